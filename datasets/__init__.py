@@ -1,0 +1,13 @@
+"""Seeded generators of JSON lines that are as wide, sparse and hard to compress as real streams.
+
+    python -m datasets tweets tweets.jsonl --size 1GB
+
+    datasets.generate("bluesky", "events.jsonl", count=10_000, seed=7)
+    documents = [json.loads(line) for line in datasets.lines("github", count=100)]
+
+All names, text and addresses are made up. `sample-tweets.jsonl` is the first 100 tweets of seed 0.
+"""
+
+from datasets.streams import GENERATORS, generate, lines, parse_size
+
+__all__ = ["GENERATORS", "generate", "lines", "parse_size"]

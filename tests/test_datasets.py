@@ -1,0 +1,174 @@
+"""The generators are repeatable, and their data is as hard as the streams they stand for."""
+
+import json
+from collections import Counter, defaultdict
+from functools import cache
+from pathlib import Path
+
+import pytest
+import zstandard
+from click.testing import CliRunner
+
+import datasets
+from datasets.__main__ import main
+from datasets.streams import BLOCK_LINES
+
+COUNTS = {"tweets": 4000, "bluesky": 10_000, "github": 4000}
+
+
+@cache
+def lines(name):
+    return list(datasets.lines(name, count=COUNTS[name]))
+
+
+@cache
+def documents(name):
+    return [json.loads(line) for line in lines(name)]
+
+
+def statuses():
+    return [tweet for tweet in documents("tweets") if "delete" not in tweet]
+
+
+def walk(value, path=""):
+    yield path, value
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from walk(child, f"{path}.{key}")
+    elif isinstance(value, list):
+        for child in value:
+            yield from walk(child, f"{path}[]")
+
+
+@cache
+def leaves(name):
+    """Count the documents that hold each (path, kind)."""
+    counts = Counter()
+    for document in documents(name):
+        counts.update({(p, type(v)) for p, v in walk(document) if not isinstance(v, dict | list)})
+    return counts
+
+
+def shares(values):
+    counts = Counter(values)
+    return {value: count / counts.total() for value, count in counts.items()}
+
+
+@pytest.mark.parametrize("name", COUNTS)
+def test_output_depends_on_the_seed_but_not_on_the_processes(name, tmp_path):
+    count, path = 2 * BLOCK_LINES + 7, tmp_path / "out.jsonl"
+    assert datasets.generate(name, path, count=count, processes=2) == count
+    assert path.read_bytes() == b"".join(lines(name)[:count])
+    assert set(datasets.lines(name, count=20, seed=1)).isdisjoint(lines(name))
+
+
+def test_the_sample_is_current():
+    sample = Path(datasets.__file__).with_name("sample-tweets.jsonl")
+    assert sample.read_bytes().splitlines() == [line.rstrip() for line in lines("tweets")[:100]]
+
+
+def test_a_size_ends_with_the_line_that_reaches_it():
+    taken = list(datasets.lines("bluesky", size=50_000))
+    assert sum(map(len, taken[:-1])) < 50_000 <= sum(map(len, taken))
+
+
+@pytest.mark.parametrize(
+    ("name", "mean_size", "ratio"),
+    [("tweets", 4000, 8.1), ("bluesky", 480, 3.6), ("github", 2300, 8.9)],
+)
+def test_size_and_compression(name, mean_size, ratio):
+    text = b"".join(lines(name))
+    assert len(text) / COUNTS[name] == pytest.approx(mean_size, rel=0.08)
+    assert len(text) / len(zstandard.compress(text, 3)) == pytest.approx(ratio, rel=0.08)
+
+
+def test_tweets_are_wide_and_sparse():
+    counts = leaves("tweets")
+    assert len(counts) >= 800
+    assert sum(count < COUNTS["tweets"] / 100 for count in counts.values()) > 0.35 * len(counts)
+    assert {(".user.location", str), (".user.location", type(None))} <= counts.keys()
+    assert (".place.bounding_box.coordinates[][][]", float) in counts
+
+
+def test_tweets_are_escaped_ascii_with_crlf():
+    text = b"".join(lines("tweets"))
+    assert text.isascii()
+    assert text.count(b"\r\n") == text.count(b"\n") == COUNTS["tweets"]
+    assert text.count(b"\\/") == text.count(b"/") > 0
+    assert 6 * text.count(b"\\u") / len(text) == pytest.approx(0.09, abs=0.015)
+
+
+def test_some_objects_have_keys_out_of_order():
+    orders = defaultdict(Counter)
+    for tweet in documents("tweets")[:1000]:
+        for path, value in walk(tweet):
+            if isinstance(value, dict):
+                orders[path, frozenset(value)][tuple(value)] += 1
+    usual = sum(max(counts.values()) for counts in orders.values())
+    total = sum(counts.total() for counts in orders.values())
+    assert 1 - usual / total == pytest.approx(0.07, abs=0.02)
+
+
+def test_tweet_mix():
+    keys = Counter(key for tweet in documents("tweets") for key in tweet)
+    expected = {"retweeted_status": 0.36, "delete": 0.14, "quoted_status": 0.04, "user": 0.86}
+    assert {key: keys[key] / COUNTS["tweets"] for key in expected} == pytest.approx(
+        expected, abs=0.02
+    )
+    assert 25 <= len({tweet["user"]["lang"] for tweet in statuses()}) <= 37
+    assert 0.97 < len({tweet["user"]["id"] for tweet in statuses()}) / len(statuses()) < 1
+
+
+def test_retweets_repeat_their_originals():
+    by_id = {tweet["id"]: tweet for tweet in statuses()}
+    assert len(by_id) == len(statuses())
+    copies = [tweet["retweeted_status"] for tweet in statuses() if "retweeted_status" in tweet]
+    matched = [copy for copy in copies if copy["id"] in by_id]
+    assert len(matched) > 0.3 * len(copies)
+    for copy in matched:
+        original = by_id[copy["id"]]
+        assert (copy["id_str"], copy["text"]) == (str(original["id"]), original["text"])
+        assert copy["user"]["screen_name"] == original["user"]["screen_name"]
+
+
+def test_hashtags_are_skewed_and_point_into_the_text():
+    tags = Counter()
+    for tweet in statuses():
+        for tag in tweet["entities"]["hashtags"]:
+            assert tweet["text"][slice(*tag["indices"])] == f"#{tag['text']}"
+            tags[tag["text"]] += 1
+    assert max(tags.values()) > 10
+    assert len(tags) > 0.4 * tags.total()
+
+
+def test_bluesky_mix():
+    commits = [event["commit"] for event in documents("bluesky") if event["kind"] == "commit"]
+    found = shares(commit["collection"].rpartition(".")[2] for commit in commits)
+    expected = {"like": 0.45, "follow": 0.36, "post": 0.09, "repost": 0.06, "block": 0.014}
+    assert {kind: found[kind] for kind in expected} == pytest.approx(expected, rel=0.2)
+    subjects = [commit.get("record", {}).get("subject") for commit in commits]
+    assert {type(subject) for subject in subjects} == {str, dict, type(None)}
+
+
+def test_github_mix():
+    found = shares(event["type"].removesuffix("Event") for event in documents("github"))
+    expected = {"Push": 0.54, "Create": 0.11, "Watch": 0.1, "IssueComment": 0.08}
+    assert {kind: found[kind] for kind in expected} == pytest.approx(expected, rel=0.2)
+    assert {type(event["actor"]) for event in documents("github")} == {str, dict}
+    assert len(leaves("github")) >= 600
+    assert not b"".join(lines("github")).isascii()
+
+
+def test_command_writes_the_file_and_nothing_else(tmp_path):
+    out = tmp_path / "events.jsonl"
+    result = CliRunner().invoke(main, ["bluesky", str(out), "--size", "20KB", "--processes", "1"])
+    assert result.exit_code == 0
+    assert out.read_bytes() == b"".join(datasets.lines("bluesky", size=20_000))
+    assert list(tmp_path.iterdir()) == [out]
+
+
+@pytest.mark.parametrize("options", [[], ["--size", "big"], ["--size", "1MB", "--count", "5"]])
+def test_command_rejects_an_unclear_amount(options, tmp_path):
+    result = CliRunner().invoke(main, ["tweets", str(tmp_path / "out.jsonl"), *options])
+    assert result.exit_code == 2
+    assert not list(tmp_path.iterdir())
