@@ -1,0 +1,8 @@
+"""Run Steed beside its peers on one file, and check that their answers agree.
+
+    python -m bench --size 1GB --threads 2
+
+A workload (`bench.workloads`) is a dataset and its queries. An engine (`bench.engines`) is a small
+class that stores a file and answers SQL. `bench.measure` times an engine in processes of its own,
+`bench.answers` compares results, and `bench.report` prints and saves the figures.
+"""

@@ -1,0 +1,55 @@
+"""Check that the engines gave the same answers."""
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from math import isclose
+from typing import Any
+
+from bench.engines import SUBJECT
+from bench.measure import Figures, Rows
+from bench.workloads import Workload
+
+FLOAT_TOLERANCE = 1e-9
+
+
+def disagreements(workload: Workload, results: Mapping[str, Figures]) -> Iterator[str]:
+    """Describe the first run of each query where an engine differs from the first peer."""
+    peers_first = sorted(results, key=lambda name: name == SUBJECT)
+    for query in workload.queries:
+        answered = [
+            (name, figures.answers)
+            for name in peers_first
+            if (figures := results[name].queries.get(query.name)) and figures.answers
+        ]
+        for name, answers in answered[1:]:
+            reference, expected = answered[0]
+            for run, (rows, expected_rows) in enumerate(zip(answers, expected, strict=True)):
+                if found := difference(rows, expected_rows, query.ordered):
+                    yield f"{query.name}, run {run + 1}: {name} against {reference}: {found}"
+                    break
+
+
+def difference(rows: Rows, expected: Rows, ordered: bool) -> str | None:
+    if len(rows) != len(expected):
+        return f"{len(rows)} rows against {len(expected)}"
+    if not ordered:
+        rows, expected = sorted(rows, key=_sort_key), sorted(expected, key=_sort_key)
+    for row, other in zip(rows, expected, strict=True):
+        if len(row) != len(other) or not all(map(_same, row, other)):
+            return f"{row} against {other}"
+    return None
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | Decimal)
+
+
+def _sort_key(row: tuple[Any, ...]) -> list[tuple[int, Any]]:
+    return [(0, value) if _is_number(value) else (1, repr(value)) for value in row]
+
+
+def _same(value: Any, other: Any) -> bool:
+    # Only two floats may differ at all: ids a few apart are equal within any tolerance.
+    if isinstance(value, float) and isinstance(other, float):
+        return isclose(value, other, rel_tol=FLOAT_TOLERANCE)
+    return bool(value == other)

@@ -1,0 +1,60 @@
+"""DuckDB, with typed columns or with one VARIANT column."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import duckdb
+
+from bench.engines.base import Engine, quoted
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_TYPES = {int: "BIGINT", float: "DOUBLE", str: "VARCHAR", bool: "BOOLEAN"}
+
+
+class Sampled(Engine):
+    """Typed columns, whose schema comes from the default sample of the file."""
+
+    package = "duckdb"
+    dialect = "duckdb"
+    source = "FROM read_ndjson({file})"
+    # This form imports quicker without the file's order. The others keep the default.
+    keeps_order = False
+
+    def open(self) -> None:
+        self.connection = duckdb.connect(self.directory / "bench.duckdb")
+        self.connection.execute(f"SET threads = {self.threads}")
+        self.connection.execute("SET enable_progress_bar = false")
+        self.connection.execute(f"SET preserve_insertion_order = {self.keeps_order}")
+
+    def load(self, file: Path) -> None:
+        source = self.source.format(file=quoted(file))
+        self.connection.execute(f"CREATE TABLE {self.table} AS {source}")
+        self.connection.execute("CHECKPOINT")
+
+    def query(self, sql: str) -> "pa.Table":
+        return self.connection.sql(sql).to_arrow_table()
+
+    def close(self) -> None:
+        self.connection.close()
+
+
+class FullScan(Sampled):
+    """Typed columns, whose schema comes from every document."""
+
+    source = "FROM read_ndjson({file}, sample_size = -1)"
+    keeps_order = True
+
+
+class Variant(Sampled):
+    source = "SELECT json::VARIANT AS doc FROM read_ndjson_objects({file})"
+    keeps_order = True
+
+    def open(self) -> None:
+        super().open()
+        # By default a small row group is not shredded into columns, and is far slower to query.
+        self.connection.execute("SET variant_minimum_shredding_size = 0")
+
+    def path(self, alias: str | None, path: str) -> str:
+        return f"{super().path(alias, f'doc.{path}')}::{_TYPES[self.workload.kinds[path]]}"
