@@ -1,0 +1,43 @@
+"""Steed: an embedded analytics database for tree-structured documents.
+
+import steed
+
+with steed.connect("social.steed") as db:
+    db.import_json("tweets", "tweets-*.jsonl.gz")
+    for row in db.sql("SELECT user.lang, count(*) AS n FROM tweets GROUP BY ALL"):
+        print(row)
+"""
+
+from steed.database import Database, connect, sql
+from steed.ingest.importer import ImportSummary
+from steed.model.errors import (
+    CorruptionError,
+    DataError,
+    Error,
+    InputError,
+    QueryError,
+    StorageError,
+    UsageError,
+)
+from steed.model.schema import SchemaNode
+from steed.result import Result
+from steed.table import Table
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CorruptionError",
+    "DataError",
+    "Database",
+    "Error",
+    "ImportSummary",
+    "InputError",
+    "QueryError",
+    "Result",
+    "SchemaNode",
+    "StorageError",
+    "Table",
+    "UsageError",
+    "connect",
+    "sql",
+]

@@ -1,0 +1,3 @@
+from steed.cli.main import main
+
+main()

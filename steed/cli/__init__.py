@@ -1,0 +1,1 @@
+"""The `steed` command. It uses only the public API."""

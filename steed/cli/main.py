@@ -1,0 +1,152 @@
+"""The commands."""
+
+import dataclasses
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+import steed
+from steed.cli import render
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _resources(command: F) -> F:
+    threads = click.option(
+        "--threads", type=click.IntRange(min=1), metavar="N", help="Default: one for each core."
+    )
+    memory = click.option(
+        "--memory-limit", metavar="SIZE", help="Bounds the cache of columns, for example 2GB."
+    )
+    return threads(memory(command))
+
+
+_format = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "jsonl"]),
+    default=lambda: "table" if sys.stdout.isatty() else "jsonl",
+    help="Default: table on a terminal, jsonl in a pipe.",
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(steed.__version__, prog_name="steed")
+def cli() -> None:
+    """Steed stores JSON documents with no schema, and answers SQL on their nested paths."""
+
+
+@cli.command("import")
+@click.argument("db")
+@click.argument("table")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--skip-bad", is_flag=True, help="Keep going; bad records go to steed_rejects.")
+@click.option("--root", metavar="PATH", help="Where the documents are in each top-level value.")
+@click.option("--wrap", metavar="NAME", help="Store each value, of any kind, as {NAME: value}.")
+@click.option("--encoding", metavar="NAME", help="For text that is not UTF-8, -16 or -32.")
+@_resources
+def import_(
+    db: str,
+    table: str,
+    files: tuple[str],
+    threads: int | None,
+    memory_limit: str | None,
+    **options: Any,
+) -> None:
+    """Add JSON files, globs, directories, or - for standard input, to a table.
+
+    \b
+    steed import social.steed tweets 'tweets-*.jsonl.gz'
+    steed import maps.steed countries countries.geo.json --root features
+    """
+    with steed.connect(db, threads=threads, memory_limit=memory_limit) as database:
+        render.note(str(database.import_json(table, files, **options)))
+
+
+@cli.command()
+@click.argument("words", nargs=-1, required=True, metavar="[DB] SQL")
+@_format
+@_resources
+def query(words: tuple[str, ...], style: str, **resources: Any) -> None:
+    """Run SQL on a database, or on files alone.
+
+    \b
+    steed query social.steed "SELECT user.lang, count(*) FROM tweets GROUP BY ALL"
+    steed query "SELECT count(*) FROM 'events.jsonl.gz'"
+    """
+    if len(words) > 2:
+        raise click.UsageError("put the SQL in quotes, as one argument")
+    db = words[0] if len(words) == 2 else None
+    with steed.connect(db, read_only=db is not None, **resources) as database:
+        result = database.sql(words[-1])
+        if style == "table":
+            render.table(result.columns, result.fetchall())
+        else:
+            result.write_json_lines(render.binary_output())
+
+
+@cli.command()
+@click.argument("db")
+@click.argument("table")
+@_format
+def schema(db: str, table: str, style: str) -> None:
+    """Show a table's syntax tree: each path, with its kinds and how often each occurs."""
+    with steed.connect(db, read_only=True) as database:
+        nodes = database.table(table).schema
+    if style == "table":
+        render.schema(nodes)
+    else:
+        render.json_lines(map(dataclasses.asdict, nodes))
+
+
+@cli.command()
+@click.argument("db")
+@click.argument("table")
+@click.argument("file", default="-")
+@click.option("--paths", metavar="A.B,C", help="Keep just these paths, nested as they were.")
+@_resources
+def export(db: str, table: str, file: str, paths: str | None, **resources: Any) -> None:
+    """Write a table's documents as JSON lines, in import order, to FILE or standard output.
+
+    \b
+    steed export social.steed tweets tweets.jsonl.gz
+    steed export social.steed tweets --paths id,user.name
+    """
+    with steed.connect(db, read_only=True, **resources) as database:
+        database.table(table).export(render.binary_output() if file == "-" else file, paths)
+
+
+@cli.command()
+@click.argument("db")
+@_format
+def tables(db: str, style: str) -> None:
+    """List the tables, with the number of documents in each."""
+    with steed.connect(db, read_only=True) as database:
+        rows = [(name, len(database.table(name))) for name in database.tables()]
+    if style == "table":
+        render.table(["name", "documents"], rows)
+    else:
+        render.json_lines({"name": name, "documents": count} for name, count in rows)
+
+
+def main() -> None:
+    try:
+        with cli.make_context("steed", sys.argv[1:]) as context:
+            cli.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as stop:
+        sys.exit(stop.exit_code)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (steed.Error, OSError, MemoryError) as error:
+        render.note(f"error: {error}")
+        sys.exit(2 if isinstance(error, steed.UsageError) else 1)

@@ -1,0 +1,1 @@
+"""Runs plans: operators, the pipelines that they form, and the threads that pull those."""

@@ -1,0 +1,64 @@
+"""The unit that operators pass on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from steed_ext import kinds as k
+from steed_ext.detached import freeze, thaw
+from steed_ext.gather import concat
+from steed_ext.hashing import partition_ids
+from steed_ext.memory import Rows
+from steed_ext.pairing import bucket
+from steed_ext.vector import Vector, tag_vector
+
+# The column, if there is one, of errors that rows carry from the filters they failed in.
+ERRORS = -1
+
+
+class Batch:
+    """Rows, as a vector for each column ID. No column is a constant. It pickles by value."""
+
+    __slots__ = ("columns", "size")
+
+    def __init__(self, size: int, columns: dict[int, Vector]) -> None:
+        self.size = size
+        self.columns = columns
+
+    def take(self, rows: Rows, keep: set[int] | None = None) -> Batch:
+        """Some rows, of all columns or of those to `keep`, and of the errors."""
+        return Batch(
+            rows.size,
+            {
+                column: vector.take(rows)
+                for column, vector in self.columns.items()
+                if keep is None or column in keep or column == ERRORS
+            },
+        )
+
+    def partition(self, keys: list[Vector], count: int) -> list[Batch]:
+        """Split by hash, so that equal keys land in the same one of `count` batches."""
+        offsets, rows = bucket(partition_ids(keys, self.size, count), count)
+        return [self.take(rows.slice(offsets[i], offsets[i + 1])) for i in range(count)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _thaw, (self.size, {column: freeze(v) for column, v in self.columns.items()})
+
+
+def _thaw(size: int, frozen: dict[int, Any]) -> Batch:
+    return Batch(size, {column: thaw(data) for column, data in frozen.items()})
+
+
+def concat_batches(batches: Sequence[Batch]) -> Batch:
+    """One batch from one or more."""
+    if len(batches) == 1:
+        return batches[0]
+    ids = {column: None for batch in batches for column in batch.columns}
+    return Batch(
+        sum(batch.size for batch in batches),
+        {
+            column: concat([b.columns.get(column) or tag_vector(k.NIL, b.size) for b in batches])
+            for column in ids
+        },
+    )

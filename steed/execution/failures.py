@@ -1,0 +1,137 @@
+"""Errors as values. A failed row carries a number, and the error is raised only if it survives."""
+
+import threading
+from collections.abc import Callable, Hashable
+
+from steed.model.errors import DataError, printable
+from steed.model.kinds import domains_of, join_words, type_names
+from steed.plan.expressions import Call, Expr, Lambda, Literal, show
+from steed_ext import kinds as k
+from steed_ext.json_writer import json_lines
+from steed_ext.logic import label_failures
+from steed_ext.memory import Rows
+from steed_ext.vector import Vector
+
+_LAST_LABEL = 255
+
+
+class Failures:
+    """The errors of one query, by label."""
+
+    def __init__(self) -> None:
+        self._labels: dict[Hashable, int] = {}
+        self._errors: dict[int, DataError] = {
+            _LAST_LABEL: DataError("one of the query's expressions cannot take a value that it met")
+        }
+        self._lock = threading.Lock()
+
+    def label(
+        self, values: Vector, place: Hashable, explain: Callable[[int, int], DataError]
+    ) -> None:
+        """Number the rows that a kernel has just failed. `explain` gets a cause and such a row."""
+
+        def label_of(cause: int, row: int) -> int:
+            with self._lock:
+                label = min(k.LABELLED + len(self._labels), _LAST_LABEL)
+                label = self._labels.setdefault((place, cause), label)
+                if label not in self._errors:
+                    self._errors[label] = explain(cause, row)
+                return label
+
+        label_failures(values, label_of)
+
+    def check(self, values: Vector) -> Vector:
+        """Raise the first error among rows that have survived."""
+        if values.kinds & k.FAILURES and (label := values.first_failure()):
+            error = self._errors[label]
+            raise DataError(error.message, error.hint)
+        return values
+
+
+def _holds(expr: Expr) -> str:
+    if isinstance(expr, Literal):
+        name = type_names(expr.shape.kinds)[0]
+        return f"{expr.text} is {'an' if name[0] in 'ao' else 'a'} {name}"
+    return f"{show(expr)} holds {expr.shape.describe()}"
+
+
+def _ways_out(expr: Expr, wanted: int) -> str:
+    names = [name for name in type_names(wanted) if name not in ("timestamp", "date")]
+    present = [name for name in type_names(wanted & expr.shape.kinds) if name in names]
+    name, path = (present or names or ["string"])[0], show(expr)
+    target = {"number": "DOUBLE", "string": "VARCHAR", "boolean": "BOOLEAN"}.get(name)
+    ways = [f"as_{name}({path}), which gives NULL for other kinds", f"typeof({path}) = '{name}'"]
+    return "use " + "; or ".join(ways + [f"TRY_CAST({path} AS {target})"] * bool(target))
+
+
+def wrong_kind(operation: str, operand: Expr, accepts: int) -> DataError:
+    wanted = join_words([f"{name}s" for name in type_names(accepts)], "or")
+    hint = "" if isinstance(operand, Literal) else _ways_out(operand, accepts)
+    return DataError(f"{operation} takes {wanted}, but {_holds(operand)}", hint)
+
+
+def wrong_kind_in_aggregate(name: str, operand: Expr, accepts: int) -> DataError:
+    error = wrong_kind(name, operand, accepts)
+    if operand.shape.kinds & k.ARRAYS:
+        path = show(operand)
+        within = f"list_{name}({path}) works within a document, and unnest({path}) gives rows"
+        error.hint = within if operand.shape.kinds == k.ARRAYS else f"{within}; or {error.hint}"
+    return error
+
+
+def unordered(operation: str, operands: list[Expr]) -> DataError:
+    """For values of unlike kinds, where an order is needed."""
+    mixed = [e for e in operands if len(type_names(e.shape.kinds)) > 1] or operands
+    shared = k.VALUES
+    for operand in operands:
+        shared &= domains_of(operand.shape.kinds)
+    held = join_words([_holds(operand) for operand in mixed])
+    return DataError(
+        f"{operation} cannot order unlike kinds: {held}",
+        _ways_out(mixed[0], k.NUMBERS if shared & k.NUMBERS else shared),
+    )
+
+
+def operation_name(call: Call) -> str:
+    if call.name == "condition":
+        return "a condition"
+    return call.name.upper() if call.name in ("and", "or", "not", "like") else show(call)
+
+
+def failure_of(call: Call, cause: int, first: Vector, row: int) -> DataError:
+    """Why a call's kernel failed `row`; `first` is its first operand."""
+    text = show(call)
+    subject = next((arg for arg in call.args if not isinstance(arg, Literal)), call.args[0])
+    path = show(subject)
+    if cause == k.OUT_OF_RANGE:
+        return DataError(f"{text} overflows", "CAST to DOUBLE gives a rounded result")
+    if cause == k.DIVISION_BY_ZERO:
+        return DataError(f"division by zero in {text}", "nullif(divisor, 0) gives NULL instead")
+    if cause == k.SPELLED_OTHERWISE:
+        return DataError(
+            f"{text} met the same number both in and out of quotes: {_holds(subject)}",
+            f"TRY_CAST({path} AS BIGINT), or AS DOUBLE, matches both;"
+            f" as_number({path}) or as_string({path}) just one",
+        )
+    if cause == k.INSIDE_ARRAY:
+        return DataError(
+            f"{text} met an array that contains the value: {_holds(subject)}",
+            f"write value = ANY({path}) to look inside arrays too, or test typeof({path})",
+        )
+    if cause == k.REPEATED_KEY:
+        return DataError(f"{text} met the same key twice")
+    if call.name == "map_from_entries":
+        return DataError(f"{text} met an entry whose key is not a string")
+    if call.name == "like":
+        return DataError(f"the pattern in {text} ends with its escape character")
+    if call.name == "cast":
+        example = json_lines(first.take(Rows([0 if first.constant else row])))
+        value = printable(bytes(memoryview(example)[:60]).decode(errors="replace").strip())
+        return DataError(f"{text} cannot convert {value}", "TRY_CAST gives NULL instead")
+    if call.name.startswith("list_"):
+        held = subject.shape.element.describe()
+        return DataError(
+            f"{text} cannot take these kinds together: the elements of {path} are {held}",
+            f"write list_transform({path}, x -> as_number(x))",
+        )
+    return unordered(text, [arg for arg in call.args if not isinstance(arg, Lambda)])

@@ -1,0 +1,137 @@
+"""Pipelines, and the two ways to run one: into a blocking operator, or as an ordered stream."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from steed.execution.batch import ERRORS, Batch
+from steed.execution.failures import Failures
+from steed.execution.operators import Operator, Source
+from steed.execution.threads import Workers
+from steed.model.errors import Error
+
+T = TypeVar("T")
+S = TypeVar("S", bound="Sink")
+
+# Batches that a thread makes from one morsel ahead of a stream's reader.
+_READ_AHEAD = 4
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A recipe for a chain of operators. Running it again gives the same rows in the same order."""
+
+    morsels: Sequence[Any]
+    read: Callable[[Any], Batch | None]
+    stages: tuple[Callable[[Operator], Operator], ...] = ()
+    heavy: bool = False  # Each morsel is known to be worth another thread.
+
+    @staticmethod
+    def of(batches: Sequence[Batch]) -> Pipeline:
+        return Pipeline(batches, lambda batch: batch)
+
+    def then(self, stage: Callable[[Operator], Operator]) -> Pipeline:
+        return Pipeline(self.morsels, self.read, (*self.stages, stage), self.heavy)
+
+    def chain(self) -> Operator:
+        operator: Operator = Source(self.read)
+        for stage in self.stages:
+            operator = stage(operator)
+        return operator
+
+
+class Sink(Protocol):
+    """One thread's state of a blocking operator."""
+
+    def consume(self, batch: Batch, morsel: int) -> None: ...
+
+
+class Collector:
+    def __init__(self, change: Callable[[Batch], Any]) -> None:
+        self._change = change
+        self.found: list[tuple[int, Any]] = []
+
+    def consume(self, batch: Batch, morsel: int) -> None:
+        self.found.append((morsel, self._change(batch)))
+
+
+def in_morsel_order(found: Sequence[list[tuple[int, T]]]) -> list[T]:
+    pairs = (
+        found[0] if len(found) == 1 else sorted((p for f in found for p in f), key=lambda p: p[0])
+    )
+    return [item for _, item in pairs]
+
+
+class Run:
+    """What the operators of one query share."""
+
+    def __init__(self, workers: Workers) -> None:
+        self.workers = workers
+        self.failures = Failures()
+        self.cancel = threading.Event()
+
+    def raise_errors(self, batch: Batch) -> Batch:
+        """Rows that get this far are in the answer, so an error that one carries is raised."""
+        errors = batch.columns.get(ERRORS)
+        if errors is None:
+            return batch
+        self.failures.check(errors)
+        return Batch(batch.size, {c: v for c, v in batch.columns.items() if c != ERRORS})
+
+    def share(self, tasks: int, work: Callable[[Iterator[int]], T], heavy: bool) -> list[T]:
+        try:
+            results = self.workers.share(tasks, work, self.cancel, heavy)
+            if self.cancel.is_set():
+                raise Error("the query was interrupted")
+        finally:
+            self.cancel.clear()
+        return results
+
+    def each(self, items: Sequence[Any], work: Callable[[Any], T]) -> list[T]:
+        """`work` on every item, side by side; the results are in order."""
+        shares = self.share(len(items), lambda claims: [(i, work(items[i])) for i in claims], True)
+        return in_morsel_order(shares)
+
+    def fill(self, pipeline: Pipeline, make_sink: Callable[[], S]) -> list[S]:
+        """Run a pipeline into one sink for each thread that takes part."""
+
+        def work(claims: Iterator[int]) -> S:
+            sink, chain = make_sink(), pipeline.chain()
+            for morsel in claims:
+                chain.open(pipeline.morsels[morsel])
+                while (batch := chain.next()) is not None and not self.cancel.is_set():
+                    sink.consume(batch, morsel)
+                chain.close()
+            return sink
+
+        return self.share(len(pipeline.morsels), work, pipeline.heavy)
+
+    def collect(self, pipeline: Pipeline, change: Callable[[Batch], T]) -> list[T]:
+        """`change` of every batch, in order."""
+        sinks = self.fill(pipeline, lambda: Collector(change))
+        return in_morsel_order([sink.found for sink in sinks])
+
+    def stream(self, pipeline: Pipeline, change: Callable[[Batch], T]) -> Generator[T, None, None]:
+        """Like `collect`, but it works only a little ahead of its reader."""
+
+        def start(morsel: Any) -> tuple[list[T], Operator]:
+            chain = pipeline.chain()
+            chain.open(morsel)
+            ready = [change(batch) for _, batch in zip(range(_READ_AHEAD), iter(chain.next, None))]
+            return ready, chain
+
+        def started() -> Generator[tuple[list[T], Operator], None, None]:
+            # The first morsel is often all that a reader wants.
+            yield from map(start, pipeline.morsels[:1])
+            yield from self.workers.map(start, pipeline.morsels[1:], threading.Event())
+
+        with closing(started()) as morsels:
+            for ready, chain in morsels:
+                while ready:
+                    yield ready.pop(0)
+                yield from map(change, iter(chain.next, None))
+                chain.close()

@@ -1,0 +1,1 @@
+"""Import: from files, streams and Python objects to committed parts."""

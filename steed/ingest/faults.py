@@ -1,0 +1,111 @@
+"""What is wrong with bad input, where, and what to do about it."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from steed.model.errors import InputError, point_at, printable
+from steed_ext.errors import ParseError
+
+ENCODING_HINT = "name the file's encoding with --encoding, for example --encoding cp1252"
+_HINTS = {
+    "wrap": "--wrap NAME stores each value as {NAME: value}",
+    "encoding": ENCODING_HINT,
+    "root": "--root takes the keys that lead to the documents, with dots between them",
+    "": "--skip-bad keeps the good documents, and puts the bad bytes in the table steed_rejects",
+}
+
+# How other files start.
+_FORMATS = {
+    rb"PK\x03\x04": ("a zip archive", "unpack it first"),
+    rb"PAR1": ("a Parquet file", ""),
+    rb"SQLite format 3": ("a SQLite database", ""),
+    rb"%PDF": ("a PDF file", ""),
+    rb"(?s:.{257})ustar": ("a tar archive", "unpack it first"),
+    rb"\s*<": ("XML or HTML", ""),
+    rb'(?:\xef\xbb\xbf)?(?:"[^"\n]*"|[\w .-]+)(?:[,;\t](?:"[^"\n]*"|[\w .-]*))+\r?\n': ("CSV", ""),
+    rb"[^{\[]{0,200}[\x00-\x08]": ("binary data", ""),
+}
+
+_NEXT_LINE = re.compile(rb"\n(?:[ \t\r]*\n)*([ \t]*)([^ \t\r\n])")
+_EXCERPT = 240  # Bytes on each side of a fault.
+
+
+class Spot(NamedTuple):
+    """A distance into text, in line ends and characters after the last of them."""
+
+    lines: int = 0
+    characters: int = 0
+
+    def then(self, more: tuple[int, int]) -> "Spot":
+        lines, characters = more
+        return Spot(self.lines + lines, characters + (0 if lines else self.characters))
+
+
+@dataclass(frozen=True)
+class Fault:
+    cause: str
+    spot: Spot  # From the start of its piece, until `after` moves it.
+    first_line: int  # Of the rejected bytes, from 0.
+    raw: bytes = b""
+    excerpt: tuple[str, str] | None = None  # The line's text before and after the spot.
+    hint: str = _HINTS[""]
+
+    def after(self, start: Spot) -> "Fault":
+        return replace(self, spot=start.then(self.spot), first_line=start.lines + self.first_line)
+
+    def error(self, file: str) -> InputError:
+        line, column = self.spot.lines + 1, self.spot.characters + 1
+        context = ""
+        if self.excerpt:
+            before, after = self.excerpt
+            context = point_at(before + after, len(before), 1, f"line {line}")
+        message = f"{printable(file)}, line {line}, column {column}: {self.cause}"
+        return InputError(message, self.hint, context)
+
+    def reject(self, table: str, file: str) -> dict[str, object]:
+        """A document for `steed_rejects`. Bytes that are not UTF-8 become U+DC80 to U+DCFF."""
+        raw = self.raw.decode("utf-8", "surrogateescape")
+        line = self.first_line + 1
+        return {"table": table, "file": file, "line": line, "error": self.cause, "raw": raw}
+
+
+def hint_for(error: ParseError) -> str:
+    return _HINTS[error.fix]
+
+
+def other_format(head: bytes) -> tuple[str, str] | None:
+    """The cause and the hint, if a file that starts so is plainly not JSON."""
+    for pattern, (name, advice) in _FORMATS.items():
+        if re.match(pattern, head):
+            return f"this is not JSON; it looks like {name}", advice or "convert it to JSON first"
+    return None
+
+
+def excerpt_at(text: memoryview, offset: int) -> tuple[str, str]:
+    before = bytes(text[max(offset - _EXCERPT, 0) : offset]).rpartition(b"\n")[2]
+    after = bytes(text[offset : offset + _EXCERPT]).partition(b"\n")[0].rstrip(b"\r")
+    return before.decode("utf-8", "replace"), after.decode("utf-8", "replace")
+
+
+def record_end(text: memoryview, start: int, is_last: bool) -> int | None:
+    """Where the bad top-level record at `start` ends; None if more text is needed to tell.
+
+    A record is its line, and the lines after it that go on with it: those that are indented
+    further, or start with a key or a closing bracket.
+    """
+    before = bytes(text[max(start - _EXCERPT, 0) : start]).rpartition(b"\n")[2]
+    indent = len(before) - len(before.lstrip())
+    opens = text[start] in b"{["
+    at = start
+    while line := _NEXT_LINE.search(text, at):
+        if not opens or (len(line[1]) <= indent and line[2] not in b'"}]'):
+            return trim_end(text, start, line.start())
+        at = line.end()
+    return trim_end(text, start, len(text)) if is_last else None
+
+
+def trim_end(text: memoryview, start: int, stop: int) -> int:
+    while stop > start + 1 and text[stop - 1] in b" \t\r\n":
+        stop -= 1
+    return stop

@@ -1,0 +1,135 @@
+"""An import from start to commit."""
+
+import io
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from steed.execution.threads import Workers
+from steed.ingest.faults import Spot
+from steed.ingest.inputs import Input
+from steed.ingest.options import JsonOptions
+from steed.ingest.pieces import Piece, plan_tasks
+from steed.ingest.shredder import BLOCK_BYTES, Outcome, Shredder
+from steed.model.kinds import join_words, plural
+from steed.model.schema import gained_kinds
+from steed.storage.catalog import Contents
+from steed.storage.store import Store, Transaction
+from steed_ext.objects import dump_documents
+from steed_ext.tree import Tree
+
+REJECTS = "steed_rejects"
+
+
+@dataclass
+class ImportSummary:
+    table: str
+    documents: int = 0
+    bytes: int = 0  # Of JSON text.
+    seconds: float = 0
+    rejected: int = 0
+    repeated_keys: int = 0
+    gained_kinds: tuple[str, ...] = ()  # Paths that now mix kinds, or mix more of them.
+
+    def __str__(self) -> str:
+        notes = [
+            f"imported {plural(self.documents, 'document')} ({self.bytes / 1e6:,.1f} MB)"
+            f" into {self.table} in {self.seconds:.2f} s"
+        ]
+        if self.rejected:
+            notes.append(f"{plural(self.rejected, 'bad record')} rejected, see {REJECTS}")
+        if self.repeated_keys:
+            notes.append(f"{plural(self.repeated_keys, 'repeated key')}, the last value kept")
+        if paths := list(self.gained_kinds):
+            shown = paths if len(paths) <= 5 else [*paths[:4], f"{len(paths) - 4} more paths"]
+            notes.append(f"{join_words(shown)} gained a kind")
+        return "; ".join(notes)
+
+
+def import_json(
+    store: Store, workers: Workers, table: str, inputs: list[Input], options: JsonOptions
+) -> ImportSummary:
+    if options.limit is not None:
+        workers = Workers(1)
+    with ExitStack() as streams:
+        tasks = plan_tasks(inputs, options, workers.threads, streams)
+        return _import(store, workers, table, tasks, options)
+
+
+def insert_documents(store: Store, table: str, documents: Iterable[object]) -> ImportSummary:
+    # On the caller's thread, which is the only one that may run the caller's generator.
+    return _import(store, Workers(1), table, [_task_of(documents)], JsonOptions())
+
+
+def _import(
+    store: Store, workers: Workers, table: str, tasks: Iterable[list[Piece]], options: JsonOptions
+) -> ImportSummary:
+    started = time.perf_counter()
+    summary = ImportSummary(table)
+    cancel = threading.Event()
+    idle: list[Shredder] = []
+    with Transaction(store) as transaction:
+
+        def run(task: list[Piece]) -> Outcome:
+            try:
+                shredder = idle.pop()
+            except IndexError:
+                shredder = Shredder(transaction, options, cancel)
+            outcome = shredder.run(task)
+            idle.append(shredder)
+            return outcome
+
+        transaction.add(table, Contents(Tree(), []))
+        spot = Spot()
+        with closing(workers.map(run, tasks, cancel)) as outcomes:
+            for outcome in outcomes:
+                rejects = []
+                for report in outcome.reports:
+                    spot = Spot() if report.first else spot
+                    found = [fault.after(spot) for fault in report.faults]
+                    if report.stopped:
+                        raise found[-1].error(report.name)
+                    rejects += [fault.reject(table, report.name) for fault in found]
+                    spot = spot.then(report.extent)
+                    summary.bytes += report.size
+                for part in outcome.parts:
+                    transaction.add(table, part)
+                    summary.documents += part.parts[0].documents
+                if rejects:
+                    keeper = Shredder(transaction, JsonOptions(), cancel)
+                    for part in keeper.run(_task_of(rejects)).parts:
+                        transaction.add(REJECTS, part)
+                summary.rejected += len(rejects)
+                summary.repeated_keys += outcome.repeated_keys
+                if options.limit is not None and summary.documents >= options.limit:
+                    break
+        before = store.catalog.read(table)
+        transaction.commit()
+    added = transaction.additions[table].tree
+    summary.gained_kinds = gained_kinds(before.tree if before else Tree(), added)
+    summary.seconds = time.perf_counter() - started
+    return summary
+
+
+class _DocumentText(io.RawIOBase):
+    """Python objects as JSON lines, so that one parser decides how every document is stored."""
+
+    def __init__(self, documents: Iterator[object]) -> None:
+        self._documents = documents
+        self._pending = memoryview(b"")
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._pending:
+            self._pending = memoryview(dump_documents(self._documents, BLOCK_BYTES // 4))
+        size = min(len(buffer), len(self._pending))
+        buffer[:size] = self._pending[:size]
+        self._pending = self._pending[size:]
+        return size
+
+
+def _task_of(documents: Iterable[object]) -> list[Piece]:
+    return [Piece(Input("the documents"), partial(nullcontext, _DocumentText(iter(documents))), 0)]

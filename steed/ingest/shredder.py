@@ -1,0 +1,224 @@
+"""One thread's share of an import: pieces of text in, parts and faults out."""
+
+import io
+import threading
+from dataclasses import dataclass, field
+
+from steed.ingest import faults, pieces
+from steed.ingest.faults import Fault, Spot
+from steed.ingest.inputs import BrokenStreamError
+from steed.ingest.options import JsonOptions
+from steed.ingest.pieces import Piece
+from steed.storage.catalog import Contents
+from steed.storage.store import Transaction
+from steed_ext.builder import Builder
+from steed_ext.errors import ParseError
+from steed_ext.json_stream import JsonStream, measure_text
+from steed_ext.memory import Buffer
+
+PART_DOCUMENTS = 1 << 17
+MAX_DOCUMENT_BYTES = 1 << 30
+BLOCK_BYTES = (512 - 8) << 10  # Small enough to be in the cache still when it is parsed.
+
+
+@dataclass
+class Report:
+    """What came of one piece. Without --skip-bad, the first fault ends the task."""
+
+    name: str
+    first: bool
+    extent: Spot = Spot()  # noqa: RUF009 (a tuple)
+    size: int = 0
+    stopped: bool = False  # By its last fault.
+    faults: list[Fault] = field(default_factory=list)
+
+
+@dataclass
+class Outcome:
+    parts: list[Contents] = field(default_factory=list)
+    reports: list[Report] = field(default_factory=list)
+    repeated_keys: int = 0
+
+
+class _Window:
+    """The text that has been read and not yet parsed: `buffer[start:stop]`."""
+
+    def __init__(self, buffer: Buffer, stream: io.RawIOBase) -> None:
+        self.buffer = buffer
+        self.start = self.stop = 0
+        self.spot = Spot()  # Of `start`.
+        self.passed = 0
+        self.ended = False
+        self.failure: BrokenStreamError | None = None  # What ended the stream early.
+        self._stream = stream
+
+    @property
+    def text(self) -> memoryview:
+        return memoryview(self.buffer)[: self.stop]
+
+    def spot_at(self, offset: int) -> Spot:
+        return self.spot.then(measure_text(self.buffer, self.start, offset))
+
+    def advance(self, offset: int) -> None:
+        self.spot = self.spot_at(offset)
+        self.passed += offset - self.start
+        self.start = offset
+
+    def refill(self) -> bool:
+        """Read on. False if what is held, which is one document, is past the limit already."""
+        held = self.text[self.start :]
+        if len(held) > MAX_DOCUMENT_BYTES:
+            return False
+        if 2 * len(held) > len(self.buffer):
+            # A long document is parsed again after each refill; growing so keeps that linear.
+            self.buffer = Buffer(min(4 * len(self.buffer), MAX_DOCUMENT_BYTES + BLOCK_BYTES))
+        view = memoryview(self.buffer)
+        view[: len(held)] = held
+        self.start, self.stop = 0, len(held)
+        try:
+            while self.stop < len(view) and not self.ended:
+                count = self._stream.readinto(view[self.stop :]) or 0
+                self.stop += count
+                self.ended = count == 0
+        except BrokenStreamError as error:
+            self.failure, self.ended = error, True
+        return True
+
+
+class Shredder:
+    """Keeps its builder and buffer from task to task, as fresh memory is slow to touch."""
+
+    def __init__(self, transaction: Transaction, options: JsonOptions, cancel: threading.Event):
+        self._transaction = transaction
+        self._options = options
+        self._cancel = cancel
+        self._builder = Builder(options.named)
+        self._buffer = Buffer(BLOCK_BYTES)
+        self._json = JsonStream(self._builder, options.root, options.wrap)
+        self._outcome = Outcome()
+        self._part_bytes = 0
+        self._wanted = options.limit
+
+    @property
+    def is_done(self) -> bool:
+        return self._wanted is not None and self._builder.documents >= self._wanted
+
+    def run(self, task: list[Piece]) -> Outcome:
+        outcome = self._outcome = Outcome()
+        repeated_before = self._json.repeated_keys
+        for piece in task:
+            report = Report(piece.source.name, piece.first)
+            outcome.reports.append(report)
+            with piece.open() as stream:
+                window = _Window(self._buffer, stream)
+                if not self._read(piece, window, report):
+                    report.stopped = True
+                    self._builder.clear()
+                    return outcome
+            report.extent, report.size = window.spot, window.passed
+            if self.is_done:
+                break
+        self._write_part()
+        outcome.repeated_keys = self._json.repeated_keys - repeated_before
+        return outcome
+
+    def _write_part(self) -> None:
+        if self._builder.documents:
+            if self._wanted is not None:
+                self._wanted -= self._builder.documents
+            self._outcome.parts.append(self._transaction.write(self._builder))
+        self._part_bytes = 0
+
+    def _read(self, piece: Piece, window: _Window, report: Report) -> bool:
+        """Parse a piece. False if the import cannot go on."""
+        json = self._json
+        json.place = piece.place
+        starved = True
+        while not self._cancel.is_set():
+            if starved and not window.ended and not window.refill():
+                cause = f"the document is larger than the limit of {MAX_DOCUMENT_BYTES:,} bytes"
+                hint = "if it only wraps the documents, name the way to them with --root"
+                report.faults.append(Fault(cause, window.spot, window.spot.lines, hint=hint))
+                return False
+            start = window.start
+            limit = PART_DOCUMENTS if self._wanted is None else min(self._wanted, PART_DOCUMENTS)
+            try:
+                json.read(window.buffer, start, window.stop, window.ended, limit)
+            except ParseError as error:
+                window.advance(json.offset)
+                fault = self._diagnose(error, piece, window)
+                starved = fault is None
+                if fault is not None:
+                    report.faults.append(fault)
+                    if not self._options.skip_bad:
+                        return False
+                continue
+            window.advance(json.offset)
+            if self.is_done:
+                return True
+            starved = self._builder.documents < limit
+            self._part_bytes += window.start - start
+            if not starved or self._part_bytes > pieces.PART_BYTES * 1.25:
+                self._write_part()
+            if starved and window.ended:
+                if window.failure or (piece.last and not json.at_top_level):
+                    report.faults.append(self._cut_short(window))
+                    return self._options.skip_bad
+                return True
+        return False
+
+    def _cut_short(self, window: _Window) -> Fault:
+        """The fault at the end of a stream, which takes in whatever is left of it."""
+        failure = window.failure
+        cause = failure.message if failure else "the input ends inside a JSON value"
+        hint = (failure and failure.hint) or Fault.hint
+        text, start = window.text, window.start
+        stop = faults.trim_end(text, start, window.stop)
+        fault = Fault(
+            cause,
+            window.spot_at(stop),
+            window.spot.lines,
+            bytes(text[start:stop]),
+            faults.excerpt_at(text, stop),
+            hint,
+        )
+        window.advance(window.stop)
+        window.failure = None
+        self._json.place = pieces.BETWEEN_VALUES
+        return fault
+
+    def _diagnose(self, error: ParseError, piece: Piece, window: _Window) -> Fault | None:
+        """Describe the fault and move past its bytes; None if that needs more of the input."""
+        json, text = self._json, window.text
+        start, offset, cause, hint = window.start, error.offset, error.cause, faults.hint_for(error)
+        stop: int | None
+        if window.ended and piece.last and window.failure and b"\n" not in bytes(text[offset:]):
+            return self._cut_short(window)
+        if json.at_top_level:
+            stop = faults.record_end(text, start, window.ended)
+            if stop is not None and offset >= stop:
+                cause, offset = "the line ends inside a document", stop
+        else:
+            start = max(json.failed_document, start)
+            stop = json.pass_element(window.buffer, start, window.stop)
+            if stop is None and window.ended:
+                if offset >= window.stop:
+                    return self._cut_short(window)
+                stop = window.stop
+                json.place = pieces.BETWEEN_VALUES
+        if stop is None:
+            if self._options.skip_bad:
+                return None
+            stop = offset
+        if piece.first and window.passed == window.start:
+            cause, hint = faults.other_format(bytes(text[:1024])) or (cause, hint)
+        fault = Fault(
+            cause,
+            window.spot_at(offset),
+            window.spot_at(start).lines,
+            bytes(text[start:stop]) if self._options.skip_bad else b"",
+            faults.excerpt_at(text, offset),
+            hint,
+        )
+        window.advance(stop)
+        return fault

@@ -1,0 +1,1 @@
+"""What every floor shares: kinds, paths, shapes, operations on vectors, and errors."""

@@ -1,0 +1,165 @@
+"""Operations on vectors of arrays and objects. None of their operands is a constant."""
+
+from collections.abc import Callable, Sequence
+
+from steed.model.vectors import constant, constant_tag, fail_where, has_kind
+from steed_ext import kinds as k
+from steed_ext.casts import count_characters
+from steed_ext.compare import EQUAL, compare
+from steed_ext.detached import detach
+from steed_ext.gather import choose, interleave
+from steed_ext.hashing import KeyTable
+from steed_ext.logic import combine_runs, retag, rows_before, select
+from steed_ext.memory import Rows, row_range
+from steed_ext.nested import (
+    array_sizes,
+    element_at,
+    elements,
+    even_offsets,
+    field,
+    make_nested,
+    members,
+    owners,
+)
+from steed_ext.objects import from_objects
+from steed_ext.sorting import Sorter
+from steed_ext.vector import Vector, integer_vector
+
+# A lambda: from elements, and the offsets that tie them to rows, to a value for each.
+Mapper = Callable[[Vector, Rows], Vector]
+
+EVERY_KIND = k.VALUES | k.ABSENT | k.FAILURES
+
+
+def _like(original: Vector, tag: int, rebuilt: Vector, otherwise: int = k.MISSING) -> Vector:
+    """`rebuilt` where `original` has this tag; its errors stay."""
+    if original.kinds == 1 << tag:
+        return rebuilt
+    return choose(has_kind(original, 1 << tag), rebuilt, constant_tag(otherwise))
+
+
+def _keep(offsets: Rows, items: Vector, rows: Rows) -> tuple[Rows, Vector]:
+    return (
+        (offsets, items)
+        if rows.size == items.size
+        else (rows_before(rows, offsets), items.take(rows))
+    )
+
+
+def make_arrays(columns: Sequence[Vector], size: int) -> Vector:
+    values = retag(interleave(list(columns), size), 1 << k.MISSING, k.NIL)
+    return make_nested(k.ARRAY, even_offsets(size, len(columns)), values)
+
+
+def make_objects(names: Sequence[str], columns: Sequence[Vector], size: int) -> Vector:
+    """An object for each row. A missing value leaves its key out."""
+    words = from_objects(names)
+    keys = [words.take(Rows([i])).as_constant() for i in range(len(names))]
+    offsets = even_offsets(size, len(names))
+    return make_nested(k.OBJECT, offsets, interleave(list(columns), size), interleave(keys, size))
+
+
+def as_arrays(values: Vector) -> Vector:
+    """As ANY, ALL and unnest see values: a non-array is one element; null and missing are none."""
+    if values.kinds == k.ARRAYS:
+        return values
+    return make_nested(k.ARRAY, *elements(values, k.VALUES | k.FAILURES))
+
+
+def flat_elements(values: Vector) -> tuple[Rows, Vector]:
+    """The elements of each array, with inner arrays opened and missing values left out."""
+    offsets, items = elements(values, 0)
+    while items.kinds & k.ARRAYS:
+        inner, items = elements(items, EVERY_KIND & ~(1 << k.MISSING))
+        offsets = inner.take(offsets)
+    if items.has_tag(k.MISSING):
+        return _keep(offsets, items, select(items, EVERY_KIND & ~(1 << k.MISSING)))
+    return offsets, items
+
+
+def flatten(values: Vector) -> Vector:
+    return _like(values, k.ARRAY, make_nested(k.ARRAY, *flat_elements(values)))
+
+
+def map_elements(values: Vector, mapper: Mapper) -> Vector:
+    offsets, items = elements(values, 0)
+    return _like(values, k.ARRAY, make_nested(k.ARRAY, offsets, mapper(items, offsets)))
+
+
+def transform(values: Vector, mapper: Mapper) -> Vector:
+    return map_elements(values, lambda *args: retag(mapper(*args), 1 << k.MISSING, k.NIL))
+
+
+def keep_elements(values: Vector, test: Mapper) -> Vector:
+    offsets, items = elements(values, 0)
+    truths = test(items, offsets)
+    items = choose(truths, items, items) if truths.kinds & k.FAILURES else items
+    kept = _keep(offsets, items, select(truths, 1 << k.TRUE | k.FAILURES))
+    return _like(values, k.ARRAY, make_nested(k.ARRAY, *kept))
+
+
+def quantify(decisive: int, values: Vector, test: Mapper) -> Vector:
+    """ANY if `decisive` is true, ALL if it is false."""
+    offsets, items = elements(values, k.VALUES | k.FAILURES)
+    return combine_runs(decisive, offsets, test(items, offsets))
+
+
+def reduce_elements(values: Vector, reduce: Callable[[Rows, int, Vector], Vector]) -> Vector:
+    """One value for each array, from `reduce(groups, number of groups, elements)`."""
+    offsets, items = elements(values, 0)
+    return _like(values, k.ARRAY, reduce(owners(offsets), values.size, items), k.NIL)
+
+
+def slice_arrays(first: int, last: int, values: Vector) -> Vector:
+    return _like(values, k.ARRAY, make_nested(k.ARRAY, *elements(values, 0, first, last)))
+
+
+def length(values: Vector) -> Vector:
+    if not values.kinds & k.ARRAYS:
+        return count_characters(values)
+    return choose(has_kind(values, k.ARRAYS), array_sizes(values), count_characters(values))
+
+
+def _sorted_members(objects: Vector) -> tuple[Rows, Vector, Vector]:
+    offsets, keys, values = members(detach(retag(objects, k.VALUES & ~k.OBJECTS, k.NIL)))
+    by = [(integer_vector(owners(offsets)), False, False), (keys, False, False)]
+    sorter = Sorter(by, keys.size, keys.size)
+    for piece in sorter.split(1):
+        sorter.finish(piece)
+    order = sorter.rows()
+    return offsets, keys.take(order), values.take(order)
+
+
+def keys_of(objects: Vector) -> Vector:
+    offsets, keys, _ = _sorted_members(objects)
+    return _like(objects, k.OBJECT, make_nested(k.ARRAY, offsets, keys), k.NIL)
+
+
+def entries_of(objects: Vector) -> Vector:
+    offsets, keys, values = _sorted_members(objects)
+    entries = make_objects(("key", "value"), (keys, values), keys.size)
+    return _like(objects, k.OBJECT, make_nested(k.ARRAY, offsets, entries), k.NIL)
+
+
+def from_entries(arrays: Vector) -> Vector:
+    offsets, entries = elements(arrays, 0)
+    keys = field(entries, ("key",))
+    values = retag(field(entries, ("value",)), 1 << k.MISSING, k.NIL)
+    ids, firsts = KeyTable().assign([integer_vector(owners(offsets)), keys], keys.size)
+    first_uses = integer_vector(firsts.take(ids))
+    is_first = compare(EQUAL, first_uses, integer_vector(row_range(0, keys.size)))
+    values = choose(is_first, values, constant_tag(k.REPEATED_KEY))
+    values = fail_where(retag(keys, k.STRINGS, k.FALSE, k.TRUE), k.WRONG_KIND, values)
+    return _like(arrays, k.ARRAY, make_nested(k.OBJECT, offsets, values, keys), k.NIL)
+
+
+def subscript(values: Vector, keys: Vector) -> Vector:
+    """`values[keys]`: a string finds an object's member, an integer an array's element."""
+    result = element_at(values, keys)
+    if not (keys.kinds & k.STRINGS and values.kinds & k.OBJECTS):
+        return result
+    offsets, names, items = members(detach(retag(values, k.VALUES & ~k.OBJECTS, k.NIL)))
+    wanted = retag(keys, k.VALUES & ~k.STRINGS, k.NIL).take(owners(offsets))
+    found = _keep(offsets, items, select(compare(EQUAL, names, wanted), 1 << k.TRUE))
+    member = element_at(make_nested(k.ARRAY, *found), constant(0))
+    return choose(has_kind(keys, k.STRINGS), _like(values, k.OBJECT, member), result)

@@ -1,0 +1,182 @@
+"""Static types. A shape says which kinds a value can have, and the same of all inside it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from datetime import date, datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from steed.model.kinds import TYPE_NAMES, join_words, plural, type_names
+from steed_ext import kinds as k
+from steed_ext.tree import TWITTER_DATES, Tree
+
+
+class Inside(NamedTuple):
+    fields: dict[str, Shape]
+    others: Shape | None = None  # The values under keys that are not listed.
+    element: Shape | None = None
+
+
+class Shape:
+    """`kinds` is a set of value tags: any value may also be null or missing.
+
+    What is inside is worked out on first use, so a query pays only for the paths it names.
+    """
+
+    def __init__(
+        self,
+        kinds: int,
+        inside: Callable[[], Inside] | None = None,
+        counts: dict[int, int] | None = None,
+        twitter_dates: bool = False,
+    ) -> None:
+        self.kinds = kinds
+        self.counts = counts  # Values by tag, for a stored path.
+        self.twitter_dates = twitter_dates  # Every string is one.
+        self._inside = inside
+
+    @cached_property
+    def inside(self) -> Inside:
+        return self._inside() if self._inside else Inside({})
+
+    @property
+    def element(self) -> Shape:
+        return self.inside.element or NOTHING
+
+    @cached_property
+    def flattened(self) -> Shape:
+        """What is left when arrays are replaced by their elements until there is none."""
+        levels = [self]
+        while levels[-1].kinds & k.ARRAYS:
+            levels.append(levels[-1].element)
+        return union(level.only(~k.ARRAYS) for level in levels)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the shape says too little for an unlisted key to be a mistake."""
+        fields, others, _ = self.inside
+        return others is not None or not (fields or self.kinds & ~k.OBJECTS)
+
+    def field(self, name: str) -> Shape:
+        fields, others, _ = self.inside
+        return union(shape for shape in (fields.get(name), others) if shape)
+
+    def any_field(self) -> Shape:
+        fields, others, _ = self.inside
+        return union([*fields.values(), others or NOTHING])
+
+    def only(self, kinds: int) -> Shape:
+        """The shape once values of other kinds have become null."""
+        if not self.kinds & ~kinds:
+            return self
+
+        def inside() -> Inside:
+            whole = self.inside if kinds & k.OBJECTS else Inside({})
+            return whole._replace(element=self.inside.element if kinds & k.ARRAYS else None)
+
+        counts = self.counts and {tag: n for tag, n in self.counts.items() if kinds >> tag & 1}
+        return Shape(self.kinds & kinds, inside, counts, self.twitter_dates)
+
+    def describe(self) -> str:
+        """For example `3 numbers and 1 string`, or without counts `numbers and strings`."""
+        names = type_names(self.kinds)
+        if not self.counts:
+            return join_words([f"{name}s" for name in names])
+        return join_words(
+            [
+                plural(
+                    sum(n for tag, n in self.counts.items() if TYPE_NAMES[name] >> tag & 1), name
+                )
+                for name in names
+            ]
+        )
+
+
+NOTHING = Shape(0)
+BOOLEAN = Shape(k.BOOLEANS)
+INTEGER = Shape(1 << k.INTEGER)
+FLOAT = Shape(1 << k.FLOAT)
+STRING = Shape(k.STRINGS)
+
+
+def array_of(element: Shape) -> Shape:
+    return Shape(k.ARRAYS, lambda: Inside({}, element=element))
+
+
+def object_of(fields: dict[str, Shape], others: Shape | None = None) -> Shape:
+    return Shape(k.OBJECTS, lambda: Inside(fields, others))
+
+
+def union(shapes: Iterable[Shape]) -> Shape:
+    """The shape of a value that has any one of `shapes`."""
+    parts = [shape for shape in shapes if shape.kinds]
+    if len(parts) <= 1:
+        return parts[0] if parts else NOTHING
+
+    def inside() -> Inside:
+        insides = [part.inside for part in parts]
+        fields: dict[str, list[Shape]] = {}
+        for one in insides:
+            for name, shape in one.fields.items():
+                fields.setdefault(name, []).append(shape)
+        others = [one.others for one in insides if one.others]
+        return Inside(
+            {name: union(found) for name, found in fields.items()},
+            union(others) if others else None,
+            union(one.element for one in insides if one.element),
+        )
+
+    kinds = 0
+    counts: Counter[int] = Counter()
+    for part in parts:
+        kinds |= part.kinds
+        counts.update(part.counts)
+    return Shape(
+        kinds,
+        inside,
+        counts if all(part.counts for part in parts) else None,
+        all(part.twitter_dates for part in parts if part.kinds & k.STRINGS),
+    )
+
+
+def shape_of_node(tree: Tree, node: int = 0) -> Shape:
+    _, kind, count, traits, _ = tree.node(node)
+
+    def inside() -> Inside:
+        fields: dict[str, list[Shape]] = {}
+        others = None
+        for child in tree.children(node):
+            name, child_kind, *_ = tree.node(child)
+            if child_kind == k.OVERFLOW:
+                others = shape_of_node(tree, child).element
+            elif child_kind != k.KEY:
+                fields.setdefault(name, []).append(shape_of_node(tree, child))
+        if kind == k.OBJECT:
+            return Inside({name: union(shapes) for name, shapes in fields.items()}, others)
+        return Inside({}, element=union(fields.get("", ())))
+
+    kinds = k.BOOLEANS if kind == k.FALSE else 1 << kind & k.VALUES
+    return Shape(kinds, inside, {kind: count}, bool(traits & TWITTER_DATES))
+
+
+def shape_of_value(value: object) -> Shape:
+    match value:
+        case None:
+            return NOTHING
+        case bool():
+            return BOOLEAN
+        case int() if -(2**63) <= value < 2**63:
+            return INTEGER
+        case float():
+            return FLOAT
+        case str():
+            return STRING
+        case date():
+            return Shape(1 << (k.TIMESTAMP if isinstance(value, datetime) else k.DATE))
+        case list():
+            return array_of(union({shape_of_value(item): None for item in value}))
+        case dict():
+            return object_of({name: shape_of_value(item) for name, item in value.items()})
+    return Shape(1 << k.DECIMAL)

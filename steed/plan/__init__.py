@@ -1,0 +1,1 @@
+"""Immutable expressions and plan nodes, the functions that they call, and the optimizer."""

@@ -1,0 +1,75 @@
+"""Makes typed literals and calls, and folds calls whose arguments are all constants."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+from steed.model.shapes import BOOLEAN, shape_of_value
+from steed.model.vectors import constant
+from steed.plan.expressions import Call, Expr, Literal
+from steed.plan.functions import FUNCTIONS
+from steed_ext import kinds as k
+from steed_ext.objects import to_objects
+
+
+def literal(value: Any) -> Literal:
+    return Literal(shape_of_value(value), value, _as_sql(value))
+
+
+def _as_sql(value: Any) -> str:
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return "true" if value else "false"
+        case str():
+            return "'" + value.replace("'", "''") + "'"
+        case date():
+            return f"{'TIMESTAMP' if isinstance(value, datetime) else 'DATE'} '{value}'"
+        case list():
+            return f"[{', '.join(map(_as_sql, value))}]"
+        case dict():
+            return "{" + ", ".join(f"{_as_sql(n)}: {_as_sql(v)}" for n, v in value.items()) + "}"
+        case int() if value.bit_length() > 64:
+            return str(Decimal(value))  # Python refuses to print a very long int.
+    return str(value)
+
+
+TRUE = literal(True)
+FALSE = literal(False)
+NULL = literal(None)
+
+
+def call(name: str, *args: Expr, options: tuple[Any, ...] = (), template: str = "") -> Call:
+    function = FUNCTIONS[name]
+    shape = function.returns(*options, *[arg.shape for arg in args])
+    return Call(shape, name, args, template or function.template or f"{name}({{all}})", options)
+
+
+def connect(name: str, terms: Sequence[Expr]) -> Expr:
+    """AND or OR over any number of terms."""
+    if len(terms) <= 1:
+        return terms[0] if terms else TRUE if name == "and" else FALSE
+    slots = f" {name.upper()} ".join(f"{{{i}}}" for i in range(len(terms)))
+    return Call(BOOLEAN, name, tuple(terms), f"({slots})")
+
+
+def condition(expr: Expr) -> Expr:
+    """`expr` where a boolean is needed: a row of another kind fails."""
+    return call("condition", expr) if expr.shape.kinds & ~k.BOOLEANS else expr
+
+
+def fold(expr: Expr) -> Expr:
+    """A call on literals as a literal. One that fails stays, to fail only if a row meets it."""
+    if not isinstance(expr, Call) or not all(isinstance(arg, Literal) for arg in expr.args):
+        return expr
+    function = FUNCTIONS[expr.name]
+    if any(arg.shape.kinds & ~function.accepted(i) for i, arg in enumerate(expr.args)):
+        return expr
+    operands = [constant(arg.value).repeated(1) for arg in expr.args if isinstance(arg, Literal)]
+    result = function.kernel_for(expr.options)(*operands)
+    if result.first_failure() or result.has_tag(k.MISSING):
+        return expr
+    value = to_objects(result)[0]
+    return Literal(expr.shape, None, "NULL") if value is None else literal(value)

@@ -1,0 +1,126 @@
+"""The answer to a query, in each of its forms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
+
+from steed.execution.planner import Execution
+from steed.model.arrays import make_objects
+from steed.model.errors import user_errors
+from steed.model.shapes import Shape
+from steed.plan.nodes import Output
+from steed_ext import kinds as k
+from steed_ext.gather import concat
+from steed_ext.json_writer import json_lines
+from steed_ext.logic import retag
+from steed_ext.memory import Buffer, row_range
+from steed_ext.nested import field
+from steed_ext.objects import to_objects
+from steed_ext.vector import Vector
+
+if TYPE_CHECKING:
+    import pyarrow
+
+# Rows turned into Python objects at a time. Few, so that each lot reuses the last one's memory.
+_OBJECT_ROWS = 512
+
+
+class _Column(NamedTuple):
+    name: str
+    output: int
+    key: str | None  # Within the output, if that is a star.
+    shape: Shape
+
+
+class Result:
+    """Rows that can be read any number of times, in any form, and are the same each time.
+
+    Groups, joins' hash tables and sorts are computed by `sql`; the rest as it is read.
+    """
+
+    def __init__(self, outputs: tuple[Output, ...], execution: Execution) -> None:
+        self._outputs = outputs
+        self._execution = execution
+
+    @cached_property
+    def _columns(self) -> list[_Column]:
+        columns = []
+        for i, (name, expr, star) in enumerate(self._outputs):
+            fields, others, _ = expr.shape.inside if star else ({}, None, None)
+            if fields and others is None:
+                columns += [_Column(key, i, key, shape) for key, shape in fields.items()]
+            else:
+                columns.append(_Column(name, i, None, expr.shape))
+        taken = {column.name for column in columns}
+        if len(taken) < len(columns):
+            seen = set()
+            for i, column in enumerate(columns):
+                if column.name in seen:
+                    suffixed = (f"{column.name}_{n}" for n in range(1, len(columns) + 1))
+                    name = next(name for name in suffixed if name not in taken)
+                    taken.add(name)
+                    columns[i] = column._replace(name=name)
+                seen.add(column.name)
+        return columns
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns. Those of `*` are the table's top-level keys."""
+        return [column.name for column in self._columns]
+
+    def _split(self, outputs: list[Vector], size: int = 0) -> list[Vector]:
+        return [
+            outputs[c.output] if c.key is None else field(outputs[c.output], (c.key,))
+            for c in self._columns
+        ]
+
+    def _as_documents(self, outputs: list[Vector], size: int) -> Vector:
+        if len(outputs) == 1 and self._outputs[0].star:
+            return outputs[0]
+        # A key of `*` that a document lacks stays out; any other missing value is null.
+        vectors = [
+            vector if column.key is not None else retag(vector, 1 << k.MISSING, k.NIL)
+            for column, vector in zip(self._columns, self._split(outputs), strict=True)
+        ]
+        return make_objects(self.columns, vectors, size)
+
+    def _lots(self) -> Iterator[list[dict[str, Any]]]:
+        with user_errors():
+            for rows in self._execution.stream(self._as_documents):
+                for start in range(0, rows.size, _OBJECT_ROWS):
+                    stop = min(start + _OBJECT_ROWS, rows.size)
+                    yield to_objects(rows.take(row_range(start, stop)))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Each row as a dict, streamed."""
+        return chain.from_iterable(self._lots())
+
+    def fetchall(self) -> list[tuple[Any, ...]]:
+        """Every row as a tuple."""
+        rows: list[tuple[Any, ...]] = []
+        with user_errors():
+            for vectors in self._execution.collect(self._split):
+                rows += zip(*map(to_objects, vectors), strict=True)
+        return rows
+
+    def to_arrow(self) -> pyarrow.Table:
+        """Every row, as a pyarrow Table."""
+        from steed.model.arrow import to_table
+
+        with user_errors():
+            batches = self._execution.collect(lambda outputs, _: outputs)
+            outputs = [concat([batch[i] for batch in batches]) for i in range(len(self._outputs))]
+            return to_table(self.columns, self._split(outputs), [c.shape for c in self._columns])
+
+    def write_json_lines(self, file: IO[bytes]) -> None:
+        """Stream each row to a binary file as a line of JSON."""
+
+        def render(outputs: list[Vector], size: int) -> Buffer:
+            return json_lines(self._as_documents(outputs, size))
+
+        with user_errors():
+            for text in self._execution.stream(render):
+                file.write(text)

@@ -1,0 +1,98 @@
+"""Binds comparisons, and refuses those that the tree shows could only mislead."""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from steed.model.kinds import TYPE_NAMES, domains_of, join_words
+from steed.plan.calls import call, connect, fold, literal
+from steed.plan.expressions import Call, Expr, Literal, show, verbatim
+from steed.sql.dialect import Statement
+from steed_ext import kinds as k
+
+MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+def compare(statement: Statement, node: exp.Expr, sign: str, a: Expr, b: Expr) -> Expr:
+    if isinstance(a, Literal) and not isinstance(b, Literal) and sign in MIRRORED:
+        a, b, sign = b, a, MIRRORED[sign]
+    a, b = _beside(statement, node, a, b), _beside(statement, node, b, a)
+    _check_can_hold(statement, node, sign, a, [b])
+    if sign[0] in "<>" and sign != "<>":
+        check_orderable(statement, node, a)
+        check_orderable(statement, node, b)
+    return call(sign, a, b)
+
+
+def is_in(statement: Statement, node: exp.Expr, value: Expr, choices: Sequence[Expr]) -> Expr:
+    choices = [_beside(statement, node, choice, value) for choice in choices]
+    _check_can_hold(statement, node, "=", value, choices)
+    constants = tuple(choice for choice in choices if isinstance(choice, Literal))
+    tests = [call("=", value, choice) for choice in choices if not isinstance(choice, Literal)]
+    if constants:
+        listed = ", ".join(c.text for c in constants[:10]) + ", ..." * (len(constants) > 10)
+        template = f"({{0}} IN ({verbatim(listed)}))"
+        tests.insert(0, call("in", value, options=(constants,), template=template))
+    return connect("or", tests)
+
+
+def check_orderable(statement: Statement, node: exp.Expr, expr: Expr) -> None:
+    if expr.shape.twitter_dates and expr.shape.kinds & k.STRINGS:
+        path = show(expr)
+        raise statement.error(
+            node,
+            f"{path} holds dates like 'Wed Oct 10 20:19:24 +0000 2018', which as text sort by weekday",
+            f"write CAST({path} AS TIMESTAMP), or as_string({path}) to order them as text",
+        )
+
+
+def _beside(statement: Statement, node: exp.Expr, expr: Expr, other: Expr) -> Expr:
+    """A string literal as what `other` needs it to be: a time, or the name of a kind."""
+    if not (isinstance(expr, Literal) and isinstance(expr.value, str)):
+        return expr
+    if isinstance(other, Call) and other.name == "typeof" and expr.value not in TYPE_NAMES:
+        words = join_words([f"'{name}'" for name in TYPE_NAMES], "or")
+        raise statement.error(node, f"typeof never gives {expr.text}", f"it gives {words}")
+    if domains_of(other.shape.kinds) != k.TIMES:
+        return expr
+    time = fold(call("cast", expr, options=(k.TIMESTAMP, (0, 0), False)))
+    if not isinstance(time, Literal):
+        raise statement.error(node, f"{expr.text} is not a time", "write '2018-10-10 20:19:24'")
+    return time
+
+
+def _check_can_hold(
+    statement: Statement, node: exp.Expr, sign: str, a: Expr, others: Sequence[Expr]
+) -> None:
+    ours = domains_of(a.shape.kinds)
+    if not ours or not others or any(not b.shape.kinds or b.shape.kinds & ours for b in others):
+        return
+    b = others[0]
+    held = [
+        f"{show(side)} holds only {side.shape.describe()}"
+        for side in (a, b)
+        if not isinstance(side, Literal)
+    ]
+    raise statement.error(
+        node,
+        f"{show(a)} cannot be compared with {show(b)}: {join_words(held) or 'their kinds differ'}",
+        _way_out(sign, a, b),
+    )
+
+
+def _way_out(sign: str, a: Expr, b: Expr) -> str:
+    if b.shape.kinds & k.ARRAYS:
+        return f"to test its elements, write {show(a)} {sign} ANY({show(b)})"
+    if a.shape.kinds & k.ARRAYS:
+        return f"to test its elements, write {show(b)} {MIRRORED.get(sign, '=')} ANY({show(a)})"
+    if b.shape.kinds & k.STRINGS and not isinstance(b, Literal):
+        a, b = b, a
+    if a.shape.kinds & k.STRINGS and not b.shape.kinds & k.OBJECTS:
+        kinds = b.shape.kinds
+        target = "BOOLEAN" if kinds & k.BOOLEANS else "TIMESTAMP" if kinds & k.TIMES else "BIGINT"
+        cast = f"TRY_CAST({show(a)} AS {'DOUBLE' if kinds >> k.FLOAT & 1 else target})"
+        quoted = isinstance(b, Literal) and sign in ("=", "<>")
+        return f"write {literal(show(b)).text} in quotes, or {cast}" if quoted else f"write {cast}"
+    if isinstance(b, Literal) and isinstance(b.value, str) and not a.shape.kinds & k.OBJECTS:
+        return f"leave out the quotes, or write CAST({show(a)} AS VARCHAR)"
+    return "compare values of one kind; CAST converts, and a path reaches inside an object"

@@ -1,0 +1,138 @@
+"""Steed's dialect: DuckDB's, with keywords allowed in paths and no rewriting of calls."""
+
+import logging
+from dataclasses import dataclass
+from typing import ClassVar
+
+from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.tokens import Token, TokenType
+
+from steed.model.errors import QueryError, point_at
+
+# sqlglot warns of what it cannot parse; Steed raises an error for the same thing.
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())
+
+MAX_SQL_CHARACTERS = 1 << 20
+
+_LITERAL_TOKENS = {TokenType.STRING, TokenType.IDENTIFIER, TokenType.NUMBER, TokenType.VAR}
+
+
+class Steed(DuckDB):
+    INDEX_OFFSET = 0
+
+    class Tokenizer(DuckDB.Tokenizer):
+        COMMANDS: ClassVar = set()
+
+    class Parser(DuckDB.Parser):  # type: ignore[misc, name-defined]
+        # Every plain call stays a name with its arguments, for Steed's registry to look up.
+        FUNCTIONS: ClassVar = {}
+        FUNCTION_PARSERS: ClassVar = {
+            name: DuckDB.parser_class.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST")
+        }
+
+
+_DIALECT = Steed()
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    tree: exp.Expr
+    explain: bool
+
+    def error(self, node: exp.Expr | None, message: str, hint: str = "") -> QueryError:
+        """An error that points at `node`, as far as its place is known."""
+        spans = [n.meta for n in node.walk() if "start" in n.meta] if node else []
+        spans = [span for span in spans if span["start"] is not None]
+        if not spans:
+            return QueryError(message, hint)
+        start, end = min(span["start"] for span in spans), max(span["end"] for span in spans)
+        return QueryError(message, hint, _context(self.text, start, end + 1))
+
+    def unsupported(self, node: exp.Expr, what: str = "") -> QueryError:
+        return self.error(node, f"{what or to_sql(node)} is not supported")
+
+    def allow_only(self, node: exp.Expr, allowed: frozenset[str]) -> None:
+        """Refuse any clause or option of `node` that the binder would otherwise pass over."""
+        for name, value in node.args.items():
+            if value and name not in allowed:
+                part = value[0] if isinstance(value, list) else value
+                if isinstance(part, exp.Expr):
+                    raise self.unsupported(part, to_sql(part).strip() or name.upper())
+                raise self.unsupported(node, part if isinstance(part, str) else name.upper())
+
+    def is_string(self, name: exp.Expr) -> bool:
+        """Whether a table's name was written in single quotes, which makes it a file."""
+        start = name.meta.get("start")
+        return start is not None and self.text[start] == "'"
+
+
+def to_sql(node: exp.Expr) -> str:
+    text = node.sql(dialect=_DIALECT)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def _context(text: str, start: int, stop: int) -> str:
+    line_start = text.rfind("\n", 0, start) + 1
+    line = text[line_start:].partition("\n")[0].rstrip("\r").replace("\t", " ")
+    label = f"line {text.count(chr(10), 0, start) + 1}"
+    return point_at(
+        line, start - line_start, min(stop - line_start, len(line)) - (start - line_start), label
+    )
+
+
+def _adjust(tokens: list[Token], text: str) -> list[Token]:
+    """Make a keyword beside a dot a plain name, and number each `?`."""
+    adjusted: list[Token] = []
+    marks = 0
+    for i, token in enumerate(tokens):
+        kind = token.token_type
+        if kind is TokenType.DOT:
+            for word in tokens[max(i - 1, 0) : i + 2]:
+                written = text[word.start : word.end + 1]
+                touches = word.end + 1 == token.start or word.start == token.end + 1
+                if word.token_type not in _LITERAL_TOKENS and touches and written.isidentifier():
+                    word.token_type, word.text = TokenType.VAR, written
+        elif kind is TokenType.PLACEHOLDER:
+            marks += 1
+            place = (token.line, token.col, token.start, token.end)
+            adjusted.append(Token(TokenType.PARAMETER, "$", *place))
+            token = Token(TokenType.NUMBER, str(marks), *place)
+        adjusted.append(token)
+    return adjusted
+
+
+def parse(text: str) -> Statement:
+    if len(text) > MAX_SQL_CHARACTERS:
+        raise QueryError(
+            f"the SQL is longer than the limit of {MAX_SQL_CHARACTERS:,} characters",
+            hint="pass long values and lists as parameters",
+        )
+    try:
+        tokens = _adjust(_DIALECT.tokenize(text), text)
+        explain = bool(tokens) and text[tokens[0].start : tokens[0].end + 1].upper() == "EXPLAIN"
+        trees = [tree for tree in _DIALECT.parser().parse(tokens[explain:], text) if tree]
+    except TokenError as error:
+        raise QueryError("syntax error: a quote or a comment is not closed") from error
+    except ParseError as error:
+        raise _syntax_error(text, error) from error
+    trees = [tree for tree in trees if not isinstance(tree, exp.Semicolon)]
+    if len(trees) != 1:
+        raise QueryError(f"expected one statement, and found {len(trees)}")
+    return Statement(text, trees[0], explain)
+
+
+def _syntax_error(text: str, error: ParseError) -> QueryError:
+    detail = error.errors[0] if error.errors else {}
+    word = detail.get("highlight") or ""
+    if not word:
+        return QueryError("syntax error")
+    lines = text.split("\n")[: detail["line"] - 1]
+    stop = sum(len(line) + 1 for line in lines) + detail["col"]
+    expected = detail["description"] if detail["description"].startswith("Expecting") else ""
+    return QueryError(
+        f'syntax error near "{word}"' + (f": {expected.lower()}" if expected else ""),
+        context=_context(text, max(stop - len(word), 0), stop),
+    )

@@ -1,0 +1,317 @@
+"""Binds expressions: sqlglot's nodes to typed ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from sqlglot import exp
+
+from steed.plan.calls import FALSE, NULL, TRUE, call, condition, connect, fold, literal
+from steed.plan.expressions import Expr, Lambda, Literal, show, verbatim
+from steed.sql import comparisons, functions, literals
+from steed.sql.dialect import Statement, to_sql
+from steed.sql.literals import ParameterValues
+from steed.sql.names import bind_known, bind_unknown, make_object
+from steed.sql.paths import (
+    END,
+    Each,
+    Slice,
+    Step,
+    Subscript,
+    bind_path,
+    check_not_string,
+    parameter,
+)
+from steed.sql.scope import Name, Scope, match, name_of
+from steed_ext import kinds as k
+
+_COMPARISONS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_ARITHMETIC = {
+    exp.Add: "+",
+    exp.Sub: "-",
+    exp.Mul: "*",
+    exp.Div: "/",
+    exp.IntDiv: "//",
+    exp.Mod: "%",
+}
+_OPERANDS = frozenset(("this", "expression"))
+
+# The parts of each node that its method reads; one that is not listed has only `_OPERANDS`.
+_UNDERSTOOD = {
+    exp.Literal: frozenset(("this", "is_string")),
+    exp.Column: frozenset(("this", "table", "db", "catalog")),
+    exp.Bracket: frozenset(("this", "expressions", "source_offset")),
+    exp.Between: frozenset(("this", "low", "high")),
+    exp.In: frozenset(("this", "expressions", "field")),
+    exp.Like: _OPERANDS | {"negate"},
+    exp.Is: _OPERANDS | {"negate"},
+    exp.DPipe: _OPERANDS | {"safe"},
+    exp.Case: frozenset(("this", "ifs", "default")),
+    exp.If: frozenset(("this", "true", "false")),
+    exp.Cast: frozenset(("this", "to")),
+    exp.TryCast: frozenset(("this", "to", "safe")),
+    exp.Array: frozenset(("expressions",)),
+    exp.Struct: frozenset(("expressions",)),
+    exp.Anonymous: frozenset(("this", "expressions")),
+}
+
+
+class ExpressionBinder:
+    """Binds in one scope. A path or a call that only some clauses allow goes through a hook."""
+
+    def __init__(self, statement: Statement, parameters: ParameterValues, scope: Scope) -> None:
+        self.statement = statement
+        self.parameters = parameters
+        self.scope = scope
+        self.unnest: Callable[[exp.Expr, Expr], Expr] | None = None
+        # Given what a name would mean as a key, whether a select alias should win instead.
+        self.prefers_alias: Callable[[Expr], bool] | None = None
+
+    def within(self, scope: Scope) -> ExpressionBinder:
+        inner = ExpressionBinder(self.statement, self.parameters, scope)
+        inner.unnest = self.unnest if scope.depth == 0 else None
+        return inner
+
+    def bind(self, node: exp.Expr) -> Expr:
+        method = self._METHODS.get(type(node))
+        if method is None:
+            if isinstance(node, exp.Subquery | exp.Exists | exp.Select):
+                raise self.statement.unsupported(node, "a subquery outside FROM")
+            raise self.statement.unsupported(node)
+        self.statement.allow_only(node, _UNDERSTOOD.get(type(node), _OPERANDS))
+        return method(self, node)
+
+    def condition(self, node: exp.Expr) -> Expr:
+        return condition(self.bind(node))
+
+    def integer(self, node: exp.Expr, what: str) -> int:
+        value = self.bind(node)
+        if not (isinstance(value, Literal) and value.shape.kinds == 1 << k.INTEGER):
+            raise self.statement.error(node, f"{what} must be a constant integer")
+        return int(value.value)
+
+    def _literal(self, node: exp.Literal) -> Expr:
+        return literal(node.this) if node.is_string else literals.number_literal(node.this)
+
+    def _path(self, node: exp.Expr) -> Expr:
+        steps: list[Step] = []
+        while isinstance(node, exp.Dot | exp.Bracket):
+            if isinstance(node, exp.Bracket):
+                steps.append(self._bracket(node))
+            else:
+                steps.append(self._name(node.expression))
+            node = node.this
+        steps.reverse()
+        if isinstance(node, exp.Identifier):
+            return self._named_path([self._name(node), *steps])
+        if isinstance(node, exp.Column):
+            parts = (node.args.get(part) for part in ("catalog", "db", "table", "this"))
+            return self._named_path([*(self._name(part) for part in parts if part), *steps])
+        base = self.bind(node)
+        counts = isinstance(steps[0], Slice) or (
+            isinstance(steps[0], Subscript) and steps[0].key.shape.kinds & k.NUMBERS
+        )
+        if counts:
+            check_not_string(self.statement, base.shape, node, show(base))
+        if counts and isinstance(node, exp.Anonymous):
+            raise self.statement.error(
+                node,
+                "brackets count from 0, so they are not allowed right after a function call",
+                f"write list_extract({show(base)}, n), which counts from 1",
+            )
+        return bind_path(self.statement, base, steps, self.scope.depth)
+
+    def _name(self, node: exp.Expr) -> Name:
+        if not isinstance(node, exp.Identifier):
+            raise self.statement.unsupported(node.parent or node)
+        return name_of(node)
+
+    def _named_path(self, steps: list[Step]) -> Expr:
+        statement, scope, first = self.statement, self.scope, steps[0]
+        assert isinstance(first, Name)
+        if self.prefers_alias and match(statement, first, scope.aliases):
+            key = bind_known(statement, scope, steps[:1])
+            known = None if key and self.prefers_alias(key) else bind_known(statement, scope, steps)
+        else:
+            known = bind_known(statement, scope, steps)
+        if known is not None:
+            return known
+        if alias := match(statement, first, scope.aliases):
+            base = self.within(scope.without_alias(alias)).bind(scope.aliases[alias])
+            return bind_path(statement, base, steps[1:], scope.depth)
+        return bind_unknown(statement, scope, steps)
+
+    def _bracket(self, node: exp.Bracket) -> Step:
+        if len(node.expressions) != 1:
+            raise self.statement.error(node, "brackets take one subscript")
+        inside = node.expressions[0]
+        if isinstance(inside, exp.Star):
+            return Each()
+        if isinstance(inside, exp.Slice):
+            self.statement.allow_only(inside, _OPERANDS)
+            first = self.integer(inside.this, "a slice's start") if inside.this else 0
+            last = self.integer(inside.expression, "a slice's end") if inside.expression else END
+            return Slice(max(min(first, END), -END), max(min(last, END), -END))
+        key = self.bind(inside)
+        if isinstance(key, Literal) and isinstance(key.value, str):
+            return Name(key.value, True, inside, checked=False)
+        return Subscript(key, inside)
+
+    def _connective(self, node: exp.And | exp.Or) -> Expr:
+        terms, pending = [], [node]
+        while pending:  # Not by recursion: generated SQL has long chains.
+            part: Any = pending.pop()
+            if type(part) is type(node):
+                pending += (part.expression, part.this)
+            else:
+                terms.append(self.condition(part))
+        return connect(node.key, terms)
+
+    def _comparison(self, node: exp.Expr) -> Expr:
+        sign, value, other = _COMPARISONS[type(node)], self.bind(node.this), node.expression
+        if isinstance(other, exp.Any | exp.All):
+            return self._quantified(node, sign, value, other.this, isinstance(other, exp.Any))
+        if isinstance(other, exp.Anonymous) and other.name.lower() in ("all", "some"):
+            if len(other.expressions) == 1:
+                is_any = other.name.lower() == "some"
+                return self._quantified(node, sign, value, other.expressions[0], is_any)
+        return comparisons.compare(self.statement, node, sign, value, self.bind(other))
+
+    def _quantified(
+        self, node: exp.Expr, sign: str, value: Expr, among: exp.Expr, is_any: bool
+    ) -> Expr:
+        values = self.bind(among)
+        if sign == "=" and is_any and isinstance(values, Literal) and type(values.value) is list:
+            return comparisons.is_in(self.statement, node, value, list(map(literal, values.value)))
+        shape = call("listed", values).shape.element
+        element = parameter(shape, self.scope.depth, f"an element of {show(values)}")
+        test = comparisons.compare(self.statement, node, sign, value, element)
+        template = f"({verbatim(show(value))} {sign} {'ANY' if is_any else 'ALL'}({{0}}))"
+        return call(
+            "quantify",
+            values,
+            Lambda(test.shape, element, test),
+            options=(k.TRUE if is_any else k.FALSE,),
+            template=template,
+        )
+
+    def _not_distinct(self, node: exp.Expr) -> Expr:
+        sides = self.bind(node.this), self.bind(node.expression)
+        test = comparisons.compare(self.statement, node, "not distinct", *sides)
+        return test if isinstance(node, exp.NullSafeEQ) else call("not", test)
+
+    def _between(self, node: exp.Between) -> Expr:
+        value = self.bind(node.this)
+        ends = ((">=", self.bind(node.args["low"])), ("<=", self.bind(node.args["high"])))
+        tests = [comparisons.compare(self.statement, node, sign, value, end) for sign, end in ends]
+        return connect("and", tests)
+
+    def _in(self, node: exp.In) -> Expr:
+        value = self.bind(node.this)
+        if among := node.args.get("field"):
+            return self._quantified(node, "=", value, among, is_any=True)
+        choices = [self.bind(choice) for choice in node.expressions]
+        return comparisons.is_in(self.statement, node, value, choices)
+
+    def _is(self, node: exp.Is) -> Expr:
+        value, what = self.bind(node.this), node.expression
+        if isinstance(what, exp.Null):
+            kinds, word = k.ABSENT, "NULL"
+        elif isinstance(what, exp.Boolean):
+            kinds, word = 1 << (k.TRUE if what.this else k.FALSE), str(what.this).upper()
+        elif isinstance(what, exp.Column) and to_sql(what).upper() == "MISSING":
+            kinds, word = 1 << k.MISSING, "MISSING"
+        else:
+            raise self.statement.unsupported(what, f"IS {to_sql(what)}")
+        test = call("is", value, options=(kinds,), template=f"({{0}} IS {word})")
+        return call("not", test) if node.args.get("negate") else test
+
+    def _like(self, node: exp.Expr, escape: int = -1) -> Expr:
+        test = call("like", self.bind(node.this), self.bind(node.expression), options=(escape,))
+        return call("not", test) if node.args.get("negate") else test
+
+    def _escape(self, node: exp.Escape) -> Expr:
+        if not isinstance(node.this, exp.Like):
+            raise self.statement.unsupported(node)
+        escape = self.bind(node.expression)
+        text = escape.value if isinstance(escape, Literal) else None
+        if not (isinstance(text, str) and len(text) <= 1 and text.isascii()):
+            raise self.statement.error(node.expression, "ESCAPE takes one ASCII character")
+        return self._like(node.this, ord(text) if text else -1)
+
+    def _arithmetic(self, node: exp.Expr) -> Expr:
+        sign, a, b = _ARITHMETIC[type(node)], self.bind(node.this), self.bind(node.expression)
+        return literals.fold_exactly(sign, a, b) or fold(call(sign, a, b))
+
+    def _negative(self, node: exp.Neg) -> Expr:
+        value = self.bind(node.this)
+        return literals.fold_exactly("*", value, literal(-1)) or call("negative", value)
+
+    def _case(self, node: exp.Case) -> Expr:
+        subject = self.bind(node.this) if node.this else None
+        branches = []
+        for branch in node.args["ifs"]:
+            test = self.bind(branch.this)
+            if subject is not None:
+                test = comparisons.compare(self.statement, branch.this, "=", subject, test)
+            branches.append((test, self.bind(branch.args["true"])))
+        default = node.args.get("default")
+        return functions.case(branches, self.bind(default) if default else NULL)
+
+    def _if(self, node: exp.If) -> Expr:
+        otherwise = self.bind(node.args["false"]) if node.args.get("false") else NULL
+        return functions.case([(self.bind(node.this), self.bind(node.args["true"]))], otherwise)
+
+    def _cast(self, node: exp.Cast) -> Expr:
+        target = literals.CAST_TYPES.get(node.to.this)
+        if target is None or (node.to.expressions and target[0] != k.STRING):
+            raise self.statement.unsupported(node, f"a cast to {to_sql(node.to)}")
+        lenient = isinstance(node, exp.TryCast)
+        name = "VARCHAR" if target[0] == k.STRING else node.to.this.value.removesuffix("NTZ")
+        template = f"{'TRY_CAST' if lenient else 'CAST'}({{0}} AS {name})"
+        value = self.bind(node.this)
+        return fold(call("cast", value, options=(*target, lenient), template=template))
+
+    def _object(self, node: exp.Struct) -> Expr:
+        members = {}
+        for member in node.expressions:
+            if not isinstance(member, exp.PropertyEQ):
+                raise self.statement.unsupported(node)
+            if member.this.name in members:
+                raise self.statement.error(member, f'the key "{member.this.name}" is repeated')
+            members[member.this.name] = self.bind(member.expression)
+        return fold(make_object(members))
+
+    _METHODS: ClassVar[dict[type[exp.Expr], Callable[[ExpressionBinder, Any], Expr]]] = {
+        exp.Literal: _literal,
+        exp.Null: lambda self, node: NULL,
+        exp.Boolean: lambda self, node: TRUE if node.this else FALSE,
+        exp.Placeholder: lambda self, node: self.parameters.get(node.name),
+        exp.Paren: lambda self, node: self.bind(node.this),
+        exp.Column: _path,
+        exp.Dot: _path,
+        exp.Bracket: _path,
+        exp.And: _connective,
+        exp.Or: _connective,
+        exp.Not: lambda self, node: call("not", self.bind(node.this)),
+        **dict.fromkeys(_COMPARISONS, _comparison),
+        exp.NullSafeEQ: _not_distinct,
+        exp.NullSafeNEQ: _not_distinct,
+        exp.Between: _between,
+        exp.In: _in,
+        exp.Is: _is,
+        exp.Like: _like,
+        exp.Escape: _escape,
+        **dict.fromkeys(_ARITHMETIC, _arithmetic),
+        exp.Neg: _negative,
+        exp.DPipe: lambda self, n: fold(call("||", self.bind(n.this), self.bind(n.expression))),
+        exp.Case: _case,
+        exp.If: _if,
+        exp.Cast: _cast,
+        exp.TryCast: _cast,
+        exp.Array: lambda self, node: fold(call("array", *map(self.bind, node.expressions))),
+        exp.Struct: _object,
+        exp.Anonymous: functions.bind_call,
+        exp.Filter: functions.bind_filtered,
+    }

@@ -1,0 +1,88 @@
+"""Finds what the first steps of a path stand for."""
+
+from collections.abc import Sequence
+
+from steed.model.paths import closest, quote
+from steed.plan.calls import call
+from steed.plan.expressions import Expr, verbatim
+from steed.plan.nodes import Output
+from steed.sql.dialect import Statement
+from steed.sql.paths import Step, bind_path
+from steed.sql.scope import Name, Relation, Scope, ambiguous, find_output, match
+
+
+def make_object(members: dict[str, Expr]) -> Expr:
+    slots = (f"{verbatim(repr(name))}: {{{i}}}" for i, name in enumerate(members))
+    template = "{{" + ", ".join(slots) + "}}"
+    return call("object", *members.values(), options=(tuple(members),), template=template)
+
+
+def bind_known(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Expr | None:
+    """The path, if it starts with a lambda's variable, a relation, or a key that one has held."""
+    first = steps[0]
+    assert isinstance(first, Name)
+    if scope.variables and (variable := match(statement, first, scope.variables)):
+        return bind_path(statement, scope.variables[variable], steps[1:], scope.depth)
+    relation = scope.relation(statement, first)
+    # Only in its own case does an alias hide a key.
+    if relation is None or relation.alias != first.text:
+        if found := find_output(statement, first, scope.relations):
+            owner = next(r for r in scope.relations if found[0] in r.outputs)
+            return _bind_output(statement, scope, owner, found[0], steps)
+    if relation is None:
+        return None
+    if relation.documents is not None:
+        holder = "" if relation.is_value else relation.describe()
+        return bind_path(statement, relation.documents, steps[1:], scope.depth, holder)
+    if len(steps) > 1 and isinstance(steps[1], Name):
+        if found := find_output(statement, steps[1], [relation]):
+            return _bind_output(statement, scope, relation, found[0], steps[1:])
+        if steps[1].checked:
+            return bind_unknown(statement, Scope([relation], depth=scope.depth), steps[1:])
+    return bind_path(statement, _row_of(statement, scope, relation, first), steps[1:], scope.depth)
+
+
+def bind_unknown(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Expr:
+    """A path whose first key no relation is known to have: missing, in overflow, or a mistake."""
+    first = steps[0]
+    assert isinstance(first, Name)
+    candidates = [(r, output) for r in scope.relations for output in r.open_outputs()]
+    holding = [pair for pair in candidates if pair[1].expr.shape.inside.others is not None]
+    if len(holding) > 1:
+        raise ambiguous(statement, first, [relation for relation, _ in holding])
+    if candidates:
+        return _bind_output(statement, scope, *(holding or candidates)[0], steps)
+
+    known = [name for relation in scope.relations for name in relation.names()]
+    known += [*scope.aliases, *scope.variables, *(r.alias for r in scope.relations if r.is_value)]
+    suggestion = closest(first.text, known)
+    hints = [f'did you mean "{suggestion}"?'] if suggestion else []
+    tables = [relation for relation in scope.relations if relation.outputs[0].star]
+    if tables and tables[0].alias:
+        key = first.text.replace("'", "''")
+        hints.append(f"{quote(tables[0].alias)}['{key}'] reads a key that may not be there")
+    if len(scope.relations) == 1:
+        message = f'{scope.relations[0].describe()} has no field "{first.text}"'
+    else:
+        message = f'there is no field "{first.text}"'
+    raise statement.error(first.node, message, " ".join(hints))
+
+
+def _bind_output(
+    statement: Statement, scope: Scope, relation: Relation, output: Output, steps: Sequence[Step]
+) -> Expr:
+    if output.star:
+        return bind_path(statement, output.expr, steps, scope.depth, relation.describe())
+    return bind_path(statement, output.expr, steps[1:], scope.depth)
+
+
+def _row_of(statement: Statement, scope: Scope, relation: Relation, name: Name) -> Expr:
+    """A subquery's row as one object."""
+    if any(output.star and output.expr.shape.inside.others for output in relation.outputs):
+        raise statement.error(name.node, f"{name.text} has too many keys to be read as one value")
+    return make_object(
+        {
+            key: bind_path(statement, o.expr, [Name(key, True)], scope.depth) if o.star else o.expr
+            for key, o in relation.names().items()
+        }
+    )

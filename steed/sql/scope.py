@@ -1,0 +1,121 @@
+"""What names mean at one place in a query."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from steed.model.kinds import join_words
+from steed.model.paths import fold_case, quote
+from steed.plan.expressions import Column, Expr
+from steed.plan.nodes import Output
+from steed.sql.dialect import Statement
+
+
+class Name(NamedTuple):
+    """A step of a path. One that is not `exact` may match in another case."""
+
+    text: str
+    exact: bool
+    node: exp.Expr | None = None
+    checked: bool = True  # A key in brackets need never have been held.
+
+
+def name_of(identifier: exp.Expr) -> Name:
+    return Name(identifier.name, bool(identifier.args.get("quoted")), identifier)
+
+
+def match(statement: Statement, name: Name, candidates: Collection[str]) -> str | None:
+    if name.text in candidates:
+        return name.text
+    if name.exact:
+        return None
+    folded = fold_case(name.text)
+    found = [text for text in candidates if len(text) == len(folded) and fold_case(text) == folded]
+    if len(found) > 1:
+        choices = join_words([f'"{text}"' for text in found], "or")
+        raise statement.error(
+            name.node, f"{name.text} could be {choices}", "write it in the same case as the key"
+        )
+    return found[0] if found else None
+
+
+@dataclass
+class Relation:
+    """An item of FROM. The alias of a plain `unnest` is its element, not a table around it."""
+
+    alias: str
+    outputs: list[Output]
+    is_value: bool = False
+    is_table: bool = False
+
+    @property
+    def documents(self) -> Expr | None:
+        """What the bare alias stands for, if it is one value."""
+        first = self.outputs[0]
+        return first.expr if len(self.outputs) == 1 and (first.star or self.is_value) else None
+
+    def names(self) -> dict[str, Output]:
+        """Each name that the relation is known to have, and the output that has it."""
+        found: dict[str, Output] = {}
+        for output in self.outputs:
+            if output.star:
+                found = dict.fromkeys(output.expr.shape.inside.fields, output) | found
+            else:
+                found[output.name] = output
+        return found
+
+    def open_outputs(self) -> list[Output]:
+        return [output for output in self.outputs if output.star and output.expr.shape.is_open]
+
+    def describe(self) -> str:
+        return (
+            f'{"table " if self.is_table else ""}"{self.alias}"' if self.alias else "the subquery"
+        )
+
+
+@dataclass
+class Scope:
+    relations: list[Relation] = field(default_factory=list)
+    aliases: dict[str, exp.Expr] = field(default_factory=dict)  # Of the select list, unbound.
+    variables: dict[str, Column] = field(default_factory=dict)  # Of the lambdas around.
+    depth: int = 0  # Lambdas around, named or not.
+
+    def with_variable(self, name: str | None, column: Column) -> Scope:
+        variables = self.variables | {name: column} if name else self.variables
+        return Scope(self.relations, self.aliases, variables, self.depth + 1)
+
+    def without_alias(self, name: str) -> Scope:
+        aliases = {other: node for other, node in self.aliases.items() if other != name}
+        return Scope(self.relations, aliases, self.variables, self.depth)
+
+    def relation(self, statement: Statement, name: Name) -> Relation | None:
+        by_alias = {relation.alias: relation for relation in self.relations if relation.alias}
+        found = match(statement, name, by_alias)
+        return None if found is None else by_alias[found]
+
+
+def find_output(
+    statement: Statement, name: Name, relations: list[Relation]
+) -> tuple[Output, str] | None:
+    """The one output that is known to have this name, and the name as it is spelled there."""
+    known = [relation.names() for relation in relations]
+    spelled = match(statement, name, known[0] if len(known) == 1 else set().union(*known))
+    if spelled is None:
+        return None
+    holders = [i for i, names in enumerate(known) if spelled in names]
+    if len(holders) > 1:
+        raise ambiguous(statement, name, [relations[i] for i in holders])
+    return known[holders[0]][spelled], spelled
+
+
+def ambiguous(statement: Statement, name: Name, relations: list[Relation]) -> Exception:
+    choices = [f"{quote(r.alias)}.{quote(name.text)}" for r in relations if r.alias]
+    return statement.error(
+        name.node,
+        f'"{name.text}" could come from {join_words([r.describe() for r in relations], "or")}',
+        f"write {join_words(choices, 'or')}" if choices else "give the subqueries aliases",
+    )

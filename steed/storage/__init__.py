@@ -1,0 +1,1 @@
+"""The catalog, part files and the cache of decoded parts."""

@@ -1,0 +1,37 @@
+"""Every touch of a part file goes through here, so that tests can make any of them fail."""
+
+import os
+from pathlib import Path
+
+
+class FileSystem:
+    def create(self, path: Path) -> int:
+        """Open a new file for writing; the descriptor is the caller's to close."""
+        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+
+    def write(self, descriptor: int, data: bytes) -> None:
+        view = memoryview(data)
+        while view:
+            view = view[os.write(descriptor, view) :]
+
+    def close(self, descriptor: int) -> None:
+        os.close(descriptor)
+
+    def sync(self, path: Path) -> None:
+        """Make a file's bytes, or a directory's entries, durable."""
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def read(self, path: Path, offset: int, size: int) -> bytes:
+        # No descriptor outlives a read, so any number of parts can be in use.
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.pread(descriptor, size, offset)
+        finally:
+            os.close(descriptor)
+
+    def remove(self, path: Path) -> None:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,154 @@
+"""The part file: compressed, checksummed pages and a footer. docs/format.md has the bytes."""
+
+import struct
+import threading
+from array import array
+from bisect import bisect_left, bisect_right
+from pathlib import Path
+from typing import NamedTuple
+
+import zstandard
+from xxhash import xxh3_64_intdigest as checksum
+
+from steed.model.errors import CorruptionError, StorageError
+from steed.storage.filesystem import FileSystem
+from steed_ext.builder import Builder
+from steed_ext.columns import Columns
+from steed_ext.encoder import encode_part
+from steed_ext.errors import CorruptDataError
+from steed_ext.tree import Tree
+
+FORMAT_VERSION = 1
+
+# A path with at most this many arrays is simple. Tests set -1, to give every path full levels.
+SIMPLE_ARRAYS = 1
+
+_MAGIC = b"STEEDCOL"
+_TRAILER = struct.Struct("<QQ8s")  # The footer's size and checksum, and the magic.
+_FOOTER = struct.Struct("<IiQQQ")  # Version, simple arrays; sizes of tree, directory, page table.
+_WRITE_SIZE = 1 << 20
+_ZSTD_LEVEL = 1
+
+
+class PartRecord(NamedTuple):
+    """What the catalog knows of a part."""
+
+    file: str
+    documents: int
+    size: int
+    checksum: bytes  # Of the footer, which holds those of the pages.
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=_ZSTD_LEVEL).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_codecs = _Codecs()
+
+
+def write_part(builder: Builder, path: Path, files: FileSystem) -> tuple[PartRecord, Tree]:
+    """Write the builder's documents as a new file, which is not yet synced."""
+    starts, offsets, checksums = array("Q", [0]), array("Q", [0]), array("Q")
+    pending: list[bytes] = []
+    written = 0
+    compress = _codecs.compress
+    descriptor = files.create(path)
+
+    def write_page(page: memoryview) -> None:
+        nonlocal written
+        packed = compress(page)
+        pending.append(packed)
+        starts.append(starts[-1] + len(page))
+        offsets.append(offsets[-1] + len(packed))
+        checksums.append(checksum(packed))
+        if offsets[-1] - written >= _WRITE_SIZE:
+            files.write(descriptor, b"".join(pending))
+            pending.clear()
+            written = offsets[-1]
+
+    try:
+        tree, directory = encode_part(builder, write_page, SIMPLE_ARRAYS)
+        sections = (tree.to_bytes(), directory, (starts + offsets + checksums).tobytes())
+        head = _FOOTER.pack(FORMAT_VERSION, SIMPLE_ARRAYS, *map(len, sections))
+        footer = compress(b"".join((head, *sections)))
+        trailer = _TRAILER.pack(len(footer), checksum(footer), _MAGIC)
+        files.write(descriptor, b"".join((*pending, footer, trailer)))
+    finally:
+        files.close(descriptor)
+    size = offsets[-1] + len(footer) + len(trailer)
+    return PartRecord(path.name, builder.documents, size, trailer[8:16]), tree
+
+
+def open_part(record: PartRecord, path: Path, files: FileSystem) -> Columns:
+    """Read a part's footer. Its columns are read as they are asked for."""
+    reader = _PageReader(path, files)
+    trailer = reader.read_exactly(record.size - _TRAILER.size, _TRAILER.size)
+    footer_size, expected, magic = _TRAILER.unpack(trailer)
+    footer_start = record.size - _TRAILER.size - footer_size
+    if magic != _MAGIC or trailer[8:16] != record.checksum or footer_start < 0:
+        raise reader.damaged("it is not the part that the catalog lists")
+    footer = reader.unpack(reader.read_exactly(footer_start, footer_size), expected)
+
+    version, simple_arrays, tree_size, directory_size, _ = _FOOTER.unpack_from(footer)
+    if version != FORMAT_VERSION:
+        raise StorageError(f"{path} has format version {version}, which this Steed cannot read")
+    directory_start = _FOOTER.size + tree_size
+    table_start = directory_start + directory_size
+    reader.set_pages(array("Q", footer[table_start:]))
+    try:
+        tree = Tree.from_bytes(footer[_FOOTER.size : directory_start])
+        return Columns(tree, footer[directory_start:table_start], simple_arrays, reader.read)
+    except CorruptDataError as error:
+        raise reader.damaged(str(error)) from error
+
+
+class _PageReader:
+    def __init__(self, path: Path, files: FileSystem) -> None:
+        self._path = path
+        self._files = files
+        self._last = (-1, b"")  # Neighbouring small columns share a page.
+
+    def set_pages(self, table: "array[int]") -> None:
+        bounds = len(table) // 3 + 1
+        self._starts = table[:bounds]
+        self._offsets = table[bounds : 2 * bounds]
+        self._checksums = table[2 * bounds :]
+
+    def damaged(self, cause: str) -> CorruptionError:
+        return CorruptionError(f"the part {self._path} is damaged: {cause}")
+
+    def read_exactly(self, offset: int, size: int) -> bytes:
+        try:
+            data = self._files.read(self._path, offset, size)
+        except FileNotFoundError as error:
+            raise CorruptionError(f"the part {self._path} is missing") from error
+        if len(data) != size:
+            raise self.damaged("it is cut short")
+        return data
+
+    def unpack(self, packed: bytes | memoryview, expected: int) -> bytes:
+        if checksum(packed) != expected:
+            raise self.damaged("a checksum does not match")
+        return _codecs.decompress(packed)
+
+    def read(self, start: int, size: int) -> bytes:
+        """Bytes of the stream that the pages make up."""
+        starts, offsets = self._starts, self._offsets
+        if size == 0:
+            return b""
+        if not 0 <= start < start + size <= starts[-1]:
+            raise self.damaged("a column lies outside the file")
+        first, stop = bisect_right(starts, start) - 1, bisect_left(starts, start + size)
+        known, page = self._last
+        pages = [page] if known == first else []
+        if first + len(pages) < stop:
+            base = offsets[first + len(pages)]
+            data = memoryview(self.read_exactly(base, offsets[stop] - base))
+            for i in range(first + len(pages), stop):
+                packed = data[offsets[i] - base : offsets[i + 1] - base]
+                pages.append(self.unpack(packed, self._checksums[i]))
+            self._last = (stop - 1, pages[-1])
+        skip = start - starts[first]
+        return b"".join(pages)[skip : skip + size]

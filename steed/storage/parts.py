@@ -1,0 +1,132 @@
+"""Open parts, their statistics, and the bounded cache that keeps them decoded."""
+
+import threading
+from collections import OrderedDict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from steed.model.paths import Selection
+from steed.storage.filesystem import FileSystem
+from steed.storage.part_file import PartRecord, open_part
+from steed_ext import kinds as k
+from steed_ext.columns import Columns
+from steed_ext.compare import EQUAL, GREATER, LESS
+from steed_ext.stored import Stored
+from steed_ext.tree import Tree
+
+# (kind, least, greatest) for each node at a path; None where the statistics say nothing.
+_Ranges = list[tuple[int, Any, Any]] | None
+
+
+class Bound(NamedTuple):
+    """A row can pass only if the path compares with one of the values in one of these ways."""
+
+    names: tuple[str, ...]
+    outcomes: int
+    values: tuple[int | float | str, ...]
+
+
+class Part:
+    def __init__(self, columns: Columns, outline: Tree, selection: Selection | None = None) -> None:
+        self.columns = columns
+        self.documents = Stored(columns, outline, selection).references()
+        self._ranges: dict[tuple[str, ...], _Ranges] = {}
+
+    def may_satisfy(self, bounds: tuple[Bound, ...]) -> bool:
+        """False only if, on every document, some comparison is neither true nor an error."""
+        for names, outcomes, values in bounds:
+            for value in values:
+                if self._may_compare(names, outcomes, value):
+                    break
+            else:
+                return False
+        return True
+
+    def _may_compare(self, names: tuple[str, ...], outcomes: int, value: int | float | str) -> bool:
+        if names not in self._ranges:
+            self._ranges[names] = self._find_ranges(names)
+        ranges = self._ranges[names]
+        if ranges is None:
+            return True
+        for kind, low, high in ranges:
+            key: Any = value
+            wanted = outcomes
+            if (kind == k.STRING) != isinstance(value, str):
+                return True
+            if isinstance(value, str):
+                # Only the first eight bytes are known, so a tie on them decides nothing.
+                key = value.encode("utf-8", "surrogatepass")[:8].ljust(8, b"\0")
+                wanted |= EQUAL
+            possible = LESS * (low < key) | EQUAL * (low <= key <= high) | GREATER * (high > key)
+            if possible & wanted or key != key or high != high:
+                return True
+        return False
+
+    def _find_ranges(self, names: tuple[str, ...]) -> _Ranges:
+        tree = self.columns.tree
+        nodes = [0]
+        for name in names:
+            parent = next((node for node in nodes if tree.node(node)[1] == k.OBJECT), None)
+            if parent is None:
+                return []
+            nodes = tree.named(parent, name)
+            if not nodes and any(tree.node(n)[1] == k.OVERFLOW for n in tree.children(parent)):
+                return None
+        ranges = []
+        for node in nodes:
+            kind, extremes = tree.node(node)[1], self.columns.extremes(node)
+            if extremes is not None:
+                ranges.append((kind, *extremes))
+            elif kind != k.NIL:
+                return None
+        return ranges
+
+
+class PartCache:
+    """Keeps the most recently used parts, with whatever has been decoded from each.
+
+    A part grows as queries read it, so its size is taken again each time it is used. One that is
+    dropped lives on while a running query still refers to it.
+    """
+
+    def __init__(self, directory: Path, files: FileSystem, limit: int) -> None:
+        self._directory = directory
+        self._files = files
+        self.limit = limit
+        self._parts: OrderedDict[str, Part] = OrderedDict()
+        self._lock = threading.Lock()
+        self._opened = 0  # Since the last trim.
+
+    def __contains__(self, record: PartRecord) -> bool:
+        return record.file in self._parts
+
+    def open(self, record: PartRecord, outline: Tree, selection: Selection | None = None) -> Part:
+        """A part that the cache does not keep."""
+        columns = open_part(record, self._directory / record.file, self._files)
+        return Part(columns, outline, selection)
+
+    def get(self, record: PartRecord, outline: Tree) -> Part:
+        with self._lock:
+            part = self._parts.get(record.file)
+            if part is not None:
+                self._parts.move_to_end(record.file)
+                return part
+        part = self.open(record, outline)
+        with self._lock:
+            self._parts[record.file] = part
+            self._opened += 1
+        # A trim looks at every part, so with many of them it must not follow every open.
+        if self._opened * 32 > len(self._parts):
+            self.trim()
+        return part
+
+    def trim(self) -> None:
+        with self._lock:
+            self._opened = 0
+            held = sum(part.columns.held for part in self._parts.values())
+            while held > self.limit and self._parts:
+                held -= self._parts.popitem(last=False)[1].columns.held
+
+    def clear(self) -> None:
+        with self._lock:
+            self._parts.clear()

@@ -1,0 +1,216 @@
+"""Aggregate states, in arrays indexed by group.
+
+`update(groups, size, values)` takes a group for each row, or None if all are in group 0, and the
+number of groups so far. `finish(size)` gives a row for each group, and ends the state's use.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memset
+
+from steed_ext.gather cimport Cells, Gatherer, copy_cell
+from steed_ext.intrinsics cimport add_overflows, as_double, as_word, int128, unlikely
+from steed_ext.kinds cimport (
+    ABSENT, DECIMAL, FAILURES, FLOAT, INTEGER, NIL, WRONG_KIND, is_value,
+)
+from steed_ext.memory cimport Buffer, Rows, Text, extend, new_buffer
+from steed_ext.ordering cimport KeyWriter, rank_of
+from steed_ext.vector cimport Strings, Vector, new_vector
+
+
+cdef int widen(Vector state, Py_ssize_t size, uint8_t tag) except -1:
+    """Add groups, with this tag and a zero word, until there are `size`."""
+    state.reserve(size)
+    if size > state.size:
+        memset(state.tags + state.size, tag, size - state.size)
+        memset(state.words + state.size, 0, 8 * (size - state.size))
+        state.size = size
+    return 0
+
+
+cdef void* widen_words(Buffer words, Py_ssize_t size) except NULL:
+    cdef size_t extra = max(8 * size - <Py_ssize_t>words.run.size, 0)
+    memset(extend(&words.run, extra), 0, extra)
+    return words.run.data
+
+
+cdef inline const int32_t* groups_in(Rows groups) noexcept:
+    return <int32_t*>NULL if groups is None else groups.at
+
+
+@cython.final
+cdef class Count:
+    """Counts values; a constant counts once for each of `rows`."""
+
+    cdef Vector counts
+
+    def __cinit__(self):
+        self.counts = new_vector(0, 1 << INTEGER)
+
+    def update(self, Rows groups, Py_ssize_t size, Vector values not None, Py_ssize_t rows):
+        widen(self.counts, size, INTEGER)
+        cdef int64_t* counts = self.counts.words
+        cdef const int32_t* group = groups_in(groups)
+        cdef const uint8_t* tags = values.tags
+        cdef bint every_row = not values.kinds & ABSENT
+        cdef Py_ssize_t i, total = 0
+        if values.constant and tags[0] <= NIL:
+            return
+        if group == NULL and (every_row or values.constant):
+            counts[0] += rows
+            return
+        with nogil:
+            if group == NULL:
+                for i in range(rows):
+                    total += tags[i] > NIL
+                counts[0] += total
+            elif every_row or values.constant:
+                for i in range(rows):
+                    counts[group[i]] += 1
+            else:
+                for i in range(rows):
+                    counts[group[i]] += tags[i] > NIL
+
+    def finish(self, Py_ssize_t size):
+        widen(self.counts, size, INTEGER)
+        return self.counts
+
+
+@cython.final
+cdef class Sum:
+    """Adds integers exactly, and floats apart from them. It passes over decimals."""
+
+    cdef Vector sums  # Each tag is the widest kind met; each word, the integers' low 64 bits.
+    cdef Buffer carries  # Multiples of 2^64, once any sum has overflowed.
+    cdef Buffer floats  # Once any float has been met.
+
+    def __cinit__(self):
+        self.sums = new_vector(0, 1 << NIL | 1 << INTEGER)
+        self.carries = new_buffer(0)
+        self.floats = new_buffer(0)
+
+    def update(self, Rows groups, Py_ssize_t size, Vector values not None, Py_ssize_t rows):
+        widen(self.sums, size, NIL)
+        cdef int64_t* sums = self.sums.words
+        cdef uint8_t* kinds = self.sums.tags
+        cdef const int32_t* group = groups_in(groups)
+        cdef const uint8_t* tags = values.tags
+        cdef const int64_t* words = values.words
+        cdef double* floats
+        cdef Py_ssize_t i, g
+        cdef int64_t word, total
+        if values.kinds & 1 << INTEGER:
+            with nogil:
+                for i in range(rows):
+                    g = group[i] if group else 0
+                    word = words[i] & -<int64_t>(tags[i] == INTEGER)
+                    if unlikely(add_overflows(sums[g], word, &total)):
+                        self.carry(g, size, 1 if word > 0 else -1)
+                    sums[g] = total
+                    if unlikely(kinds[g] == NIL) and tags[i] == INTEGER:
+                        kinds[g] = INTEGER
+        if values.kinds & 1 << FLOAT:
+            floats = <double*>widen_words(self.floats, size)
+            with nogil:
+                for i in range(rows):
+                    if tags[i] == FLOAT:
+                        g = group[i] if group else 0
+                        floats[g] += as_double(words[i])
+                        kinds[g] = FLOAT
+
+    cdef int carry(self, Py_ssize_t group, Py_ssize_t size, int sign) except -1 nogil:
+        if self.carries.run.size < <size_t>(8 * size):
+            with gil:
+                widen_words(self.carries, size)
+        (<int64_t*>self.carries.run.data)[group] += sign
+        return 0
+
+    def finish(self, Py_ssize_t size):
+        cdef Vector out = self.sums
+        widen(out, size, NIL)
+        if not self.carries.run.size and not self.floats.run.size:
+            return out
+        cdef int64_t* carries = <int64_t*>widen_words(self.carries, size)
+        cdef double* floats = <double*>widen_words(self.floats, size)
+        cdef Strings decimals = Strings()
+        cdef Py_ssize_t g
+        cdef int128 whole
+        out.set_sources((decimals,))
+        with nogil:
+            for g in range(size):
+                whole = (<int128>carries[g] << 64) + out.words[g]
+                if out.tags[g] == FLOAT:
+                    out.words[g] = as_word(floats[g] + <double>whole)
+                elif carries[g]:
+                    out.tags[g] = DECIMAL
+                    out.words[g] = add_digits(decimals, whole)
+                out.kinds |= 1 << out.tags[g]
+        return out
+
+
+cdef int64_t add_digits(Strings decimals, int128 value) except -1 nogil:
+    cdef uint8_t[48] digits
+    cdef int start = 48
+    cdef bint negative = value < 0
+    if negative:
+        value = -value
+    while value:
+        start -= 1
+        digits[start] = c'0' + <uint64_t>(value % 10)
+        value //= 10
+    digits[start - 1] = c'-'
+    return decimals.add(Text(&digits[start - negative], 48 - start + negative))
+
+
+@cython.final
+cdef class Extreme:
+    """Keeps the greatest value if `sign` is 1, the least if -1. Unlike domains fail the group."""
+
+    cdef Vector best
+    cdef int sign
+
+    def __cinit__(self, int sign):
+        self.best = new_vector(0, 1 << NIL)
+        self.sign = sign
+
+    def update(self, Rows groups, Py_ssize_t size, Vector values not None, Py_ssize_t rows):
+        cdef Vector best = self.best
+        widen(best, size, NIL)
+        cdef Gatherer inputs = Gatherer([best, values])
+        cdef const Cells* cells = inputs.cells + 1
+        cdef const int32_t* group = groups_in(groups)
+        cdef const uint8_t* tags = values.tags
+        cdef const int64_t* words = values.words
+        cdef uint8_t* best_tags = best.tags
+        cdef int64_t* best_words = best.words
+        cdef KeyWriter keys = KeyWriter()
+        cdef int64_t word, flip = -<int64_t>(self.sign < 0)  # Inverting reverses the order.
+        cdef Py_ssize_t i, g
+        best.kinds |= values.kinds & ~ABSENT
+        best.set_sources(inputs.sources)
+        with nogil:
+            if not best.kinds & ~(ABSENT | 1 << INTEGER):
+                for i in range(rows):
+                    g = group[i] if group else 0
+                    if unlikely(best_tags[g] == NIL) and tags[i] == INTEGER:
+                        best_tags[g] = INTEGER
+                        best_words[g] = words[i]
+                    word = best_words[g]
+                    word ^= (word ^ words[i]) & -<int64_t>(tags[i] == INTEGER)
+                    best_words[g] = max(best_words[g] ^ flip, word ^ flip) ^ flip
+            else:
+                for i in range(rows):
+                    g = group[i] if group else 0
+                    if not is_value(tags[i]) or best_tags[g] == WRONG_KIND:
+                        continue
+                    if best_tags[g] == NIL:
+                        copy_cell(best, g, cells, i)
+                    elif rank_of(tags[i]) != rank_of(best_tags[g]):
+                        best_tags[g] = WRONG_KIND
+                        best.kinds |= FAILURES
+                    elif keys.compare(values, i, best, g) == self.sign:
+                        copy_cell(best, g, cells, i)
+
+    def finish(self, Py_ssize_t size):
+        widen(self.best, size, NIL)
+        return self.best

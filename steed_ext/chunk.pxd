@@ -1,0 +1,12 @@
+from libc.stdint cimport int64_t
+
+
+# A node's entry in its part's directory. Its three sections lie end to end from `start`.
+cdef struct Chunk:
+    int64_t start
+    int64_t structure_size
+    int64_t values_size
+    int64_t text_size
+    int64_t entries  # Repeated nodes: elements. Text nodes: distinct values.
+    int64_t low  # Integers and floats: the extremes. Strings: their first eight bytes.
+    int64_t high

@@ -1,0 +1,175 @@
+"""Decodes the chunks of a columnar part, one node at a time."""
+
+cimport cython
+from libc.stdint cimport INT32_MAX, uint8_t, uint64_t
+
+from steed_ext.intrinsics cimport as_double, load64
+from steed_ext.kinds cimport (
+    BOOLEANS, FALSE, FLOAT, INTEGER, KEY, NIL, OBJECT, STRING, is_repeated, is_text,
+)
+from steed_ext.levels cimport Depth, offsets_in, positions_in, read_runs
+from steed_ext.memory cimport Buffer, extend, new_rows
+from steed_ext.packing cimport (
+    Cursor, corrupt, cursor_on, read_positions, take_bytes, unpack_integers,
+)
+from steed_ext.tree cimport TreeNode, node_at
+from steed_ext.vector cimport Strings, filled_vector
+
+
+@cython.final
+cdef class Structure:
+    pass
+
+
+@cython.final
+cdef class Columns:
+    """`read(start, size)` returns bytes of the part's stream, unpacked and checked."""
+
+    def __cinit__(self, Tree tree not None, bytes directory not None, int simple_arrays, read):
+        cdef int32_t id
+        self.tree = tree
+        self.directory = directory
+        self.chunks = <const Chunk*><const char*>directory
+        self.simple_arrays = simple_arrays
+        self.read = read
+        self.held = 3 * len(directory)  # The tree takes about twice as much again.
+        if <size_t>len(directory) != tree.ids.size * sizeof(Chunk):
+            corrupt("the directory does not match the tree")
+        for id in range(1, tree.ids.size):
+            if not (
+                0 <= self.chunks[id].entries < INT32_MAX
+                and 0 < node_at(tree, id).count <= self.slots_under(node_at(tree, id).parent)
+            ):
+                corrupt("the directory's counts do not add up")
+
+    cdef Py_ssize_t slots_under(self, int32_t parent) noexcept:
+        cdef TreeNode* node = node_at(self.tree, parent)
+        return node.count if node.kind == OBJECT else self.chunks[parent].entries
+
+    cdef Structure structure(self, int32_t id):
+        cdef TreeNode* node = node_at(self.tree, id)
+        cdef Structure found = Structure.__new__(Structure)
+        cdef int32_t stored_at = id
+        cdef bint general = node.arrays > self.simple_arrays
+        found.slots = self.slots_under(node.parent)
+        if node.count == found.slots and not is_repeated(node.kind):
+            return found
+        while general and node_at(self.tree, stored_at).first_child >= 0:
+            stored_at = node_at(self.tree, stored_at).first_child
+
+        cdef const Chunk* chunk = self.chunks + stored_at
+        cdef bytes data = self.read(chunk.start, chunk.structure_size)
+        cdef Cursor cursor = cursor_on(data)
+        cdef Buffer runs
+        if general:
+            runs = read_runs(&cursor)
+            if node.count < found.slots:
+                found.positions = positions_in(
+                    runs, depth_of(self.tree, id), node.count, found.slots
+                )
+            if is_repeated(node.kind):
+                found.offsets = offsets_in(
+                    runs, depth_of(self.tree, id), node.count, self.chunks[id].entries
+                )
+        else:
+            found.positions = read_positions(&cursor, node.count, found.slots)
+            if is_repeated(node.kind):
+                found.offsets = read_offsets(&cursor, node.count, chunk.entries)
+        return found
+
+    cdef Vector scalars(self, int32_t id):
+        """The values of a node that is no container, one row for each instance."""
+        cdef TreeNode* node = node_at(self.tree, id)
+        cdef const Chunk* chunk = self.chunks + id
+        cdef Vector out = filled_vector(node.count, STRING if node.kind == KEY else node.kind)
+        cdef Py_ssize_t i
+        if node.kind == NIL:
+            return out
+        cdef bytes data = self.read(chunk.start + chunk.structure_size, chunk.values_size)
+        cdef Cursor cursor = cursor_on(data)
+        with nogil:
+            unpack_integers(&cursor, out.words, out.size)
+            if node.kind == FALSE:
+                out.kinds = BOOLEANS
+                for i in range(out.size):
+                    out.tags[i] = FALSE + (out.words[i] & 1)
+            elif is_text(node.kind):
+                resolve_codes(out.words, out.size, chunk.entries)
+        if is_text(node.kind):
+            out.set_sources((read_dictionary(&cursor, chunk, self.read),))
+            self.held += chunk.text_size + 8 * chunk.entries
+        return out
+
+    def extremes(self, Py_ssize_t id):
+        """The least and greatest value of a node of numbers; of strings, their first 8 bytes."""
+        self.tree.check(id)
+        cdef const Chunk* chunk = self.chunks + id
+        cdef uint8_t kind = node_at(self.tree, id).kind
+        if kind == INTEGER:
+            return chunk.low, chunk.high
+        if kind == FLOAT:
+            return as_double(chunk.low), as_double(chunk.high)
+        if kind == STRING:
+            return tuple([(<uint64_t>end).to_bytes(8) for end in (chunk.low, chunk.high)])
+        return None
+
+
+cdef Depth depth_of(Tree tree, int32_t id) noexcept:
+    cdef Depth depth = Depth(node_at(tree, node_at(tree, id).parent).arrays, 0)
+    id = node_at(tree, id).parent
+    while id > 0:
+        depth.definition += 1 + is_repeated(node_at(tree, id).kind)
+        id = node_at(tree, id).parent
+    return depth
+
+
+cdef Rows read_offsets(Cursor* cursor, Py_ssize_t count, Py_ssize_t elements):
+    cdef uint64_t size = load64(take_bytes(cursor, 8))
+    if size > <uint64_t>min(count, elements):
+        corrupt("an array's counts do not add up")
+    cdef Rows filled = read_positions(cursor, size, count)
+    cdef Rows starts = read_positions(cursor, size, elements)
+    cdef Rows offsets = new_rows(count + 1)
+    cdef Py_ssize_t i, next_filled = size
+    offsets.at[count] = elements
+    for i in range(count - 1, -1, -1):
+        if next_filled and (filled is None or filled.at[next_filled - 1] == i):
+            next_filled -= 1
+            offsets.at[i] = next_filled if starts is None else starts.at[next_filled]
+        else:
+            offsets.at[i] = offsets.at[i + 1]
+    return offsets
+
+
+cdef int resolve_codes(int64_t* codes, Py_ssize_t size, uint64_t distinct) except -1 nogil:
+    cdef uint64_t code, known = 0
+    cdef bint sound = True
+    cdef Py_ssize_t i
+    for i in range(size):
+        code = codes[i]
+        sound &= code <= known
+        codes[i] = code - 1 if code else known
+        known += code == 0
+    if not sound or known != distinct:
+        corrupt("a column's codes are outside its dictionary")
+    return 0
+
+
+cdef Strings read_dictionary(Cursor* cursor, const Chunk* chunk, read):
+    cdef Strings strings = Strings()
+    cdef int64_t* ends = <int64_t*>extend(&strings.offsets, 8 * chunk.entries)
+    cdef int64_t start = chunk.start + chunk.structure_size + chunk.values_size
+    cdef int64_t total = 0
+    cdef uint64_t sizes = 0
+    cdef Py_ssize_t i
+    with nogil:
+        unpack_integers(cursor, ends, chunk.entries)
+        for i in range(chunk.entries):
+            sizes |= ends[i]
+            total += ends[i]
+            ends[i] = total
+        if total != chunk.text_size or sizes >> 32:
+            corrupt("a column's lengths do not add up")
+    strings.size = chunk.entries
+    strings.defer(total, lambda first, size: read(start + first, size))
+    return strings

@@ -1,0 +1,144 @@
+"""Writes values as compact JSON text in UTF-8."""
+
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
+
+from steed_ext.intrinsics cimport special_bits, trailing_zeros
+from steed_ext.kinds cimport (
+    ABSENT, ARRAY, DECIMAL, FAILURES, FALSE, FLOAT, INTEGER, STRING, TRUE, is_time, is_value,
+)
+from steed_ext.memory cimport Bytes, Text, append, append_byte, new_buffer, reserve
+from steed_ext.numbers cimport NUMBER_TEXT_SIZE, format_number
+from steed_ext.text cimport is_surrogate
+from steed_ext.times cimport TIME_TEXT_SIZE, format_time
+from steed_ext.vector cimport Strings, Vector, emit_row, new_vector
+
+
+cdef uint8_t* put_escape(uint8_t* out, uint32_t code) noexcept nogil:
+    cdef const char* digits = "0123456789abcdef"
+    cdef int i
+    out[0] = c'\\'
+    if code == c'"' or code == c'\\':
+        out[1] = code
+    elif code == c'\n':
+        out[1] = c'n'
+    elif code == c'\t':
+        out[1] = c't'
+    elif code == c'\r':
+        out[1] = c'r'
+    else:
+        out[1] = c'u'
+        for i in range(4):
+            out[2 + i] = digits[code >> (12 - 4 * i) & 15]
+        return out + 6
+    return out + 2
+
+
+cdef inline int put_string(Bytes* run, Text text, uint8_t after) except -1 nogil:
+    cdef const uint8_t* p = text.data
+    cdef const uint8_t* end = p + text.size
+    cdef uint32_t plain
+    reserve(run, text.size + 3)
+    cdef uint8_t* out = run.data + run.size
+    out[0] = c'"'
+    out += 1
+    while p < end:
+        memcpy(out, p, 16)
+        plain = min(<Py_ssize_t>trailing_zeros(special_bits(p) | 0x10000), end - p)
+        p += plain
+        out += plain
+        if plain == 16 or p == end:
+            continue
+        if p[0] >= 0x80 and not is_surrogate(p):
+            while p < end and p[0] >= 0x80 and not is_surrogate(p):
+                out[0] = p[0]
+                p += 1
+                out += 1
+            continue
+        run.size = out - run.data
+        reserve(run, end - p + 8)
+        out = run.data + run.size
+        if p[0] < 0x80:
+            out = put_escape(out, p[0])
+            p += 1
+        else:  # A lone surrogate has no UTF-8 form.
+            out = put_escape(out, 0xD000 | (p[1] & 0x3F) << 6 | p[2] & 0x3F)
+            p += 3
+    out[0] = c'"'
+    out[1] = after
+    run.size = out + 2 - run.data
+    return 0
+
+
+@cython.final
+cdef class JsonWriter(Writer):
+    def __cinit__(self):
+        self.out = new_buffer(0)
+
+    cdef int scalar(self, uint8_t tag, int64_t word) except -1 nogil:
+        cdef Bytes* run = &self.out.run
+        if tag == INTEGER or tag == FLOAT:
+            reserve(run, NUMBER_TEXT_SIZE)
+            run.size += format_number(tag, word, run.data + run.size)
+            return append_byte(run, c',')
+        if is_time(tag):
+            reserve(run, TIME_TEXT_SIZE + 1)
+            append_byte(run, c'"')
+            run.size += format_time(tag, word, run.data + run.size)
+            return append(run, b'",', 2)
+        if tag == FALSE:
+            return append(run, b"false,", 6)
+        if tag == TRUE:
+            return append(run, b"true,", 5)
+        return append(run, b"null,", 5)
+
+    cdef int text(self, uint8_t tag, Text text) except -1 nogil:
+        if tag != DECIMAL:
+            return put_string(&self.out.run, text, c',')
+        append(&self.out.run, text.data, text.size)
+        return append_byte(&self.out.run, c',')
+
+    cdef int key(self, Text name) except -1 nogil:
+        return put_string(&self.out.run, name, c':')
+
+    cdef int begin(self, uint8_t tag) except -1 nogil:
+        return append_byte(&self.out.run, c'[' if tag == ARRAY else c'{')
+
+    cdef int end(self, uint8_t tag) except -1 nogil:
+        cdef Bytes* run = &self.out.run
+        run.size -= run.data[run.size - 1] == c','
+        append_byte(run, c']' if tag == ARRAY else c'}')
+        return append_byte(run, c',')
+
+    cdef void end_line(self) noexcept nogil:
+        self.out.run.data[self.out.run.size - 1] = c'\n'
+
+
+def json_lines(Vector values not None):
+    """A buffer with a line of JSON for each row."""
+    cdef JsonWriter writer = JsonWriter()
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(values.size):
+            emit_row(values, i, writer)
+            writer.end_line()
+    return writer.out
+
+
+def json_strings(Vector values not None):
+    """Each value's JSON text, as a string. Null and missing stay as they are."""
+    cdef JsonWriter writer = JsonWriter()
+    cdef Strings strings = Strings()
+    cdef uint32_t kinds = 1 << STRING | values.kinds & (ABSENT | FAILURES)
+    cdef Vector out = new_vector(values.size, kinds, (strings,))
+    cdef Py_ssize_t i
+    out.constant = values.constant
+    with nogil:
+        for i in range(values.size):
+            out.tags[i] = STRING if is_value(values.tags[i]) else values.tags[i]
+            if out.tags[i] == STRING:
+                writer.out.run.size = 0
+                emit_row(values, i, writer)
+                out.words[i] = strings.add(Text(writer.out.run.data, writer.out.run.size - 1))
+    return out

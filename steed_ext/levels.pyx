@@ -1,0 +1,145 @@
+"""Dremel's repetition and definition levels, to and from presence and offsets.
+
+Levels stay run-length encoded throughout, so a rare path costs by its runs, not by the documents.
+"""
+
+from libc.stdint cimport INT32_MAX
+
+from steed_ext.intrinsics cimport load64
+from steed_ext.memory cimport extend, new_buffer, new_rows, reserve
+from steed_ext.packing cimport corrupt, pack_integers, read_integers, take_bytes
+
+
+cdef inline Run* first_run(Bytes* runs) noexcept nogil:
+    return <Run*>runs.data
+
+
+cdef inline Py_ssize_t run_count(Bytes* runs) noexcept nogil:
+    return runs.size // sizeof(Run)
+
+
+cdef int add_run(Bytes* runs, int repetition, int definition, uint32_t length) except -1 nogil:
+    cdef Run* last
+    if length == 0:
+        return 0
+    if runs.size:
+        last = <Run*>(runs.data + runs.size) - 1
+        if last.repetition == repetition and last.definition == definition:
+            last.length += length
+            return 0
+    (<Run*>extend(runs, sizeof(Run)))[0] = Run(repetition, definition, length)
+    return 0
+
+
+cdef int define(
+    Bytes* runs, Depth depth, const uint32_t* slots, uint32_t count, Bytes* out
+) except -1 nogil:
+    cdef uint32_t slot = 0, instance = 0, end, present
+    cdef Run run
+    for run in first_run(runs)[:run_count(runs)]:
+        if run.definition < depth.definition:
+            add_run(out, run.repetition, run.definition, run.length)
+            continue
+        end = slot + run.length
+        while instance < count:
+            present = slots[instance] if slots else instance
+            if present >= end:
+                break
+            add_run(out, run.repetition, run.definition, present - slot)
+            add_run(out, run.repetition, run.definition + 1, 1)
+            slot = present + 1
+            instance += 1
+        add_run(out, run.repetition, run.definition, end - slot)
+        slot = end
+    return 0
+
+
+cdef int repeat(Bytes* runs, Depth depth, const int64_t* ends, Bytes* out) except -1 nogil:
+    cdef int64_t start = 0, end
+    cdef Run run
+    for run in first_run(runs)[:run_count(runs)]:
+        if run.definition <= depth.definition:
+            add_run(out, run.repetition, run.definition, run.length)
+            continue
+        for end in ends[:run.length]:
+            if end == start:
+                add_run(out, run.repetition, run.definition, 1)
+            else:
+                add_run(out, run.repetition, run.definition + 1, 1)
+                add_run(out, depth.repetition + 1, run.definition + 1, end - start - 1)
+            start = end
+        ends += run.length
+    return 0
+
+
+cdef int pack_runs(PageWriter out, Bytes* runs) except -1 nogil:
+    cdef int64_t size = run_count(runs)
+    cdef Run* run = first_run(runs)
+    cdef Py_ssize_t i
+    reserve(&out.words, 24 * size)
+    cdef int64_t* words = <int64_t*>out.words.data
+    for i in range(size):
+        words[i] = run[i].repetition
+        words[size + i] = run[i].definition
+        words[2 * size + i] = run[i].length
+    out.write(&size, 8)
+    for i in range(3):
+        pack_integers(out, words + i * size, size)
+    return 0
+
+
+cdef Buffer read_runs(Cursor* cursor):
+    cdef size_t size = load64(take_bytes(cursor, 8))
+    if size > <size_t>INT32_MAX:
+        corrupt("a column has too many levels")
+    cdef Buffer repetitions = read_integers(cursor, size)
+    cdef Buffer definitions = read_integers(cursor, size)
+    cdef Buffer lengths = read_integers(cursor, size)
+    cdef Buffer runs = new_buffer(size * sizeof(Run))
+    cdef size_t i
+    for i in range(size):
+        first_run(&runs.run)[i] = Run(
+            (<int64_t*>repetitions.run.data)[i],
+            (<int64_t*>definitions.run.data)[i],
+            (<int64_t*>lengths.run.data)[i],
+        )
+    return runs
+
+
+cdef Rows positions_in(Buffer runs, Depth depth, Py_ssize_t count, Py_ssize_t slots):
+    cdef Rows positions = new_rows(count)
+    cdef Py_ssize_t slot = 0, found = 0, i
+    cdef Run run
+    with nogil:
+        for run in first_run(&runs.run)[:run_count(&runs.run)]:
+            if run.repetition > depth.repetition or run.definition < depth.definition:
+                continue  # More of the same slot, or a missing ancestor.
+            if run.definition > depth.definition:
+                for i in range(min(<Py_ssize_t>run.length, count - found)):
+                    positions.at[found + i] = slot + i
+                found += run.length
+            slot += run.length
+        if found != count or slot != slots:
+            corrupt("a column's levels disagree with its count")
+    return positions
+
+
+cdef Rows offsets_in(Buffer runs, Depth depth, Py_ssize_t count, Py_ssize_t elements):
+    cdef Rows offsets = new_rows(count + 1)
+    cdef Py_ssize_t element = 0, found = 0, i
+    cdef bint has_element
+    cdef Run run
+    with nogil:
+        for run in first_run(&runs.run)[:run_count(&runs.run)]:
+            if run.repetition > depth.repetition + 1 or run.definition <= depth.definition:
+                continue
+            has_element = run.definition > depth.definition + 1
+            if run.repetition <= depth.repetition:
+                for i in range(min(<Py_ssize_t>run.length, count - found)):
+                    offsets.at[found + i] = element + i * has_element
+                found += run.length
+            element += run.length * has_element
+        if found != count or element != elements:
+            corrupt("a column's levels disagree with its count")
+        offsets.at[count] = elements
+    return offsets

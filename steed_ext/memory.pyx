@@ -1,0 +1,217 @@
+"""The one allocator. It counts what is in use, and pools freed blocks because the first
+touch of fresh memory costs more than most kernels do."""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+from libc.stdint cimport INT32_MAX
+from libc.stdlib cimport free
+from libc.string cimport memset
+from libcpp.mutex cimport mutex
+from posix.stdlib cimport posix_memalign
+
+from steed_ext.intrinsics cimport leading_zeros, prefer_huge_pages
+
+from steed_ext.errors import LimitError
+
+
+cdef enum:
+    LINE = 64
+    LARGEST_CLASS = 26  # Blocks are powers of two up to 64 MiB; larger ones are not pooled.
+    POOL_LIMIT = 256 << 20
+    HUGE_PAGE = 2 << 20
+    STAGGERED = 16 << 10
+    MAX_STAGGER = 61
+
+# Lies just before the address that `allocate` returns.
+cdef struct Header:
+    void* base
+    size_t size
+    size_t capacity
+    Header* next_free
+
+cdef mutex lock
+cdef Header* free_blocks[LARGEST_CLASS + 1]
+cdef size_t used = 0
+cdef size_t pooled = 0
+cdef size_t allocations = 0
+
+
+cdef int out_of_memory() except -1 with gil:
+    raise MemoryError("out of memory")
+
+
+cdef void* allocate(size_t size) except NULL nogil:
+    global used, pooled, allocations
+    cdef size_t total = size + PADDING + LINE * (MAX_STAGGER if size >= STAGGERED else 1)
+    cdef int size_class = 64 - leading_zeros(total - 1)
+    cdef Header* header = NULL
+    cdef void* base = NULL
+    cdef size_t lead = LINE
+    if size >> 46:
+        out_of_memory()
+    if size_class <= LARGEST_CLASS:
+        total = <size_t>1 << size_class
+
+    lock.lock()
+    if size_class <= LARGEST_CLASS and free_blocks[size_class]:
+        header = free_blocks[size_class]
+        free_blocks[size_class] = header.next_free
+        pooled -= total
+        base = header.base
+    used += total
+    allocations += 1
+    if size >= STAGGERED:
+        # Columns fill in step; aligned alike, they would all fight over one cache set.
+        lead *= 1 + allocations % MAX_STAGGER
+    lock.unlock()
+
+    if base == NULL:
+        if posix_memalign(&base, HUGE_PAGE if total >= HUGE_PAGE else LINE, total):
+            lock.lock()
+            used -= total
+            lock.unlock()
+            out_of_memory()
+        if total >= HUGE_PAGE:
+            prefer_huge_pages(base, total)
+    header = <Header*>(<uint8_t*>base + lead) - 1
+    header.base = base
+    header.size = total
+    header.capacity = total - lead - PADDING
+    return header + 1
+
+
+cdef void release(void* block) noexcept nogil:
+    global used, pooled
+    if block == NULL:
+        return
+    cdef Header* header = <Header*>block - 1
+    cdef int size_class = 64 - leading_zeros(header.size - 1)
+    lock.lock()
+    used -= header.size
+    cdef bint keep = size_class <= LARGEST_CLASS and pooled + header.size <= POOL_LIMIT
+    if keep:
+        header.next_free = free_blocks[size_class]
+        free_blocks[size_class] = header
+        pooled += header.size
+    lock.unlock()
+    if not keep:
+        free(header.base)
+
+
+cdef size_t capacity_of(void* block) noexcept nogil:
+    return (<Header*>block - 1).capacity
+
+
+cdef int grow(Bytes* run, size_t extra) except -1 nogil:
+    cdef uint8_t* larger = <uint8_t*>allocate(max(run.size + extra + 1, run.capacity * 3 // 2))
+    if run.size:
+        memcpy(larger, run.data, run.size)
+    release(run.data)
+    run.data = larger
+    run.capacity = capacity_of(larger)
+    return 0
+
+
+def bytes_in_use():
+    """Bytes that kernels hold now, the pool of free blocks aside."""
+    return used
+
+
+@cython.final
+cdef class Buffer:
+    """Bytes from the allocator, open to Python through the buffer protocol."""
+
+    def __init__(self, size_t size):
+        extend(&self.run, size)
+
+    def __dealloc__(self):
+        release(self.run.data)
+
+    def __len__(self):
+        return self.run.size
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.run.data, self.run.size, False, flags)
+
+
+cdef Buffer new_buffer(size_t size):
+    cdef Buffer buffer = Buffer.__new__(Buffer)
+    extend(&buffer.run, size)
+    return buffer
+
+
+cdef Buffer zeroed_buffer(size_t size):
+    cdef Buffer buffer = new_buffer(size)
+    memset(buffer.run.data, 0, size)
+    return buffer
+
+
+@cython.final
+cdef class Rows:
+    """A list of 32-bit integers."""
+
+    def __init__(self, values):
+        self.at = <int32_t*>allocate(4 * len(values))
+        for value in values:
+            self.at[self.size] = value
+            self.size += 1
+
+    def __dealloc__(self):
+        release(self.at)
+
+    def __len__(self):
+        return self.size
+
+    def __getitem__(self, Py_ssize_t i):
+        if not 0 <= i < self.size:
+            raise IndexError(i)
+        return self.at[i]
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.at, 4 * self.size, True, flags)
+
+    def take(self, Rows rows not None):
+        """The entries at `rows`; -1 stays -1."""
+        cdef Rows out = new_rows(rows.size)
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(rows.size):
+                out.at[i] = self.at[rows.at[i]] if rows.at[i] >= 0 else -1
+        return out
+
+    def slice(self, Py_ssize_t start, Py_ssize_t stop):
+        cdef Rows out = new_rows(max(min(stop, self.size) - start, 0))
+        memcpy(out.at, self.at + start, 4 * out.size)
+        return out
+
+
+cdef int check_row_count(Py_ssize_t size) except -1:
+    if size >= INT32_MAX:
+        raise LimitError("one step of the query would hold more than 2 billion values")
+    return 0
+
+
+cdef Rows new_rows(Py_ssize_t size):
+    check_row_count(size)
+    cdef Rows rows = Rows.__new__(Rows)
+    rows.at = <int32_t*>allocate(4 * size)
+    rows.size = size
+    return rows
+
+
+cdef Rows filled_rows(Py_ssize_t size, int32_t value):
+    cdef Rows rows = new_rows(size)
+    cdef int32_t* at = rows.at
+    cdef Py_ssize_t i
+    for i in range(size):
+        at[i] = value
+    return rows
+
+
+def row_range(Py_ssize_t start, Py_ssize_t stop):
+    """The rows from `start` up to `stop`."""
+    cdef Rows rows = new_rows(max(stop - start, 0))
+    cdef Py_ssize_t i
+    for i in range(rows.size):
+        rows.at[i] = start + i
+    return rows

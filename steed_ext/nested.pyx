@@ -1,0 +1,223 @@
+"""Steps into objects and arrays, a whole vector at a time.
+
+A source of objects is a Container or has `field(names)`; a source of arrays has `container()`.
+Both give their answer for all of the source's values, and the kernels pick from it.
+"""
+
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+
+from steed_ext.gather cimport Cells, Gatherer, copy_cell, pick, sources_in_use
+from steed_ext.kinds cimport (
+    ARRAY, ARRAYS, FAILED, FAILURES, INTEGER, MISSING, NIL, OBJECT, STRING, bit_of,
+)
+from steed_ext.memory cimport Buffer, Rows, Text, check_row_count, new_rows, zeroed_buffer
+from steed_ext.text cimport encode_text, same_text, text_in
+from steed_ext.vector cimport (
+    filled_vector, index_in, new_vector, read_text, source_in, stride_of, whole_vector,
+)
+
+
+cpdef Vector field(Vector objects, tuple names):
+    """The value under a run of keys. Anything that is no object gives missing."""
+    if not names:
+        return objects
+    cdef list found = sources_in_use(objects, OBJECT)
+    for i, source in enumerate(found):
+        if isinstance(source, Container):
+            found[i] = field(member(source, names[0]), names[1:])
+        elif source is not None:
+            found[i] = source.field(names)
+    return pick(objects, OBJECT, found, MISSING)
+
+
+cdef Vector member(Container objects, str name):
+    """The value under one key, for each of a container's objects."""
+    cdef bytes key = encode_text(name)
+    cdef Text wanted = text_in(key)
+    cdef Vector values = objects.values
+    cdef Vector out = filled_vector(objects.offsets.size - 1, MISSING)
+    cdef Py_ssize_t i, row
+    cdef Text text
+    out.kinds |= values.kinds
+    out.set_sources(values.sources)
+    with nogil:
+        for i in range(out.size):
+            for row in range(objects.offsets.at[i], objects.offsets.at[i + 1]):
+                if objects.keys.tags[row] != STRING:
+                    break  # An array that shares the container.
+                read_text(objects.keys, row, &text)
+                if same_text(text, wanted):
+                    out.tags[i] = values.tags[row]
+                    out.words[i] = values.words[row]
+                    break
+    return out
+
+
+cdef struct Span:
+    const Cells* cells
+    Py_ssize_t start
+    Py_ssize_t size
+
+
+cdef class Members:
+    """Where the members of each row of a vector lie."""
+
+    cdef Vector rows
+    cdef uint8_t tag
+    cdef Gatherer inputs  # One for each source, then the rows themselves if they can be members.
+    cdef Buffer offsets  # int32*, for each source.
+    cdef Py_ssize_t source_count
+    cdef uint32_t singles
+    cdef list containers
+
+    def __cinit__(self, Vector rows, uint8_t tag, uint32_t singles, bint keys):
+        cdef Container container
+        self.rows = rows
+        self.tag = tag
+        self.singles = singles & rows.kinds & ~bit_of(tag)
+        self.containers = [s and s.container() for s in sources_in_use(rows, tag)]
+        self.source_count = len(self.containers)
+        self.offsets = zeroed_buffer(self.source_count * sizeof(int32_t*))
+        vectors = []
+        for container in self.containers:
+            if container is None:
+                vectors.append(None)
+            else:
+                (<int32_t**>self.offsets.run.data)[len(vectors)] = container.offsets.at
+                vectors.append(container.keys if keys else container.values)
+        self.inputs = Gatherer([*vectors, rows if self.singles else None])
+
+    cdef inline Span span(self, Py_ssize_t row) noexcept nogil:
+        cdef int64_t word = self.rows.words[row]
+        cdef uint8_t tag = self.rows.tags[row]
+        cdef const int32_t* offset
+        if tag != self.tag:
+            return Span(self.inputs.cells + self.source_count, row, self.singles & bit_of(tag) != 0)
+        offset = (<int32_t**>self.offsets.run.data)[source_in(word)] + index_in(word)
+        return Span(self.inputs.cells + source_in(word), offset[0], offset[1] - offset[0])
+
+    cdef tuple gather(self, int64_t first, int64_t last):
+        """(offsets, members) of the slice [first:last] of each row."""
+        cdef Rows offsets = new_rows(self.rows.size + 1)
+        cdef Py_ssize_t i, j, total = 0
+        cdef Span span
+        with nogil:
+            for i in range(self.rows.size):
+                offsets.at[i] = total
+                total += sliced(self.span(i), first, last).size
+        check_row_count(total)
+        offsets.at[self.rows.size] = total
+        cdef Vector out = new_vector(total, 0, self.inputs.sources)
+        with nogil:
+            for i in range(self.rows.size):
+                span = sliced(self.span(i), first, last)
+                for j in range(span.size):
+                    copy_cell(out, offsets.at[i] + j, span.cells, span.start + j)
+        # Exact, so that flattening can tell when no array is left.
+        out.kinds = self.inputs.kinds
+        if out.kinds & ARRAYS:
+            out.kinds = out.exact_kinds()
+        return offsets, out
+
+
+cdef inline Span sliced(Span span, int64_t first, int64_t last) noexcept nogil:
+    first = max(span.size + first, 0) if first < 0 else min(first, span.size)
+    last = max(span.size + last, 0) if last < 0 else min(last, span.size)
+    return Span(span.cells, span.start + first, max(last - first, 0))
+
+
+def elements(Vector arrays not None, uint32_t singles, int64_t first=0, int64_t last=INT32_MAX):
+    """(offsets, elements) of each row, or of a slice of it.
+
+    A row that is no array is its own one element if its tag is in `singles`, else has none.
+    """
+    return Members(arrays, ARRAY, singles, False).gather(first, last)
+
+
+def members(Vector objects not None):
+    """(offsets, keys, values) of objects whose sources are all containers."""
+    offsets, keys = Members(objects, OBJECT, 0, True).gather(0, INT32_MAX)
+    return offsets, keys, Members(objects, OBJECT, 0, False).gather(0, INT32_MAX)[1]
+
+
+def element_at(Vector arrays not None, Vector positions not None):
+    """Each array's element at a position from 0, or back from -1; otherwise missing."""
+    cdef Members found = Members(arrays, ARRAY, 0, False)
+    cdef Py_ssize_t size = positions.size if arrays.constant else arrays.size
+    cdef Vector out = new_vector(size, found.inputs.kinds | 1 << MISSING, found.inputs.sources)
+    cdef Py_ssize_t i, a, p
+    cdef int64_t position
+    cdef uint8_t worst
+    cdef Span span
+    out.kinds |= (arrays.kinds | positions.kinds) & FAILURES
+    out.constant = arrays.constant and positions.constant
+    with nogil:
+        for i in range(size):
+            a = i * stride_of(arrays)
+            p = i * stride_of(positions)
+            span = found.span(a)
+            position = positions.words[p]
+            if positions.tags[p] == INTEGER and -span.size <= position < span.size:
+                copy_cell(out, i, span.cells, span.start + position + span.size * (position < 0))
+            else:
+                worst = max(arrays.tags[a], positions.tags[p])
+                out.tags[i] = worst if worst >= FAILED else <uint8_t>MISSING
+    return out
+
+
+def array_sizes(Vector arrays not None):
+    """The number of elements of each array; null for other rows."""
+    cdef Members found = Members(arrays, ARRAY, 0, False)
+    cdef Vector out = new_vector(arrays.size, 1 << INTEGER | 1 << NIL)
+    cdef Py_ssize_t i
+    out.constant = arrays.constant
+    with nogil:
+        for i in range(arrays.size):
+            out.tags[i] = INTEGER if arrays.tags[i] == ARRAY else NIL
+            out.words[i] = found.span(i).size
+    return out
+
+
+def make_nested(uint8_t tag, Rows offsets not None, Vector values not None, Vector keys=None):
+    """An array or object for each run of members. One that holds an error is that error."""
+    cdef Vector out = whole_vector(Container(offsets, values, keys), tag, offsets.size - 1)
+    cdef Py_ssize_t i, row
+    if values.first_failure():
+        out.whole = False
+        out.kinds |= FAILURES
+        for i in range(out.size):
+            for row in range(offsets.at[i], offsets.at[i + 1]):
+                out.tags[i] = max(out.tags[i], values.tags[row] * (values.tags[row] >= FAILED))
+    return out
+
+
+def even_offsets(Py_ssize_t size, Py_ssize_t width):
+    """The offsets of `size` runs of `width` members each."""
+    check_row_count(size * width)
+    cdef Rows offsets = new_rows(size + 1)
+    cdef Py_ssize_t i
+    for i in range(size + 1):
+        offsets.at[i] = i * width
+    return offsets
+
+
+def owners(Rows offsets not None):
+    """For each member, the run that it is in."""
+    cdef Rows out = new_rows(offsets.at[offsets.size - 1])
+    cdef Py_ssize_t i, row
+    with nogil:
+        for i in range(offsets.size - 1):
+            for row in range(offsets.at[i], offsets.at[i + 1]):
+                out.at[row] = i
+    return out
+
+
+def ordinals(Rows offsets not None):
+    """For each member, its number in its run, from 1."""
+    cdef Vector out = filled_vector(offsets.at[offsets.size - 1], INTEGER)
+    cdef Py_ssize_t i, row
+    with nogil:
+        for i in range(offsets.size - 1):
+            for row in range(offsets.at[i], offsets.at[i + 1]):
+                out.words[row] = row - offsets.at[i] + 1
+    return out

@@ -1,0 +1,88 @@
+"""Lists of row pairs, for joins and `unnest`."""
+
+from libc.stdint cimport int32_t
+
+from steed_ext.kinds cimport INTEGER
+from steed_ext.memory cimport Rows, filled_rows, new_rows
+from steed_ext.vector cimport Vector
+
+
+def bucket(Rows ids not None, Py_ssize_t count):
+    """(offsets, rows): the rows of each of `count` IDs lie together, in their first order."""
+    cdef Rows offsets = filled_rows(count + 2, 0)
+    cdef Rows rows = new_rows(ids.size)
+    cdef int32_t* at = offsets.at
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(ids.size):
+            at[ids.at[i] + 2] += 1
+        for i in range(count):
+            at[i + 2] += at[i + 1]
+        for i in range(ids.size):
+            rows.at[at[ids.at[i] + 1]] = i
+            at[ids.at[i] + 1] += 1
+    offsets.size = count + 1
+    return offsets, rows
+
+
+def pair_up(Rows ids not None, Rows offsets not None, Py_ssize_t start, Py_ssize_t enough):
+    """Pair each row from `start` with each member of the run that its ID names; -1 names none.
+
+    Stops between rows once it has `enough` pairs. Returns (rows, members, the next row).
+    """
+    cdef Py_ssize_t stop = start, total = 0, i, member
+    cdef const int32_t* id = ids.at
+    cdef const int32_t* at = offsets.at
+    cdef Rows matched = new_rows(ids.size - start)
+    cdef Py_ssize_t count = 0, run
+    with nogil:
+        while stop < ids.size and total < enough:
+            # No branch on a match, which would be a coin toss.
+            run = max(id[stop], 0)
+            total += at[run + (id[stop] >= 0)] - at[run]
+            matched.at[count] = stop
+            count += id[stop] >= 0
+            stop += 1
+    cdef Rows rows = new_rows(total)
+    cdef Rows members = new_rows(total)
+    total = 0
+    with nogil:
+        for i in range(count):
+            run = id[matched.at[i]]
+            for member in range(at[run], at[run + 1]):
+                rows.at[total] = matched.at[i]
+                members.at[total] = member
+                total += 1
+    return rows, members, stop
+
+
+def pad_unmatched(Rows rows not None, Py_ssize_t start, Py_ssize_t stop):
+    """Add to the sorted `rows` each row from `start` to `stop` that they lack.
+
+    Returns (the padded rows, each one's place in `rows` or -1).
+    """
+    cdef Rows padded = new_rows(rows.size + stop - start)
+    cdef Rows places = new_rows(padded.size)
+    cdef Py_ssize_t row, place = 0, size = 0
+    with nogil:
+        for row in range(start, stop):
+            if place == rows.size or rows.at[place] != row:
+                padded.at[size] = row
+                places.at[size] = -1
+                size += 1
+            while place < rows.size and rows.at[place] == row:
+                padded.at[size] = row
+                places.at[size] = place
+                place += 1
+                size += 1
+    padded.size = places.size = size
+    return padded, places
+
+
+def integer_rows(Vector values not None):
+    """A vector of small integers as a list of rows; anything else is -1."""
+    cdef Rows rows = new_rows(values.size)
+    cdef Py_ssize_t i
+    for i in range(values.size):
+        rows.at[i] = values.words[i] if values.tags[i] == INTEGER else -1
+    return rows

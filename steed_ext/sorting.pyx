@@ -1,0 +1,252 @@
+"""A stable radix sort on normalized keys, most significant byte first.
+
+Each key is a series of 64-bit words that sort as the value does. A range of rows reads its next
+word only when it ties on the last one, so most rows never touch a second key.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from steed_ext.intrinsics cimport leading_zeros
+from steed_ext.kinds cimport (
+    ABSENT, ARRAYS, DECIMAL, FLOAT, INTEGER, NIL, OBJECTS, STRING, STRINGS, TRUE, is_value,
+)
+from steed_ext.memory cimport Buffer, Bytes, Rows, Text, append, new_buffer, new_rows
+from steed_ext.ordering cimport KeyWriter, ordered_float, ordered_integer, rank_of, to_double
+from steed_ext.text cimport text_prefix
+from steed_ext.vector cimport Strings, Vector, new_vector, read_text
+
+
+cdef enum:
+    FEW = 40  # Insertion sort is faster up to here.
+    CONTINUES = 8  # In a string's word: more bytes follow these seven.
+
+cdef struct Item:
+    uint64_t word
+    Py_ssize_t row
+
+# Items that are still to be put in order, by word `level` of key `key`. Level 0 is the domain.
+cdef struct Range:
+    Py_ssize_t start
+    Py_ssize_t stop
+    int32_t key
+    int32_t level
+    bint loaded  # The items hold that word already.
+
+cdef struct Key:
+    void* vector
+    uint64_t flip
+    bint nulls_first
+    bint as_floats
+
+
+cdef bint floats_are_exact(Vector values) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(values.size):
+        if values.tags[i] == INTEGER and not -(1LL << 53) <= values.words[i] <= 1LL << 53:
+            return False
+    return True
+
+
+def integers_fit_floats(Vector values not None):
+    return floats_are_exact(values)
+
+
+cdef Vector sortable(Vector values):
+    """The vector itself, or its values' keys as strings if words alone cannot order them."""
+    if not values.kinds & (1 << DECIMAL | ARRAYS | OBJECTS) and (
+        not values.kinds & 1 << FLOAT or floats_are_exact(values)
+    ):
+        return values
+    cdef Strings strings = Strings()
+    cdef Vector out = new_vector(values.size, STRINGS | values.kinds & ABSENT, (strings,))
+    cdef KeyWriter keys = KeyWriter()
+    cdef Py_ssize_t i
+    cdef Text key
+    with nogil:
+        for i in range(values.size):
+            out.tags[i] = STRING if is_value(values.tags[i]) else <uint8_t>NIL
+            if out.tags[i] == STRING:
+                keys.encode(values, i, &key)
+                out.words[i] = strings.add(key)
+    return out
+
+
+@cython.final
+cdef class Sorter:
+    """Orders `size` rows by (vector, descending, nulls first) keys, as far as the first `limit`.
+
+    Call `split`, then `finish` on each piece, on any threads, then `rows`.
+    """
+
+    cdef list vectors
+    cdef Buffer key_memory, item_memory
+    cdef Key* keys
+    cdef Item* items
+    cdef Item* spare
+    cdef Py_ssize_t key_count, size, limit
+
+    def __cinit__(self, list keys not None, Py_ssize_t size, Py_ssize_t limit):
+        cdef Vector vector
+        cdef Py_ssize_t i
+        self.vectors = [sortable(key[0]) for key in keys]
+        self.key_count = len(keys)
+        self.size = size
+        self.limit = min(limit, size)
+        self.key_memory = new_buffer(len(keys) * sizeof(Key))
+        self.keys = <Key*>self.key_memory.run.data
+        for i, vector in enumerate(self.vectors):
+            self.keys[i] = Key(
+                <void*>vector, -<int64_t>bool(keys[i][1]), keys[i][2], vector.kinds >> FLOAT & 1
+            )
+        self.item_memory = new_buffer(2 * size * sizeof(Item))
+        self.items = <Item*>self.item_memory.run.data
+        self.spare = self.items + size
+        for i in range(size):
+            self.items[i].row = i
+
+    def split(self, Py_ssize_t count):
+        """Sort until the rest of the work falls into about `count` independent pieces."""
+        cdef Buffer pending = new_buffer(0)
+        cdef Buffer small = new_buffer(0)
+        cdef Py_ssize_t share = self.size // count, rows = 0, i, first = 0
+        cdef Range* ranges
+        with nogil:
+            self.push(&pending.run, Range(0, self.size, 0, 0, False))
+            self.work(&pending.run, share, &small.run)
+        ranges = <Range*>small.run.data
+        pieces = []
+        for i in range(<Py_ssize_t>(small.run.size // sizeof(Range))):
+            rows += ranges[i].stop - ranges[i].start
+            if rows >= share or (i + 1) * sizeof(Range) == small.run.size:
+                pieces.append((<char*>ranges)[first * sizeof(Range):(i + 1) * sizeof(Range)])
+                rows, first = 0, i + 1
+        return pieces
+
+    def finish(self, bytes piece not None):
+        cdef Buffer pending = new_buffer(0)
+        append(&pending.run, <const char*>piece, len(piece))
+        with nogil:
+            self.work(&pending.run, 0, NULL)
+
+    def rows(self):
+        cdef Rows rows = new_rows(self.limit)
+        cdef Py_ssize_t i
+        for i in range(self.limit):
+            rows.at[i] = self.items[i].row
+        return rows
+
+    cdef inline int push(self, Bytes* pending, Range todo) except -1 nogil:
+        if todo.stop - todo.start > 1 and todo.start < self.limit and todo.key < self.key_count:
+            append(pending, &todo, sizeof(Range))
+        return 0
+
+    cdef int work(self, Bytes* pending, Py_ssize_t small_size, Bytes* small) except -1 nogil:
+        cdef Range todo
+        while pending.size:
+            pending.size -= sizeof(Range)
+            todo = (<Range*>(pending.data + pending.size))[0]
+            if todo.stop - todo.start <= small_size:
+                append(small, &todo, sizeof(Range))
+                continue
+            if not todo.loaded:
+                self.load(todo)
+            if todo.stop - todo.start <= FEW:
+                self.sort_few(todo, pending)
+            else:
+                self.sort_by_byte(todo, pending)
+        return 0
+
+    cdef int load(self, Range todo) except -1 nogil:
+        cdef Key key = self.keys[todo.key]
+        cdef const uint8_t* tags = (<Vector>key.vector).tags
+        cdef const int64_t* words = (<Vector>key.vector).words
+        cdef Item* items = self.items
+        cdef uint8_t tag = tags[items[todo.start].row]  # Past level 0, a range is of one domain.
+        cdef uint64_t[32] ranks
+        cdef Py_ssize_t i, row, skip = 7 * (<Py_ssize_t>todo.level - 1)
+        cdef Text text
+        if todo.level == 0:
+            for i in range(32):
+                ranks[i] = 1 + ((rank_of(i) ^ key.flip) & 31)
+            ranks[0] = ranks[NIL] = 0 if key.nulls_first else 255
+            for i in range(todo.start, todo.stop):
+                items[i].word = ranks[tags[items[i].row] & 31]
+        elif tag == STRING:
+            for i in range(todo.start, todo.stop):
+                read_text(<Vector>key.vector, items[i].row, &text)
+                text = Text(text.data + skip, text.size - skip)
+                items[i].word = key.flip ^ (
+                    text_prefix(text) >> 8 << 8 | min(text.size, <Py_ssize_t>CONTINUES)
+                )
+        elif tag <= TRUE:
+            for i in range(todo.start, todo.stop):
+                items[i].word = key.flip ^ (tags[items[i].row] == TRUE)
+        elif key.as_floats and rank_of(tag) == rank_of(FLOAT):
+            for i in range(todo.start, todo.stop):
+                row = items[i].row
+                items[i].word = key.flip ^ ordered_float(to_double(tags[row], words[row]))
+        else:
+            for i in range(todo.start, todo.stop):
+                items[i].word = key.flip ^ ordered_integer(words[items[i].row])
+        return 0
+
+    cdef int push_tie(self, Bytes* pending, Range tie) except -1 nogil:
+        """Queue items that have the same word for their next one."""
+        cdef Key* key = self.keys + tie.key
+        cdef Item* first = self.items + tie.start
+        cdef uint8_t tag = (<Vector>key.vector).tags[first.row]
+        if tag > NIL and (
+            tie.level == 0 or (tag == STRING and <uint8_t>(first.word ^ key.flip) == CONTINUES)
+        ):
+            return self.push(pending, Range(tie.start, tie.stop, tie.key, tie.level + 1, False))
+        return self.push(pending, Range(tie.start, tie.stop, tie.key + 1, 0, False))
+
+    cdef int sort_few(self, Range todo, Bytes* pending) except -1 nogil:
+        cdef Item* items = self.items
+        cdef Item item
+        cdef Py_ssize_t i, j, start = todo.start
+        for i in range(todo.start + 1, todo.stop):
+            item = items[i]
+            j = i
+            while j > todo.start and items[j - 1].word > item.word:
+                items[j] = items[j - 1]
+                j -= 1
+            items[j] = item
+        for i in range(todo.start + 1, todo.stop + 1):
+            if i == todo.stop or items[i].word != items[start].word:
+                if i - start > 1:
+                    self.push_tie(pending, Range(start, i, todo.key, todo.level, True))
+                start = i
+        return 0
+
+    cdef int sort_by_byte(self, Range todo, Bytes* pending) except -1 nogil:
+        """Order by the highest eight bits in which the words differ."""
+        cdef Item* items = self.items + todo.start
+        cdef Item* spare = self.spare + todo.start
+        cdef Py_ssize_t i, size = todo.stop - todo.start
+        cdef uint64_t differ = 0
+        cdef uint32_t[256] next_place
+        cdef uint32_t count, start = 0
+        for i in range(size):
+            differ |= items[i].word ^ items[0].word
+        if differ == 0:
+            return self.push_tie(pending, todo)
+        cdef int shift = max(56 - leading_zeros(differ), 0)
+        memset(next_place, 0, sizeof(next_place))
+        for i in range(size):
+            next_place[items[i].word >> shift & 255] += 1
+        for i in range(256):
+            count = next_place[i]
+            next_place[i] = start
+            self.push(
+                pending,
+                Range(todo.start + start, todo.start + start + count, todo.key, todo.level, True),
+            )
+            start += count
+        for i in range(size):
+            spare[next_place[items[i].word >> shift & 255]] = items[i]
+            next_place[items[i].word >> shift & 255] += 1
+        memcpy(items, spare, size * sizeof(Item))
+        return 0

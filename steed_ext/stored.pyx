@@ -1,0 +1,290 @@
+"""The objects and arrays of a part, as sources: paths read columns, and the assembler
+rebuilds whole values. Everything is decoded on first use and then kept."""
+
+cimport cython
+from cpython.ref cimport PyObject
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from steed_ext.columns cimport Columns, Structure
+from steed_ext.gather cimport Cells, Gatherer, copy_cell
+from steed_ext.intrinsics cimport count_bits, is_published, publish, unlikely
+from steed_ext.kinds cimport ARRAY, KEY, MISSING, OBJECT, OVERFLOW
+from steed_ext.memory cimport Buffer, Rows, Text, zeroed_buffer
+from steed_ext.nested cimport field, member
+from steed_ext.text cimport decode_text, encode_text, same_text, text_in
+from steed_ext.tree cimport Tree, TreeNode, name_of, no_name, node_at
+from steed_ext.vector cimport (
+    Container, Source, Vector, Writer, emit_row, filled_vector, read_text, whole_vector,
+)
+
+
+# Which of 64 slots hold a node, and how many instances come before them.
+cdef struct Presence:
+    uint64_t bits
+    uint64_t before
+
+# A child node, as the assembler reads it.
+cdef struct Branch:
+    const Presence* presence  # NULL if every slot holds it.
+    PyObject* values  # A Vector of scalars, or for a container a Stored.
+    Text name
+    uint8_t kind
+    bint keyed  # Under an overflow node: only for entries whose key is `name`.
+
+
+cdef inline Py_ssize_t instance_at(const Branch* branch, uint32_t slot) noexcept nogil:
+    if branch.presence == NULL:
+        return slot
+    cdef const Presence* block = branch.presence + (slot >> 6)
+    cdef uint64_t bit = <uint64_t>1 << (slot & 63)
+    return block.before + count_bits(block.bits & (bit - 1)) if block.bits & bit else -1
+
+
+cdef inline int emit_branch(const Branch* branch, Py_ssize_t instance, Writer out) except -1 nogil:
+    if branch.kind >= ARRAY:
+        return (<Stored>branch.values).emit(branch.kind, instance, out)
+    return emit_row(<Vector>branch.values, instance, out)
+
+
+@cython.final
+cdef class Stored(Source):
+    """The instances of one container node.
+
+    `outline` is the table's tree, whose node `outline_node` orders the keys. `wanted` limits
+    assembly to some paths: it maps a key to the like for its value, or to None for all of it.
+    """
+
+    cdef Columns columns
+    cdef int32_t node
+    cdef Tree outline
+    cdef int32_t outline_node
+    cdef dict wanted
+    cdef Structure structure
+    cdef dict children  # Node ID to Stored.
+    cdef dict fields  # Run of keys to Vector.
+    cdef Container members
+
+    cdef uint8_t ready  # The branches are set up.
+    cdef Branch* branches
+    cdef Py_ssize_t branch_count
+    cdef Vector keys  # Overflow nodes only.
+    cdef list held  # What the branches point into.
+
+    def __cinit__(
+        self,
+        Columns columns not None,
+        Tree outline not None,
+        dict wanted=None,
+        int32_t node=0,
+        int32_t outline_node=0,
+    ):
+        self.columns = columns
+        self.outline = outline
+        self.wanted = wanted
+        self.node = node
+        self.outline_node = outline_node
+        self.children = {}
+        self.fields = {}
+        if node:
+            self.structure = columns.structure(node)
+            columns.held += 8 * node_at(columns.tree, node).count
+
+    def references(self):
+        """A vector of every instance."""
+        cdef TreeNode* node = node_at(self.columns.tree, self.node)
+        return whole_vector(self, node.kind, node.count)
+
+    def field(self, tuple names not None):
+        """The value under a run of keys, for each instance of this object node."""
+        cdef Vector found = self.fields.get(names)
+        if found is None:
+            found = self.fields[names] = self.read_field(names)
+            self.columns.held += 9 * found.size
+        return found
+
+    def container(self):
+        """The elements of this repeated node."""
+        cdef Tree tree = self.columns.tree
+        cdef int32_t id, keys = tree.find(self.node, KEY, no_name())
+        if self.members is None:
+            self.members = Container(
+                self.structure.offsets,
+                self.spread([self.column(id) for id in tree.children(self.node) if id != keys]),
+                self.columns.scalars(keys) if keys >= 0 else None,
+            )
+            self.columns.held += 9 * self.members.values.size
+        return self.members
+
+    cdef Vector read_field(self, tuple names):
+        cdef Tree tree = self.columns.tree
+        cdef int32_t id, overflow = tree.find(self.node, OVERFLOW, no_name())
+        cdef Stored child
+        cdef list nodes = tree.named(self.node, names[0])
+        cdef list columns = []
+        if not nodes and overflow >= 0:
+            child = self.child(overflow)
+            columns = [(child.structure, field(member(child.container(), names[0]), names[1:]))]
+        for id in nodes:
+            if len(names) == 1:
+                columns.append(self.column(id))
+            elif node_at(tree, id).kind == OBJECT:
+                child = self.child(id)
+                columns.append((child.structure, child.read_field(names[1:])))
+        return self.spread(columns)
+
+    cdef Stored child(self, int32_t id):
+        found = self.children.get(id)
+        if found is None:
+            found = self.children[id] = self.open_child(id, None)
+        return found
+
+    cdef Stored open_child(self, int32_t id, dict wanted):
+        cdef Tree tree = self.columns.tree
+        cdef int32_t twin = -1
+        if self.outline_node >= 0:
+            twin = self.outline.find(self.outline_node, node_at(tree, id).kind, name_of(tree, id))
+        return Stored(self.columns, self.outline, wanted, id, twin)
+
+    cdef tuple column(self, int32_t id):
+        """A child's structure, and a row for each of its instances."""
+        cdef Stored child
+        if node_at(self.columns.tree, id).kind < ARRAY:
+            return self.columns.structure(id), self.columns.scalars(id)
+        child = self.child(id)
+        return child.structure, child.references()
+
+    cdef Vector spread(self, list columns):
+        """Merge children's rows into one row for each of this node's slots."""
+        cdef Structure structure
+        cdef Vector values
+        cdef Py_ssize_t i, row, filled = 0
+        if len(columns) == 1 and (<Structure>columns[0][0]).positions is None:
+            return columns[0][1]
+        cdef Gatherer inputs = Gatherer([column[1] for column in columns])
+        cdef Vector out = filled_vector(self.columns.slots_under(self.node), MISSING)
+        cdef const Cells* cells
+        cdef const int32_t* positions
+        out.set_sources(inputs.sources)
+        memset(out.words, 0, 8 * out.size)
+        for i, (structure, values) in enumerate(columns):
+            cells = inputs.cells + i
+            filled += values.size
+            positions = <int32_t*>NULL if structure.positions is None else structure.positions.at
+            with nogil:
+                for row in range(values.size):
+                    copy_cell(out, positions[row] if positions else row, cells, row)
+        out.kinds = inputs.kinds | (out.kinds if filled < out.size else 0)
+        return out
+
+    cdef int emit(self, uint8_t tag, uint32_t index, Writer out) except -1 nogil:
+        cdef const Branch* branch
+        cdef Py_ssize_t i, instance
+        if unlikely(not is_published(&self.ready)):
+            self.prepare()
+        if tag == OVERFLOW:
+            return self.emit_elements(index, out)
+        out.begin(tag)
+        if tag == ARRAY:
+            self.emit_elements(index, out)
+        else:
+            for i in range(self.branch_count):
+                branch = self.branches + i
+                instance = instance_at(branch, index)
+                if instance >= 0:
+                    if branch.kind != OVERFLOW:
+                        out.key(branch.name)
+                    emit_branch(branch, instance, out)
+        return out.end(tag)
+
+    cdef int emit_elements(self, uint32_t index, Writer out) except -1 nogil:
+        cdef const Branch* branch
+        cdef Py_ssize_t i, slot, instance
+        cdef Text key
+        for slot in range(self.structure.offsets.at[index], self.structure.offsets.at[index + 1]):
+            if self.keys is not None:
+                read_text(self.keys, slot, &key)
+            for i in range(self.branch_count):
+                branch = self.branches + i
+                instance = instance_at(branch, slot)
+                if instance >= 0 and (not branch.keyed or same_text(key, branch.name)):
+                    if self.keys is not None:
+                        out.key(key)
+                    emit_branch(branch, instance, out)
+                    break
+        return 0
+
+    cdef int prepare(self) except -1 with gil:
+        cdef Tree tree = self.columns.tree
+        cdef list plan = self.plan_branches()
+        cdef Buffer table = zeroed_buffer(len(plan) * sizeof(Branch))
+        cdef Branch* branch = <Branch*>table.run.data
+        cdef list held = [table, plan]
+        cdef int32_t id, keys = tree.find(self.node, KEY, no_name())
+        cdef Structure structure
+        cdef Buffer presence
+        for id, key, wanted in plan:
+            branch.kind = node_at(tree, id).kind
+            branch.keyed = key is not None
+            branch.name = text_in(key) if branch.keyed else name_of(tree, id)
+            if branch.kind < ARRAY:
+                structure, values = self.column(id)
+                self.columns.held += 9 * values.size
+            else:
+                values = self.child(id) if wanted is None else self.open_child(id, wanted)
+                structure = (<Stored>values).structure
+            branch.values = <PyObject*>values
+            held.append(values)
+            if structure.positions is not None:
+                presence = index_presence(structure)
+                branch.presence = <Presence*>presence.run.data
+                held.append(presence)
+                self.columns.held += presence.run.size
+            branch += 1
+        names = self.columns.scalars(keys) if keys >= 0 else None
+        if not self.ready:  # Another thread may have got here while this one was reading.
+            self.held = held
+            self.keys = names
+            self.branches = <Branch*>table.run.data
+            self.branch_count = len(plan)
+            publish(&self.ready)
+        return 0
+
+    cdef list plan_branches(self):
+        """(node, overflow key or None, what is wanted below) for each branch, in output order."""
+        cdef Tree tree = self.columns.tree
+        cdef uint8_t kind, own_kind = node_at(tree, self.node).kind
+        cdef int32_t id
+        cdef list plan = []
+        for _, id in sorted([(self.rank_of(id), id) for id in tree.children(self.node)]):
+            kind = node_at(tree, id).kind
+            if kind == KEY:
+                continue
+            if self.wanted is None or own_kind == ARRAY or kind == OVERFLOW:
+                choices = [(None, self.wanted)]
+            elif own_kind == OVERFLOW:
+                choices = [(encode_text(name), below) for name, below in self.wanted.items()]
+            else:
+                name = decode_text(name_of(tree, id))
+                choices = [(None, self.wanted[name])] if name in self.wanted else []
+            plan += [(id, key, below) for key, below in choices if below is None or kind >= ARRAY]
+        return plan
+
+    cdef int32_t rank_of(self, int32_t id) noexcept:
+        cdef int32_t rank = -1
+        if self.outline_node >= 0 and node_at(self.columns.tree, id).kind != OVERFLOW:
+            rank = self.outline.find_name(self.outline_node, name_of(self.columns.tree, id))
+        return rank if rank >= 0 else self.outline.ids.size
+
+
+cdef Buffer index_presence(Structure structure):
+    cdef Py_ssize_t i, blocks = structure.slots // 64 + 1
+    cdef Buffer buffer = zeroed_buffer(blocks * sizeof(Presence))
+    cdef Presence* presence = <Presence*>buffer.run.data
+    cdef Rows positions = structure.positions
+    with nogil:
+        for i in range(positions.size):
+            presence[positions.at[i] >> 6].bits |= <uint64_t>1 << (positions.at[i] & 63)
+        for i in range(1, blocks):
+            presence[i].before = presence[i - 1].before + count_bits(presence[i - 1].bits)
+    return buffer

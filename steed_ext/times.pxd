@@ -1,0 +1,34 @@
+from libc.stdint cimport int64_t, uint8_t
+
+from steed_ext.memory cimport Text
+
+
+cdef enum:
+    TIME_TEXT_SIZE = 32
+
+# Reads ISO 8601 or Twitter's form as microseconds in UTC. Years run from 1 to 9999.
+cdef bint parse_time(Text text, int64_t* micros) noexcept nogil
+cdef Py_ssize_t format_time(uint8_t tag, int64_t micros, uint8_t* out) noexcept nogil
+cdef int64_t start_of_day(int64_t micros) noexcept nogil
+cdef object time_object(uint8_t tag, int64_t micros)
+cdef int64_t micros_of(moment) except? -1
+
+
+cdef inline bint is_twitter_date(Text text) noexcept nogil:
+    """Whether the text has the look of `Wed Oct 10 20:19:24 +0000 2018`."""
+    cdef const char* look = "aaa aaa 00 00:00:00 +0000 0000"
+    cdef uint8_t c
+    cdef int i
+    if text.size != 30:
+        return False
+    for i in range(30):
+        c = text.data[i]
+        if c'0' <= c <= c'9':
+            c = c'0'
+        elif c'a' <= c | 0x20 <= c'z':
+            c = c'a'
+        elif c == c'-':
+            c = c'+'
+        if c != look[i]:
+            return False
+    return True
