@@ -1,7 +1,8 @@
 """Aggregate states, in arrays indexed by group.
 
 `update(groups, size, values)` takes a group for each row, or None if all are in group 0, and the
-number of groups so far. `finish(size)` gives a row for each group, and ends the state's use.
+number of groups so far. `finish(size)` gives a row for each group, and ends the state's use;
+another state can take that in through `merge`, which is called like `update`.
 """
 
 cimport cython
@@ -16,6 +17,13 @@ from steed_ext.kinds cimport (
 from steed_ext.memory cimport Buffer, Rows, Text, extend, new_buffer
 from steed_ext.ordering cimport KeyWriter, rank_of
 from steed_ext.vector cimport Strings, Vector, new_vector
+
+
+# With few groups, neighbouring rows often update the same one, and each would wait for the last.
+# So rows take turns among several copies of the state.
+cdef enum:
+    FEW_GROUPS = 256
+    LANES = 4
 
 
 cdef int widen(Vector state, Py_ssize_t size, uint8_t tag) except -1:
@@ -53,7 +61,8 @@ cdef class Count:
         cdef const int32_t* group = groups_in(groups)
         cdef const uint8_t* tags = values.tags
         cdef bint every_row = not values.kinds & ABSENT
-        cdef Py_ssize_t i, total = 0
+        cdef Py_ssize_t i, total = 0, lane_count = size * <Py_ssize_t>LANES
+        cdef int32_t[FEW_GROUPS * LANES] lanes
         if values.constant and tags[0] <= NIL:
             return
         if group == NULL and (every_row or values.constant):
@@ -64,12 +73,33 @@ cdef class Count:
                 for i in range(rows):
                     total += tags[i] > NIL
                 counts[0] += total
+            elif size <= FEW_GROUPS and not values.constant:
+                memset(lanes, 0, 4 * lane_count)
+                for i in range(rows):
+                    lanes[group[i] * <int>LANES + (i & (LANES - 1))] += tags[i] > NIL
+                for i in range(lane_count):
+                    counts[i // <int>LANES] += lanes[i]
+            elif size <= FEW_GROUPS:
+                memset(lanes, 0, 4 * lane_count)
+                for i in range(rows):
+                    lanes[group[i] * <int>LANES + (i & (LANES - 1))] += 1
+                for i in range(lane_count):
+                    counts[i // <int>LANES] += lanes[i]
             elif every_row or values.constant:
                 for i in range(rows):
                     counts[group[i]] += 1
             else:
                 for i in range(rows):
                     counts[group[i]] += tags[i] > NIL
+
+    def merge(self, Rows groups, Py_ssize_t size, Vector counts not None, Py_ssize_t rows):
+        widen(self.counts, size, INTEGER)
+        cdef const int32_t* group = groups_in(groups)
+        cdef int64_t* totals = self.counts.words
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(rows):
+                totals[group[i] if group else 0] += counts.words[i]
 
     def finish(self, Py_ssize_t size):
         widen(self.counts, size, INTEGER)
@@ -99,15 +129,19 @@ cdef class Sum:
         cdef double* floats
         cdef Py_ssize_t i, g
         cdef int64_t word, total
+        cdef uint8_t is_integer
         if values.kinds & 1 << INTEGER:
             with nogil:
                 for i in range(rows):
                     g = group[i] if group else 0
-                    word = words[i] & -<int64_t>(tags[i] == INTEGER)
+                    is_integer = tags[i] == INTEGER
+                    word = words[i] & -<int64_t>is_integer
                     if unlikely(add_overflows(sums[g], word, &total)):
                         self.carry(g, size, 1 if word > 0 else -1)
                     sums[g] = total
-                    if unlikely(kinds[g] == NIL) and tags[i] == INTEGER:
+                    if size > FEW_GROUPS:
+                        kinds[g] = max(kinds[g], <uint8_t>(is_integer * INTEGER))
+                    elif unlikely(kinds[g] < is_integer * INTEGER):
                         kinds[g] = INTEGER
         if values.kinds & 1 << FLOAT:
             floats = <double*>widen_words(self.floats, size)
@@ -184,7 +218,8 @@ cdef class Extreme:
         cdef uint8_t* best_tags = best.tags
         cdef int64_t* best_words = best.words
         cdef KeyWriter keys = KeyWriter()
-        cdef int64_t word, flip = -<int64_t>(self.sign < 0)  # Inverting reverses the order.
+        cdef uint8_t wins
+        cdef int64_t flip = -<int64_t>(self.sign < 0)  # Inverting reverses the order.
         cdef Py_ssize_t i, g
         best.kinds |= values.kinds & ~ABSENT
         best.set_sources(inputs.sources)
@@ -192,12 +227,15 @@ cdef class Extreme:
             if not best.kinds & ~(ABSENT | 1 << INTEGER):
                 for i in range(rows):
                     g = group[i] if group else 0
-                    if unlikely(best_tags[g] == NIL) and tags[i] == INTEGER:
-                        best_tags[g] = INTEGER
+                    wins = (tags[i] == INTEGER) & (
+                        (best_tags[g] == NIL) | (words[i] ^ flip > best_words[g] ^ flip)
+                    )
+                    if size > FEW_GROUPS:  # A row often wins, so a branch would be a coin toss.
+                        best_words[g] ^= (best_words[g] ^ words[i]) & -<int64_t>wins
+                        best_tags[g] = max(best_tags[g], tags[i])
+                    elif unlikely(wins):
                         best_words[g] = words[i]
-                    word = best_words[g]
-                    word ^= (word ^ words[i]) & -<int64_t>(tags[i] == INTEGER)
-                    best_words[g] = max(best_words[g] ^ flip, word ^ flip) ^ flip
+                        best_tags[g] = INTEGER
             else:
                 for i in range(rows):
                     g = group[i] if group else 0

@@ -1,11 +1,10 @@
-"""Conversions between kinds, and the plain string functions. A row that cannot convert fails."""
+"""Conversions between kinds. A row that cannot convert fails."""
 
 from libc.math cimport isfinite, nearbyint, round
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport strlen
 
 from steed_ext.intrinsics cimport as_double, as_word
-from steed_ext.json_writer cimport JsonWriter
 from steed_ext.kinds cimport (
     BOOLEANS, DATE, DECIMAL, FALSE, FLOAT, INTEGER, NIL, NOT_CONVERTIBLE, STRING, TRUE, is_time,
     is_value, no_value,
@@ -14,9 +13,7 @@ from steed_ext.memory cimport Buffer, Bytes, Text, append, append_byte, new_buff
 from steed_ext.numbers cimport Number, is_digit, is_whole, scan_number
 from steed_ext.ordering cimport KeyWriter, nearest_double, to_double
 from steed_ext.times cimport parse_time, start_of_day
-from steed_ext.vector cimport (
-    Strings, Vector, emit_row, fail_row, read_text, result_of, stride_of,
-)
+from steed_ext.vector cimport Strings, Vector, fail_row, read_text, result_of
 
 
 cdef extern from "<strings.h>" nogil:
@@ -172,56 +169,4 @@ def cast_time(Vector values not None, uint8_t target):
                 fail_row(out, i, NOT_CONVERTIBLE)
             else:
                 out.tags[i] = no_value(values.tags[i], NIL)
-    return out
-
-
-cdef int append_plain(Strings strings, JsonWriter json, Vector values, Py_ssize_t i) except -1 nogil:
-    """Add a value's text to the string being built: JSON, but a string or time has no quotes."""
-    cdef Text text
-    cdef bint quoted = is_time(values.tags[i])
-    if values.tags[i] == STRING:
-        read_text(values, i, &text)
-    else:
-        json.out.run.size = 0
-        emit_row(values, i, json)
-        text = Text(json.out.run.data + quoted, json.out.run.size - 1 - 2 * quoted)
-    return append(&strings.data, text.data, text.size)
-
-
-def join_text(Vector a not None, Vector b not None):
-    """The text of `a`, then that of `b`."""
-    cdef Strings strings = Strings()
-    cdef JsonWriter json = JsonWriter()
-    cdef Vector out = result_of(a, b, 1 << STRING)
-    cdef Py_ssize_t i, row_a, row_b
-    out.set_sources((strings,))
-    with nogil:
-        for i in range(out.size):
-            row_a = i * stride_of(a)
-            row_b = i * stride_of(b)
-            if is_value(a.tags[row_a]) and is_value(b.tags[row_b]):
-                append_plain(strings, json, a, row_a)
-                append_plain(strings, json, b, row_b)
-                out.tags[i] = STRING
-                out.words[i] = strings.add(Text(NULL, 0))
-            else:
-                out.tags[i] = no_value(a.tags[row_a], b.tags[row_b])
-    return out
-
-
-def count_characters(Vector values not None):
-    """The code points in each string; null for other rows."""
-    cdef Vector out = result_of(values, values, 1 << INTEGER | 1 << NIL)
-    cdef Py_ssize_t i, j, count
-    cdef Text text
-    with nogil:
-        for i in range(out.size):
-            out.tags[i] = no_value(values.tags[i], NIL)
-            if values.tags[i] == STRING:
-                read_text(values, i, &text)
-                count = 0
-                for j in range(text.size):
-                    count += text.data[j] & 0xC0 != 0x80
-                out.tags[i] = INTEGER
-                out.words[i] = count
     return out

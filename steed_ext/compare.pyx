@@ -1,18 +1,14 @@
-"""Comparisons and LIKE."""
+"""Comparisons."""
 
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint64_t
 
 from steed_ext.kinds cimport (
-    ABSENT, BOOLEANS, FALSE, INTEGER, NIL, NOT_CONVERTIBLE, STRING, WRONG_KIND, is_value, no_value,
+    ABSENT, BOOLEANS, FALSE, INTEGER, NIL, STRING, WRONG_KIND, is_value, no_value,
 )
 from steed_ext.memory cimport Text
 from steed_ext.ordering cimport KeyWriter, compare_numbers, is_word_number, rank_of
 from steed_ext.text cimport same_text
 from steed_ext.vector cimport Vector, fail_row, read_text, result_of, stride_of
-
-
-cdef extern from "<string.h>" nogil:
-    void* memmem(const void* haystack, size_t size, const void* needle, size_t needle_size)
 
 
 # An operator is the set of outcomes that make it true.
@@ -80,75 +76,3 @@ cdef void compare_to_integer(int outcomes, Vector a, int64_t value, uint8_t* out
     if a.kinds & ABSENT:
         for i in range(size):
             out[i] = out[i] if tags[i] == INTEGER else <uint8_t>NIL
-
-
-cdef inline const uint8_t* next_character(const uint8_t* p, const uint8_t* end) noexcept nogil:
-    p += 1
-    while p < end and p[0] & 0xC0 == 0x80:
-        p += 1
-    return p
-
-
-cdef int matches(Text text, Text pattern, int escape) noexcept nogil:
-    """1 or 0; -1 if the match reaches an escape that ends the pattern."""
-    cdef const uint8_t* t = text.data
-    cdef const uint8_t* p = pattern.data
-    cdef const uint8_t* text_end = t + text.size
-    cdef const uint8_t* pattern_end = p + pattern.size
-    cdef const uint8_t* after_star = NULL  # Only the last % ever needs to give way.
-    cdef const uint8_t* star_end = NULL
-    cdef Py_ssize_t plain
-    cdef bint escaped
-    while True:
-        if p == pattern_end:
-            if t == text_end or p == after_star:
-                return True
-        elif p[0] == c'%' and escape != c'%':
-            p += 1
-            after_star = p
-            star_end = t
-            plain = 0
-            while p + plain < pattern_end and p[plain] not in (c'%', c'_', escape):
-                plain += 1
-            if plain:
-                star_end = t = <const uint8_t*>memmem(t, text_end - t, p, plain)
-                if t == NULL:
-                    return False
-            continue
-        elif t < text_end:
-            escaped = p[0] == escape
-            if escaped and p + 1 == pattern_end:
-                return -1
-            if p[0] == c'_' and not escaped:
-                t = next_character(t, text_end)
-                p += 1
-                continue
-            if p[escaped] == t[0]:
-                t += 1
-                p += 1 + escaped
-                continue
-        if after_star == NULL or star_end == text_end:
-            return False
-        t = next_character(star_end, text_end)
-        p = after_star - 1
-
-
-def like(Vector values not None, Vector patterns not None, int escape=-1):
-    cdef Vector out = result_of(values, patterns, BOOLEANS)
-    cdef Py_ssize_t i, v, p
-    cdef Text text, pattern
-    cdef int found
-    with nogil:
-        for i in range(out.size):
-            v = i * stride_of(values)
-            p = i * stride_of(patterns)
-            if values.tags[v] != STRING or patterns.tags[p] != STRING:
-                out.tags[i] = no_value(values.tags[v], patterns.tags[p])
-                continue
-            read_text(values, v, &text)
-            read_text(patterns, p, &pattern)
-            found = matches(text, pattern, escape)
-            out.tags[i] = FALSE + found
-            if found < 0:
-                fail_row(out, i, NOT_CONVERTIBLE)
-    return out

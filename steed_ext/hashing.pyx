@@ -2,18 +2,19 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
 
-from steed_ext.interner cimport (
-    Interner, Slots, grow_slots, hash_bytes, hash_word, id_in, make_slot, reset_slots, same_hash,
+from steed_ext.interner cimport Interner, hash_bytes
+from steed_ext.intrinsics cimport (
+    as_double, equal_bits, fold_multiply, likely, prefetch, trailing_zeros, unlikely,
 )
-from steed_ext.intrinsics cimport as_double, prefetch
 from steed_ext.kinds cimport (
     ABSENT, BOOLEANS, DATE, DECIMAL, FLOAT, INTEGER, NIL, STRING, STRINGS, TIMESTAMP, TRUE,
     is_reference,
 )
 from steed_ext.memory cimport (
-    Buffer, Bytes, Rows, Text, check_row_count, filled_rows, new_buffer, new_rows, release,
-    reserve, zeroed_buffer,
+    Buffer, Bytes, Rows, Text, check_row_count, extend, filled_rows, new_buffer, new_rows,
+    release, reserve, zeroed_buffer,
 )
 from steed_ext.numbers cimport Number, canonical_float, is_whole
 from steed_ext.ordering cimport KeyWriter
@@ -21,7 +22,10 @@ from steed_ext.vector cimport Strings, Vector, index_in, new_vector, read_text
 
 
 cdef enum:
-    BLOCK = 256  # Rows hashed, and their slots prefetched, before any is probed.
+    BLOCK = 256  # Rows hashed, and their buckets prefetched, before any is probed.
+    BUCKET_SIZE = 12
+    BUCKET_LOAD = 7  # The most keys to a bucket, on average.
+    CACHED_KEYS = 4096  # Up to here, prefetching gains nothing.
     SMALL_DOMAIN = 1 << 14
     UNKNOWN = -2
 
@@ -127,6 +131,19 @@ cdef tuple distinct_codes(list vectors, Py_ssize_t size):
     return ids, firsts
 
 
+cdef inline uint64_t hash_key(uint64_t seed, uint8_t tag, uint64_t word) noexcept nogil:
+    seed += 0x2D358DCCAA6C78A5ULL + tag
+    return fold_multiply(word ^ seed, 0x9E3779B97F4A7C15ULL) * 0xD6E8FEB86659FD93ULL
+
+
+cdef inline uint64_t hash_row(const uint64_t* row, Py_ssize_t width) noexcept nogil:
+    cdef uint64_t hash = 0
+    cdef Py_ssize_t j
+    for j in range(width):
+        hash = hash_key(hash, (<const uint8_t*>(row + width))[j], row[j])
+    return hash
+
+
 cdef struct Column:
     const uint8_t* tags
     const int64_t* words
@@ -170,7 +187,7 @@ cdef class Flattener:
                 word = column.words[i] & -<int64_t>(tag >= INTEGER)
                 rows[i * stride + j] = word
                 (<uint8_t*>(rows + i * stride + width))[j] = tag
-                hashes[i] = hash_word(word, (hashes[i] if j else 0) + (<uint64_t>tag << 56))
+                hashes[i] = hash_key(hashes[i] if j else 0, tag, word)
 
     cdef inline bint has_null(self, Py_ssize_t i) noexcept nogil:
         cdef const uint8_t* tags = <uint8_t*>(self.rows + i * self.stride + self.width)
@@ -185,22 +202,47 @@ cdef inline Py_ssize_t stride_for(Py_ssize_t width) noexcept nogil:
     return width + (width + 7) // 8
 
 
+# One cache line. A single compare finds the entries whose mark, a byte of the hash, is right,
+# so a lookup takes one miss and a branch that is seldom mispredicted.
+cdef struct Bucket:
+    uint8_t marks[BUCKET_SIZE]  # Zero in an empty entry.
+    uint32_t size
+    int32_t ids[BUCKET_SIZE]
+
+
+cdef inline uint8_t mark_of(uint64_t hash) noexcept nogil:
+    return max(<uint8_t>(hash >> 24), <uint8_t>1)
+
+
+cdef inline uint32_t candidates_in(const Bucket* bucket, uint64_t hash) noexcept nogil:
+    return equal_bits(bucket.marks, mark_of(hash)) & ((1 << BUCKET_SIZE) - 1)
+
+
 @cython.final
 cdef class KeyTable:
     """Numbers distinct rows of keys from 0. Once it is filled, many threads may `find` at once."""
 
     cdef readonly Py_ssize_t size
-    cdef Slots slots
+    cdef Buffer memory
+    cdef Bucket* buckets
+    cdef uint64_t bucket_count
+    cdef Py_ssize_t width
     cdef Bytes rows
     cdef Interner interner
 
-    def __cinit__(self, size_t expected=0):
+    def __cinit__(self, Py_ssize_t expected=0):
         self.interner = Interner()
-        reset_slots(&self.slots, expected)
+        self.memory = new_buffer(0)
+        self.resize(expected)
 
     def __dealloc__(self):
-        release(self.slots.at)
         release(self.rows.data)
+
+    def expect(self, Py_ssize_t size):
+        """Make room for this many keys at once, which is cheaper than growing to it."""
+        if <uint64_t>size > self.bucket_count * BUCKET_LOAD:
+            with nogil:
+                self.resize(size)
 
     def assign(self, list keys not None, Py_ssize_t size):
         """(the ID of each row, the rows that brought new IDs). Nulls are equal here."""
@@ -209,7 +251,7 @@ cdef class KeyTable:
             return self.assign_rows(keys, size)
         local_ids, firsts = codes
         ids, new = self.assign_rows([key.take(firsts) for key in keys], len(firsts))
-        return ids.take(local_ids), firsts.take(new)
+        return renumber(local_ids, ids), firsts.take(new)
 
     def find(self, list keys not None, Py_ssize_t size):
         """The ID of each row; -1 if it is not here, or if any of its keys is null."""
@@ -217,79 +259,151 @@ cdef class KeyTable:
         if codes is None:
             return self.find_rows(keys, size)
         local_ids, firsts = codes
-        return self.find_rows([key.take(firsts) for key in keys], len(firsts)).take(local_ids)
+        return renumber(local_ids, self.find_rows([key.take(firsts) for key in keys], len(firsts)))
+
+    cdef int resize(self, Py_ssize_t keys) except -1 nogil:
+        cdef Py_ssize_t id, stride = stride_for(self.width)
+        cdef uint64_t count = keys // (BUCKET_LOAD - 1) + 4
+        self.memory.run.size = 0
+        memset(extend(&self.memory.run, count * sizeof(Bucket)), 0, count * sizeof(Bucket))
+        self.buckets = <Bucket*>self.memory.run.data
+        self.bucket_count = count
+        for id in range(self.size):
+            self.insert(hash_row(<uint64_t*>self.rows.data + id * stride, self.width), id)
+        return 0
+
+    cdef inline Bucket* home(self, uint64_t hash) noexcept nogil:
+        return self.buckets + ((hash >> 32) * self.bucket_count >> 32)
+
+    cdef inline Bucket* after(self, Bucket* bucket) noexcept nogil:
+        return bucket + 1 if bucket + 1 < self.buckets + self.bucket_count else self.buckets
+
+    cdef inline void insert(self, uint64_t hash, int32_t id) noexcept nogil:
+        cdef Bucket* bucket = self.home(hash)
+        while unlikely(bucket.size == BUCKET_SIZE):
+            bucket = self.after(bucket)
+        cdef uint32_t place = bucket.size
+        bucket.size = place + 1
+        bucket.marks[place] = mark_of(hash)
+        bucket.ids[place] = id
+
+    cdef inline int32_t lookup(
+        self, uint64_t hash, const uint64_t* row, Py_ssize_t stride
+    ) noexcept nogil:
+        cdef Bucket* bucket = self.home(hash)
+        cdef const uint64_t* stored
+        cdef uint32_t candidates
+        cdef uint64_t differ
+        cdef int32_t id
+        cdef Py_ssize_t j
+        while True:
+            candidates = candidates_in(bucket, hash)
+            while candidates:
+                id = bucket.ids[trailing_zeros(candidates)]
+                stored = <uint64_t*>self.rows.data + id * stride
+                differ = 0
+                for j in range(stride):
+                    differ |= stored[j] ^ row[j]
+                if likely(differ == 0):
+                    return id
+                candidates &= candidates - 1
+            if likely(bucket.size < BUCKET_SIZE):
+                return -1
+            bucket = self.after(bucket)
 
     cdef tuple assign_rows(self, list keys, Py_ssize_t size):
         check_row_count(self.size + size)
         cdef Flattener block = Flattener(keys, self.interner, INTERN)
         cdef Rows ids = new_rows(size)
         cdef Rows new = new_rows(size)
-        cdef Py_ssize_t i, j, count, start = 0, stride = block.stride, before = self.size
-        cdef uint64_t* slot
-        cdef uint64_t* stored
+        cdef Py_ssize_t i, count, start = 0, before = self.size
+        cdef int32_t* firsts = new.at - before
+        self.width = block.width
         with nogil:
             while start < size:
                 count = min(<Py_ssize_t>BLOCK, size - start)
-                if <uint64_t>(self.size + count) * 2 > self.slots.mask:
+                if <uint64_t>(self.size + count) > self.bucket_count * BUCKET_LOAD:
                     # While the table is small, growing costs more than spare room does.
-                    grow_slots(&self.slots, (self.size + count) * (3 if self.size < 1 << 18 else 1))
-                reserve(&self.rows, 8 * stride * count)
-                self.prepare(block, start, count)
-                for i in range(count):
-                    slot = self.probe(block.hashes[i], block.rows + i * stride, stride)
-                    if slot[0] == 0:
-                        slot[0] = make_slot(block.hashes[i], self.size)
-                        stored = <uint64_t*>self.rows.data + self.size * stride
-                        for j in range(stride):
-                            stored[j] = block.rows[i * stride + j]
-                        new.at[self.size - before] = start + i
-                        self.size += 1
-                    ids.at[start + i] = id_in(slot[0])
-                self.rows.size = 8 * stride * self.size
+                    self.resize((self.size + count) * (4 if self.size < 1 << 18 else 2))
+                reserve(&self.rows, 8 * block.stride * count)
+                block.fill(start, count)
+                if self.size > CACHED_KEYS:
+                    for i in range(count):
+                        prefetch(self.home(block.hashes[i]))
+                # The constant lets the compiler unroll the loops over a single key's row.
+                if block.stride == 2:
+                    self.assign_block(block, 2, start, count, ids.at, firsts)
+                else:
+                    self.assign_block(block, block.stride, start, count, ids.at, firsts)
+                self.rows.size = 8 * block.stride * self.size
                 start += count
         new.size = self.size - before
         return ids, new
 
+    cdef inline void assign_block(
+        self,
+        Flattener block,
+        Py_ssize_t stride,
+        Py_ssize_t start,
+        Py_ssize_t count,
+        int32_t* ids,
+        int32_t* firsts,
+    ) noexcept nogil:
+        cdef const uint64_t* hashes = block.hashes
+        cdef const uint64_t* rows = block.rows
+        cdef uint64_t* stored = <uint64_t*>self.rows.data
+        cdef Py_ssize_t i, j, size = self.size
+        cdef int32_t id
+        for i in range(count):
+            id = self.lookup(hashes[i], rows + i * stride, stride)
+            if id < 0:
+                id = size
+                size += 1
+                self.insert(hashes[i], id)
+                for j in range(stride):
+                    stored[id * stride + j] = rows[i * stride + j]
+                firsts[id] = start + i
+            ids[start + i] = id
+        self.size = size
+
     cdef Rows find_rows(self, list keys, Py_ssize_t size):
         cdef Flattener block = Flattener(keys, self.interner, FIND)
-        cdef Rows ids = new_rows(size)
-        cdef Py_ssize_t i, count, start = 0, stride = block.stride
+        cdef Rows ids = filled_rows(size, -1)
+        cdef Py_ssize_t i, n, count, hopeful, start = 0, stride = block.stride
+        cdef int32_t[BLOCK] rows
+        cdef const uint64_t* hashes = block.hashes
+        cdef const Bucket* bucket
         cdef int32_t id
         with nogil:
             while start < size:
                 count = min(<Py_ssize_t>BLOCK, size - start)
-                self.prepare(block, start, count)
+                block.fill(start, count)
+                # Rule out most misses first, with no branch, so that their reads overlap.
+                hopeful = 0
                 for i in range(count):
-                    id = id_in(self.probe(block.hashes[i], block.rows + i * stride, stride)[0])
-                    ids.at[start + i] = -1 if id >= 0 and block.has_null(i) else id
+                    bucket = self.home(hashes[i])
+                    rows[hopeful] = i
+                    hopeful += (candidates_in(bucket, hashes[i]) != 0) | (bucket.size == BUCKET_SIZE)
+                for n in range(hopeful):
+                    i = rows[n]
+                    if stride == 2:
+                        id = self.lookup(hashes[i], block.rows + 2 * i, 2)
+                    else:
+                        id = self.lookup(hashes[i], block.rows + i * stride, stride)
+                    ids.at[start + i] = -1 if block.has_null(i) else id
                 start += count
         return ids
 
-    cdef inline void prepare(self, Flattener block, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
-        cdef Py_ssize_t i
-        block.fill(start, n)
-        if self.size > 2048:
-            for i in range(n):
-                prefetch(self.slots.at + (block.hashes[i] >> self.slots.shift))
 
-    cdef inline uint64_t* probe(
-        self, uint64_t hash, const uint64_t* row, Py_ssize_t stride
-    ) noexcept nogil:
-        cdef uint64_t place = hash >> self.slots.shift
-        cdef uint64_t slot = self.slots.at[place]
-        cdef const uint64_t* stored
-        cdef Py_ssize_t j
-        while slot:
-            if same_hash(slot, hash):
-                stored = <uint64_t*>self.rows.data + id_in(slot) * stride
-                j = 0
-                while j < stride and stored[j] == row[j]:
-                    j += 1
-                if j == stride:
-                    break
-            place = (place + 1) & self.slots.mask
-            slot = self.slots.at[place]
-        return self.slots.at + place
+cdef Rows renumber(Rows ids, Rows numbers):
+    """Replace each ID, in place, with its entry in `numbers`."""
+    cdef int32_t* at = ids.at
+    cdef const int32_t* number = numbers.at
+    cdef Py_ssize_t i, size = ids.size
+    with nogil:
+        for i in range(size):
+            at[i] = number[at[i]]
+    return ids
 
 
 def partition_ids(list keys not None, Py_ssize_t size, uint32_t partitions):
@@ -302,7 +416,7 @@ def partition_ids(list keys not None, Py_ssize_t size, uint32_t partitions):
             count = min(<Py_ssize_t>BLOCK, size - start)
             block.fill(start, count)
             for i in range(count):
-                # Tables index by the high half, which must stay spread within a partition.
-                ids.at[start + i] = <uint64_t><uint32_t>block.hashes[i] * partitions >> 32
+                # Tables use the bits above these, which must stay spread within a partition.
+                ids.at[start + i] = (block.hashes[i] & 0xFFFFFF) * partitions >> 24
             start += count
     return ids

@@ -1,13 +1,8 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from steed_ext.intrinsics cimport fold_multiply, load32, load64
 from steed_ext.memory cimport Bytes, Text
-
-
-cdef inline uint64_t hash_word(uint64_t word, uint64_t seed) noexcept nogil:
-    cdef uint64_t mixed = fold_multiply(word ^ seed ^ 0x2D358DCCAA6C78A5ULL, 0x9E3779B97F4A7C15ULL)
-    return mixed * 0xD6E8FEB86659FD93ULL  # Tables use the high half.
 
 
 cdef inline uint64_t hash_bytes(const uint8_t* p, size_t size, uint64_t seed) noexcept nogil:
@@ -34,22 +29,6 @@ cdef struct Slots:
     uint64_t* at
     uint64_t mask
     int shift
-
-cdef int reset_slots(Slots* slots, size_t keys) except -1 nogil
-cdef int grow_slots(Slots* slots, size_t keys) except -1 nogil
-
-
-cdef inline uint64_t make_slot(uint64_t hash, int32_t id) noexcept nogil:
-    return (hash >> 32 << 32) | <uint32_t>(id + 1)
-
-
-cdef inline int32_t id_in(uint64_t slot) noexcept nogil:
-    return <int32_t><uint32_t>slot - 1
-
-
-cdef inline bint same_hash(uint64_t slot, uint64_t hash) noexcept nogil:
-    return (slot ^ hash) >> 32 == 0
-
 
 cdef struct Entry:
     int64_t scope

@@ -1,10 +1,23 @@
 """The hash table from byte strings to IDs behind names, dictionaries and string keys."""
 
 cimport cython
+from libc.stdint cimport uint32_t
 from libc.string cimport memcmp, memset
 
 from steed_ext.intrinsics cimport leading_zeros
 from steed_ext.memory cimport allocate, append, extend, release, reserve
+
+
+cdef inline uint64_t make_slot(uint64_t hash, int32_t id) noexcept nogil:
+    return (hash >> 32 << 32) | <uint32_t>(id + 1)
+
+
+cdef inline int32_t id_in(uint64_t slot) noexcept nogil:
+    return <int32_t><uint32_t>slot - 1
+
+
+cdef inline bint same_hash(uint64_t slot, uint64_t hash) noexcept nogil:
+    return (slot ^ hash) >> 32 == 0
 
 
 cdef int reset_slots(Slots* slots, size_t keys) except -1 nogil:

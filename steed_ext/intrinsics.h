@@ -6,6 +6,15 @@
 
 typedef __int128 steed_int128;
 
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define UNDER_SANITIZER 1
+#else
+#define UNDER_SANITIZER 0
+#endif
+
 // Each `*_bits` function looks at 16 bytes and sets bit i where byte i passes its test.
 
 // Bytes that end a plain run in a JSON string: quote, backslash, control, not ASCII.
@@ -61,6 +70,12 @@ static inline uint32_t same_bits(const uint8_t* a, const uint8_t* b) {
 #define special_bits special_bits_scalar
 #define same_bits same_bits_scalar
 #endif
+
+static inline uint32_t equal_bits(const uint8_t* p, uint8_t byte) {
+    uint8_t wanted[16];
+    memset(wanted, byte, 16);  // Compiles to a broadcast.
+    return same_bits(p, wanted);
+}
 
 static inline uint64_t load64(const uint8_t* p) { uint64_t v; memcpy(&v, p, 8); return v; }
 static inline uint32_t load32(const uint8_t* p) { uint32_t v; memcpy(&v, p, 4); return v; }

@@ -3,11 +3,13 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 cdef extern from "intrinsics.h" nogil:
     ctypedef long long int128 "steed_int128"
+    const bint UNDER_SANITIZER
 
     uint32_t special_bits(const uint8_t* p)
     uint32_t special_bits_scalar(const uint8_t* p)
     uint32_t same_bits(const uint8_t* a, const uint8_t* b)
     uint32_t same_bits_scalar(const uint8_t* a, const uint8_t* b)
+    uint32_t equal_bits(const uint8_t* p, uint8_t byte)
 
     uint64_t load64(const uint8_t* p)
     uint32_t load32(const uint8_t* p)

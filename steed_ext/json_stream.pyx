@@ -8,13 +8,13 @@ from libc.string cimport memchr, memcmp
 
 from steed_ext.builder cimport Builder
 from steed_ext.intrinsics cimport (
-    same_bits, same_bits_scalar, special_bits, special_bits_scalar, trailing_zeros,
+    equal_bits, same_bits, same_bits_scalar, special_bits, special_bits_scalar, trailing_zeros,
 )
 from steed_ext.json_parser cimport (
     JsonParser, Position, check_value, fail, parse_document, read_key, skip_space,
 )
 from steed_ext.memory cimport Buffer, Text
-from steed_ext.text cimport encode_text, same_text, text_in
+from steed_ext.text cimport characters_in, encode_text, same_text, text_in
 
 from steed_ext.errors import ParseError
 
@@ -213,12 +213,11 @@ cdef class JsonStream:
         raise ParseError(cause.decode("ascii"), p - self.parser.start, fix.decode("ascii"))
 
 
-cdef inline uint64_t bits_of(Position p, const char* sixteen) noexcept nogil:
-    cdef Position wanted = <Position>sixteen
+cdef inline uint64_t bits_of(Position p, uint8_t byte) noexcept nogil:
     return (
-        same_bits(p, wanted)
-        | <uint64_t>same_bits(p + 16, wanted) << 16
-        | <uint64_t>same_bits(p + 32, wanted) << 32
+        equal_bits(p, byte)
+        | <uint64_t>equal_bits(p + 16, byte) << 16
+        | <uint64_t>equal_bits(p + 32, byte) << 32
     )
 
 
@@ -235,13 +234,13 @@ cdef Position value_end(Position p, Position end) noexcept nogil:
         return p if p < end else <Position>NULL
     while p < end:  # 48 bytes a round, which the padding allows.
         escaped = starts_escaped
-        slashes = bits_of(p, "\\\\\\\\\\\\\\\\\\\\\\\\\\\\\\\\") & ~escaped
+        slashes = bits_of(p, c'\\') & ~escaped
         while slashes:
             bit = slashes & -slashes
             escaped |= bit << 1
             slashes &= ~(bit | bit << 1)
         starts_escaped = escaped >> 48
-        marks = strings = bits_of(p, '""""""""""""""""') & ~escaped
+        marks = strings = bits_of(p, c'"') & ~escaped
         for shift in range(6):
             strings ^= strings << (1 << shift)
         strings ^= starts_inside
@@ -249,8 +248,8 @@ cdef Position value_end(Position p, Position end) noexcept nogil:
         if is_string:
             opens = strings
         else:
-            opens = bits_of(p, "{{{{{{{{{{{{{{{{") | bits_of(p, "[[[[[[[[[[[[[[[[")
-            marks = opens | bits_of(p, "}}}}}}}}}}}}}}}}") | bits_of(p, "]]]]]]]]]]]]]]]]")
+            opens = bits_of(p, c'{') | bits_of(p, c'[')
+            marks = opens | bits_of(p, c'}') | bits_of(p, c']')
             marks &= ~strings
         while marks:
             depth += 1 if opens & marks & -marks else -1
@@ -267,7 +266,7 @@ def measure_text(Buffer buffer not None, size_t start, size_t stop):
     cdef Position p = buffer.run.data + start
     cdef Position end = buffer.run.data + min(stop, buffer.run.size)
     cdef Position newline
-    cdef Py_ssize_t i, lines = 0, characters = 0
+    cdef Py_ssize_t characters, lines = 0
     with nogil:
         while p < end:
             newline = <Position>memchr(p, c'\n', end - p)
@@ -275,8 +274,7 @@ def measure_text(Buffer buffer not None, size_t start, size_t stop):
                 break
             lines += 1
             p = newline + 1
-        for i in range(end - p):
-            characters += p[i] & 0xC0 != 0x80
+        characters = characters_in(Text(p, end - p))
     return lines, characters
 
 

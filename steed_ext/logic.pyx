@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from steed_ext.intrinsics cimport same_bits, trailing_zeros
+from steed_ext.intrinsics cimport equal_bits, trailing_zeros
 from steed_ext.kinds cimport (
     BOOLEANS, FAILED, FAILURES, FALSE, LABELLED, NIL, TRUE, VALUES, bit_of, no_value,
 )
@@ -104,15 +104,13 @@ def select(Vector values not None, uint32_t kinds):
     cdef int32_t* at = rows.at
     cdef const uint8_t* tags = values.tags
     cdef Py_ssize_t i, found = 0, done = 0, size = values.size
-    cdef uint8_t[16] wanted
     cdef uint32_t bits
     kinds &= values.kinds
     with nogil:
         if kinds and kinds & (kinds - 1) == 0 and kinds != FAILURES:
-            memset(wanted, trailing_zeros(kinds), 16)
             # Hopping from match to match wins only while matches are few.
             while done + 16 <= size and found <= 64 + done // 16:
-                bits = same_bits(tags + done, wanted)
+                bits = equal_bits(tags + done, trailing_zeros(kinds))
                 while bits:
                     at[found] = done + trailing_zeros(bits)
                     found += 1

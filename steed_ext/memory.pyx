@@ -9,7 +9,7 @@ from libc.string cimport memset
 from libcpp.mutex cimport mutex
 from posix.stdlib cimport posix_memalign
 
-from steed_ext.intrinsics cimport leading_zeros, prefer_huge_pages
+from steed_ext.intrinsics cimport UNDER_SANITIZER, leading_zeros, prefer_huge_pages
 
 from steed_ext.errors import LimitError
 
@@ -49,6 +49,9 @@ cdef void* allocate(size_t size) except NULL nogil:
     cdef size_t lead = LINE
     if size >> 46:
         out_of_memory()
+    if UNDER_SANITIZER:  # Exact blocks that are never reused, so that it can see every misuse.
+        total = size + PADDING + LINE
+        size_class = LARGEST_CLASS + 1
     if size_class <= LARGEST_CLASS:
         total = <size_t>1 << size_class
 
@@ -60,7 +63,7 @@ cdef void* allocate(size_t size) except NULL nogil:
         base = header.base
     used += total
     allocations += 1
-    if size >= STAGGERED:
+    if size >= STAGGERED and not UNDER_SANITIZER:
         # Columns fill in step; aligned alike, they would all fight over one cache set.
         lead *= 1 + allocations % MAX_STAGGER
     lock.unlock()
@@ -89,6 +92,7 @@ cdef void release(void* block) noexcept nogil:
     lock.lock()
     used -= header.size
     cdef bint keep = size_class <= LARGEST_CLASS and pooled + header.size <= POOL_LIMIT
+    keep = keep and not UNDER_SANITIZER
     if keep:
         header.next_free = free_blocks[size_class]
         free_blocks[size_class] = header

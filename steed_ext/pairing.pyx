@@ -12,15 +12,24 @@ def bucket(Rows ids not None, Py_ssize_t count):
     cdef Rows offsets = filled_rows(count + 2, 0)
     cdef Rows rows = new_rows(ids.size)
     cdef int32_t* at = offsets.at
-    cdef Py_ssize_t i
+    cdef int32_t* out = rows.at
+    cdef const int32_t* id = ids.at
+    cdef Py_ssize_t i, wanted, found = 0, size = ids.size
     with nogil:
-        for i in range(ids.size):
-            at[ids.at[i] + 2] += 1
-        for i in range(count):
-            at[i + 2] += at[i + 1]
-        for i in range(ids.size):
-            rows.at[at[ids.at[i] + 1]] = i
-            at[ids.at[i] + 1] += 1
+        if count <= 4:  # A pass for each ID beats waiting on so few counters.
+            for wanted in range(count):
+                for i in range(size):
+                    out[found] = i
+                    found += id[i] == wanted
+                at[wanted + 1] = found
+        else:
+            for i in range(size):
+                at[id[i] + 2] += 1
+            for i in range(count):
+                at[i + 2] += at[i + 1]
+            for i in range(size):
+                out[at[id[i] + 1]] = i
+                at[id[i] + 1] += 1
     offsets.size = count + 1
     return offsets, rows
 
@@ -30,29 +39,38 @@ def pair_up(Rows ids not None, Rows offsets not None, Py_ssize_t start, Py_ssize
 
     Stops between rows once it has `enough` pairs. Returns (rows, members, the next row).
     """
-    cdef Py_ssize_t stop = start, total = 0, i, member
+    cdef Py_ssize_t stop = start, size = ids.size, total = 0, count = 0, i, member, run, found
     cdef const int32_t* id = ids.at
     cdef const int32_t* at = offsets.at
-    cdef Rows matched = new_rows(ids.size - start)
-    cdef Py_ssize_t count = 0, run
+    cdef Rows memory = new_rows(size - start)
+    cdef int32_t* matched = memory.at
     with nogil:
-        while stop < ids.size and total < enough:
-            # No branch on a match, which would be a coin toss.
-            run = max(id[stop], 0)
-            total += at[run + (id[stop] >= 0)] - at[run]
-            matched.at[count] = stop
-            count += id[stop] >= 0
-            stop += 1
+        while stop < size and total < enough:
+            found = count
+            for i in range(stop, min(stop + 1024, size)):
+                matched[found] = i
+                found += id[i] >= 0
+            stop = min(stop + 1024, size)
+            while count < found and total < enough:
+                run = id[matched[count]]
+                total += at[run + 1] - at[run]
+                count += 1
+            if count < found:
+                stop = matched[count]
     cdef Rows rows = new_rows(total)
     cdef Rows members = new_rows(total)
     total = 0
     with nogil:
         for i in range(count):
-            run = id[matched.at[i]]
-            for member in range(at[run], at[run + 1]):
-                rows.at[total] = matched.at[i]
-                members.at[total] = member
-                total += 1
+            run = id[matched[i]]
+            # Most runs are short, and the blocks' padding lets a few be written with no branch.
+            for member in range(4):
+                rows.at[total + member] = matched[i]
+                members.at[total + member] = at[run] + member
+            for member in range(4, at[run + 1] - at[run]):
+                rows.at[total + member] = matched[i]
+                members.at[total + member] = at[run] + member
+            total += at[run + 1] - at[run]
     return rows, members, stop
 
 

@@ -42,3 +42,10 @@ cdef inline uint64_t text_prefix(Text text) noexcept nogil:
     if text.size >= 8:
         return prefix
     return prefix & ~(~(<uint64_t>0) >> (8 * text.size))
+
+
+cdef inline Py_ssize_t characters_in(Text text) noexcept nogil:
+    cdef Py_ssize_t i, count = 0
+    for i in range(text.size):
+        count += text.data[i] & 0xC0 != 0x80
+    return count

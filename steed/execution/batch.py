@@ -18,7 +18,10 @@ ERRORS = -1
 
 
 class Batch:
-    """Rows, as a vector for each column ID. No column is a constant. It pickles by value."""
+    """Rows, as a vector for each column ID. It pickles by value.
+
+    Only an aggregate's input may be a constant.
+    """
 
     __slots__ = ("columns", "size")
 
@@ -31,7 +34,7 @@ class Batch:
         return Batch(
             rows.size,
             {
-                column: vector.take(rows)
+                column: vector if vector.constant else vector.take(rows)
                 for column, vector in self.columns.items()
                 if keep is None or column in keep or column == ERRORS
             },

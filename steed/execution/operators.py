@@ -116,7 +116,7 @@ class Project(Stage):
 
 
 class Matches(NamedTuple):
-    """The partners of a batch's rows. Row i has run `ids[i]` of `offsets`, or none if that is -1."""
+    """The partners of a batch's rows: row i has run `ids[i]` of `offsets`, or none for -1."""
 
     ids: Rows
     offsets: Rows

@@ -5,7 +5,8 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 from steed.execution.batch import ERRORS, Batch
@@ -19,6 +20,7 @@ S = TypeVar("S", bound="Sink")
 
 # Batches that a thread makes from one morsel ahead of a stream's reader.
 _READ_AHEAD = 4
+_HEAVY_TO_HASH = 20_000
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,20 @@ class Pipeline:
     read: Callable[[Any], Batch | None]
     stages: tuple[Callable[[Operator], Operator], ...] = ()
     heavy: bool = False  # Each morsel is known to be worth another thread.
+    morsel_rows: int = 0  # On average, where that is known.
 
     @staticmethod
     def of(batches: Sequence[Batch]) -> Pipeline:
         return Pipeline(batches, lambda batch: batch)
 
     def then(self, stage: Callable[[Operator], Operator]) -> Pipeline:
-        return Pipeline(self.morsels, self.read, (*self.stages, stage), self.heavy)
+        return Pipeline(
+            self.morsels, self.read, (*self.stages, stage), self.heavy, self.morsel_rows
+        )
+
+    def hashed(self) -> Pipeline:
+        """The pipeline, for an operator that hashes each of its rows."""
+        return replace(self, heavy=True) if self.morsel_rows >= _HEAVY_TO_HASH else self
 
     def chain(self) -> Operator:
         operator: Operator = Source(self.read)
@@ -121,7 +130,7 @@ class Run:
         def start(morsel: Any) -> tuple[list[T], Operator]:
             chain = pipeline.chain()
             chain.open(morsel)
-            ready = [change(batch) for _, batch in zip(range(_READ_AHEAD), iter(chain.next, None))]
+            ready = list(map(change, islice(iter(chain.next, None), _READ_AHEAD)))
             return ready, chain
 
         def started() -> Generator[tuple[list[T], Operator], None, None]:

@@ -1,4 +1,4 @@
-"""Turns a plan into pipelines. Blocking operators run here, at once; what streams is left to run."""
+"""Turns a plan into pipelines. Blocking operators run at once; what streams is left to run."""
 
 from collections.abc import Callable, Generator
 from functools import partial
@@ -52,7 +52,7 @@ def _prepare(plan: Plan, needed: set[int], run: Run) -> Pipeline:
         keep = needed | columns_in(*plan.terms)
         right = _prepare(plan.right, needed | used, run)
         match = joining.build(plan, right, keep & columns_of(plan.right), run)
-        return _expand(plan, _prepare(plan.left, needed | used, run), match, keep, run)
+        return _expand(plan, _prepare(plan.left, needed | used, run).hashed(), match, keep, run)
 
     assert isinstance(plan, nodes.Step)
     child = _prepare(plan.child, used if isinstance(plan, nodes.Aggregate) else needed | used, run)
@@ -70,7 +70,7 @@ def _prepare(plan: Plan, needed: set[int], run: Run) -> Pipeline:
             match = operators.unnest_matcher(source, plan.element.id, ordinal)
             return _expand(plan, child, match, keep, run)
         case nodes.Aggregate():
-            return grouping.group(plan, child, run)
+            return grouping.group(plan, child.hashed() if plan.keys else child, run)
         case nodes.Sort():
             return ordering.sort(plan, child, needed, run)
     assert isinstance(plan, nodes.Limit)
@@ -88,7 +88,7 @@ def _scan(plan: nodes.Scan) -> Pipeline:
         return Batch(record.documents, {column: part.documents})
 
     is_cold = len(table.parts) > 1 and table.parts[-1] not in table.cache
-    return Pipeline(table.parts, read, heavy=is_cold)
+    return Pipeline(table.parts, read, (), is_cold, table.documents // max(len(table.parts), 1))
 
 
 def _expand(

@@ -4,16 +4,15 @@ import io
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from steed.execution.threads import Workers
 from steed.ingest.faults import Spot
 from steed.ingest.inputs import Input
 from steed.ingest.options import JsonOptions
-from steed.ingest.pieces import Piece, plan_tasks
+from steed.ingest.pieces import Piece, already_open, plan_tasks
 from steed.ingest.shredder import BLOCK_BYTES, Outcome, Shredder
 from steed.model.kinds import join_words, plural
 from steed.model.schema import gained_kinds
@@ -132,4 +131,4 @@ class _DocumentText(io.RawIOBase):
 
 
 def _task_of(documents: Iterable[object]) -> list[Piece]:
-    return [Piece(Input("the documents"), partial(nullcontext, _DocumentText(iter(documents))), 0)]
+    return [Piece(Input("the documents"), already_open(_DocumentText(iter(documents))), 0)]

@@ -39,6 +39,10 @@ class Piece:
     last: bool = True
 
 
+def already_open(stream: io.RawIOBase) -> Callable[[], AbstractContextManager[io.RawIOBase]]:
+    return lambda: nullcontext(stream)
+
+
 def plan_tasks(
     inputs: list[Input], options: JsonOptions, threads: int, stack: ExitStack
 ) -> Iterator[list[Piece]]:
@@ -167,9 +171,9 @@ def _cut_stream(
             held = _Held(view[:filled], rest or (stream if filled == size else None))
             if filled < size:
                 closer.close()
-            yield Piece(source, partial(nullcontext, held), filled, place, first)
+            yield Piece(source, already_open(held), filled, place, first)
             return
-        yield Piece(source, partial(nullcontext, _Held(view[:cut])), cut, place, first, last=False)
+        yield Piece(source, already_open(_Held(view[:cut])), cut, place, first, last=False)
         carried = memoryview(bytes(view[cut:]))
         place, first = scanner.place, False
 

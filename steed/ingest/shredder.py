@@ -13,7 +13,7 @@ from steed.storage.catalog import Contents
 from steed.storage.store import Transaction
 from steed_ext.builder import Builder
 from steed_ext.errors import ParseError
-from steed_ext.json_stream import JsonStream, measure_text
+from steed_ext.json_stream import BETWEEN_VALUES, JsonStream, measure_text
 from steed_ext.memory import Buffer
 
 PART_DOCUMENTS = 1 << 17
@@ -184,7 +184,7 @@ class Shredder:
         )
         window.advance(window.stop)
         window.failure = None
-        self._json.place = pieces.BETWEEN_VALUES
+        self._json.place = BETWEEN_VALUES
         return fault
 
     def _diagnose(self, error: ParseError, piece: Piece, window: _Window) -> Fault | None:
@@ -205,7 +205,7 @@ class Shredder:
                 if offset >= window.stop:
                     return self._cut_short(window)
                 stop = window.stop
-                json.place = pieces.BETWEEN_VALUES
+                json.place = BETWEEN_VALUES
         if stop is None:
             if self._options.skip_bad:
                 return None

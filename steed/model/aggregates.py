@@ -23,6 +23,7 @@ class Accumulator(Protocol):
     """See `steed_ext.accumulators`."""
 
     def update(self, groups: Rows | None, size: int, values: Vector, rows: int) -> None: ...
+    def merge(self, groups: Rows | None, size: int, values: Vector, rows: int) -> None: ...
     def finish(self, size: int) -> Vector: ...
 
 
@@ -45,6 +46,8 @@ class ExactSum:
                     self._decimals[group] = EXACT.add(self._decimals.get(group, 0), value)
                 except decimal.DecimalException:
                     self._overflowed.add(group)
+
+    merge = update
 
     def finish(self, size: int) -> Vector:
         sums = self._words.finish(size)
@@ -72,6 +75,8 @@ class Extreme:
     def update(self, groups: Rows | None, size: int, values: Vector, rows: int) -> None:
         self._state.update(groups, size, values.repeated(rows), rows)
 
+    merge = update
+
     def finish(self, size: int) -> Vector:
         return self._state.finish(size)
 
@@ -92,8 +97,8 @@ class Distinct:
         self._groups.append(ids.take(new))
         self._values.append(values.take(new))
 
-    def merge(self, groups: Rows | None, size: int, partial: Vector, rows: int) -> None:
-        offsets, values = elements(partial, 0)
+    def merge(self, groups: Rows | None, size: int, values: Vector, rows: int) -> None:
+        offsets, values = elements(values, 0)
         self.update(
             None if groups is None else groups.take(owners(offsets)), size, values, values.size
         )

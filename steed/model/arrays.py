@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from steed.model.vectors import constant, constant_tag, fail_where, has_kind
 from steed_ext import kinds as k
-from steed_ext.casts import count_characters
 from steed_ext.compare import EQUAL, compare
 from steed_ext.detached import detach
 from steed_ext.gather import choose, interleave
@@ -23,6 +22,7 @@ from steed_ext.nested import (
 )
 from steed_ext.objects import from_objects
 from steed_ext.sorting import Sorter
+from steed_ext.strings import count_characters
 from steed_ext.vector import Vector, integer_vector
 
 # A lambda: from elements, and the offsets that tie them to rows, to a value for each.

@@ -7,12 +7,13 @@ from decimal import Decimal
 from steed.model.vectors import constant, constant_tag, fail_where, has_kind
 from steed_ext import arithmetic
 from steed_ext import kinds as k
-from steed_ext.casts import cast_number, cast_time, join_text, parse_booleans, parse_numbers
+from steed_ext.casts import cast_number, cast_time, parse_booleans, parse_numbers
 from steed_ext.compare import LESS, compare
 from steed_ext.gather import choose, patch
 from steed_ext.logic import combine, retag, select
 from steed_ext.memory import Rows
 from steed_ext.objects import from_objects, to_objects
+from steed_ext.strings import join_text
 from steed_ext.vector import Vector
 
 # A result that needs more digits than this is an overflow, never rounded.

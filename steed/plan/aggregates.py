@@ -17,7 +17,6 @@ class AggregateFunction:
     accepts: int
     returns: Callable[[Shape], Shape]
     state: Callable[[], Accumulator]
-    merged_by: Callable[[], Accumulator]  # Over finished states, each from a share of the rows.
 
 
 def _sum_shape(shape: Shape) -> Shape:
@@ -27,13 +26,13 @@ def _sum_shape(shape: Shape) -> Shape:
 
 def _extreme(sign: int) -> AggregateFunction:
     state = partial(Extreme, sign)
-    return AggregateFunction(SCALARS, lambda shape: shape.only(SCALARS), state, state)
+    return AggregateFunction(SCALARS, lambda shape: shape.only(SCALARS), state)
 
 
 # `avg` is a sum over a count, and shares both with the rest of the query.
 AGGREGATES = {
-    "count": AggregateFunction(k.VALUES, lambda _: INTEGER, Count, ExactSum),
-    "sum": AggregateFunction(k.NUMBERS, _sum_shape, ExactSum, ExactSum),
+    "count": AggregateFunction(k.VALUES, lambda _: INTEGER, Count),
+    "sum": AggregateFunction(k.NUMBERS, _sum_shape, ExactSum),
     "min": _extreme(-1),
     "max": _extreme(1),
 }

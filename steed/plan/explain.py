@@ -83,10 +83,10 @@ def _describe(plan: Plan, query_exprs: list[Expr], qualified: bool) -> str:
             offset = f" offset {plan.offset}" if plan.offset else ""
             return f"Limit {'all' if plan.count is None else plan.count}{offset}"
         case nodes.Join():
-            on = [f"{show(a, qualified)} = {show(b, qualified)}" for a, b in plan.keys]
-            on += [show(term, qualified) for term in plan.terms]
+            tests = [f"{show(a, qualified)} = {show(b, qualified)}" for a, b in plan.keys]
+            tests += [show(term, qualified) for term in plan.terms]
             kind = f"{'Left' if plan.outer else 'Inner'} {'hash' if plan.keys else 'loop'} join"
-            return f"{kind} on {' AND '.join(on) or 'true'}"
+            return f"{kind} on {' AND '.join(tests) or 'true'}"
     return "One row"
 
 

@@ -13,10 +13,10 @@ from steed.plan.aggregates import AGGREGATES
 from steed.plan.expressions import Literal
 from steed_ext import arithmetic
 from steed_ext import kinds as k
-from steed_ext.casts import join_text
-from steed_ext.compare import EQUAL, GREATER, LESS, compare, like
+from steed_ext.compare import EQUAL, GREATER, LESS, compare
 from steed_ext.logic import combine, negate, retag
 from steed_ext.nested import element_at
+from steed_ext.strings import join_text, like, substring
 from steed_ext.vector import Vector
 
 Kernel = Callable[..., Vector]
@@ -92,7 +92,7 @@ def _as_kind(name: str) -> Function:
     return Function((ANY,), returns, lambda values: vectors.keep_kinds(values, kinds), doc=doc)
 
 
-def _on_nested(
+def _row_by_row(
     accepts: tuple[int, ...], returns: Callable[..., Shape], kernel: Kernel, **traits: Any
 ) -> Function:
     return Function(accepts, returns, kernel, takes_constants=False, **traits)
@@ -101,7 +101,7 @@ def _on_nested(
 def _over_list(name: str, doc: str) -> Function:
     function = AGGREGATES[name]
     reduce_groups = partial(accumulate_checked, function.state, function.accepts)
-    return _on_nested(
+    return _row_by_row(
         (k.ARRAYS,),
         lambda shape: function.returns(shape.element),
         lambda values: arrays.reduce_elements(values, reduce_groups),
@@ -175,7 +175,7 @@ FUNCTIONS: dict[str, Function] = {
         per_entry=True,
     ),
     # Paths.
-    "subscript": _on_nested(
+    "subscript": _row_by_row(
         (ANY, ANY),
         lambda shape, key: union(
             [shape.element] * bool(key.kinds & k.NUMBERS)
@@ -184,13 +184,13 @@ FUNCTIONS: dict[str, Function] = {
         arrays.subscript,
         template="{0}[{1}]",
     ),
-    "slice": _on_nested((ANY,), lambda _, __, shape: shape.only(k.ARRAYS), arrays.slice_arrays),
-    "flat": _on_nested((ANY,), lambda shape: array_of(shape.element.flattened), arrays.flatten),
-    "map": _on_nested((ANY, ANY), lambda _, body: array_of(body), arrays.map_elements),
-    "listed": _on_nested(
+    "slice": _row_by_row((ANY,), lambda _, __, shape: shape.only(k.ARRAYS), arrays.slice_arrays),
+    "flat": _row_by_row((ANY,), lambda shape: array_of(shape.element.flattened), arrays.flatten),
+    "map": _row_by_row((ANY, ANY), lambda _, body: array_of(body), arrays.map_elements),
+    "listed": _row_by_row(
         (ANY,), lambda s: array_of(union([s.element, s.only(~k.ARRAYS)])), arrays.as_arrays
     ),
-    "quantify": _on_nested((ANY, k.BOOLEANS), _always(BOOLEAN), arrays.quantify),
+    "quantify": _row_by_row((ANY, k.BOOLEANS), _always(BOOLEAN), arrays.quantify),
     "array": Function(
         (ANY,),
         lambda *shapes: array_of(union(shapes)),
@@ -220,41 +220,47 @@ FUNCTIONS: dict[str, Function] = {
         (ANY,), _always(STRING), vectors.type_of, doc="The name of the value's kind."
     ),
     **{f"as_{name}": _as_kind(name) for name in ("number", "string", "boolean", "array", "object")},
-    "len": _on_nested(
+    "len": _row_by_row(
         (k.STRINGS | k.ARRAYS,),
         _always(INTEGER),
         arrays.length,
         doc="The characters in a string, or the elements of an array.",
         per_entry=True,
     ),
-    "keys": _on_nested(
+    "substring": _row_by_row(
+        (k.STRINGS, 1 << k.INTEGER, 1 << k.INTEGER),
+        _always(STRING),
+        substring,
+        doc="Part of a string: a start, counted from 1 or back from -1, and an optional length.",
+    ),
+    "keys": _row_by_row(
         (k.OBJECTS,), _always(array_of(STRING)), arrays.keys_of, doc="An object's keys, sorted."
     ),
-    "entries": _on_nested(
+    "entries": _row_by_row(
         (k.OBJECTS,),
         _entry_shape,
         arrays.entries_of,
         doc="An object's members as `{key, value}` objects, sorted by key.",
     ),
-    "map_from_entries": _on_nested(
+    "map_from_entries": _row_by_row(
         (k.ARRAYS,),
         lambda shape: object_of({}, shape.element.field("value")),
         arrays.from_entries,
         doc="The object that has these `{key, value}` entries.",
     ),
-    "list_extract": _on_nested(
+    "list_extract": _row_by_row(
         (k.ARRAYS, 1 << k.INTEGER),
         lambda shape, _: shape.element,
         _list_extract,
         doc="The element at a position counted from 1, or back from -1.",
     ),
-    "list_transform": _on_nested(
+    "list_transform": _row_by_row(
         (k.ARRAYS, ANY),
         lambda _, body: array_of(body),
         arrays.transform,
         doc="The result of a lambda, `x -> ...`, for each element.",
     ),
-    "list_filter": _on_nested(
+    "list_filter": _row_by_row(
         (k.ARRAYS, k.BOOLEANS),
         lambda shape, _: shape.only(k.ARRAYS),
         arrays.keep_elements,
@@ -264,10 +270,10 @@ FUNCTIONS: dict[str, Function] = {
     "list_sum": _over_list("sum", "The sum of the elements."),
     "list_min": _over_list("min", "The least element."),
     "list_max": _over_list("max", "The greatest element."),
-    "list_avg": _on_nested(
+    "list_avg": _row_by_row(
         (k.ARRAYS,), _always(FLOAT), _list_average, doc="The mean of the elements."
     ),
 }
 
-ALIASES = {"length": "len", "array_length": "len", "ifnull": "coalesce"}
+ALIASES = {"length": "len", "array_length": "len", "ifnull": "coalesce", "substr": "substring"}
 TAKES_LAMBDA = ("list_transform", "list_filter")

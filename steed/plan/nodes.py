@@ -37,7 +37,7 @@ class OneRow(Plan):
 
 @dataclass(frozen=True, slots=True)
 class Scan(Plan):
-    """A reference to each document. Paths are read from those, wherever in the plan they are used."""
+    """A reference to each document. Paths are read from those, wherever they are used."""
 
     table: TableVersion
     column: Column

@@ -82,9 +82,11 @@ def simplify_filter(plan: Plan) -> Plan:
     """Merge stacked filters, fold their constants, and drop terms that always hold."""
     if not isinstance(plan, Filter):
         return plan
-    child, terms = plan.child, plan.terms
+    child: Plan = plan.child
+    terms = plan.terms
     while isinstance(child, Filter):
-        child, terms = child.child, child.terms + terms
+        terms = child.terms + terms
+        child = child.child
     terms = tuple(
         part for term in terms for part in conjuncts(fold_constants(term)) if part != TRUE
     )

@@ -41,7 +41,7 @@ def check_orderable(statement: Statement, node: exp.Expr, expr: Expr) -> None:
         path = show(expr)
         raise statement.error(
             node,
-            f"{path} holds dates like 'Wed Oct 10 20:19:24 +0000 2018', which as text sort by weekday",
+            f"{path} holds dates like 'Wed Oct 10 20:19:24 +0000 2018', which sort wrongly as text",
             f"write CAST({path} AS TIMESTAMP), or as_string({path}) to order them as text",
         )
 

@@ -7,7 +7,8 @@ from typing import ClassVar
 from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.parsers.duckdb import DuckDBParser
+from sqlglot.tokenizer_core import Token, TokenType
 
 from steed.model.errors import QueryError, point_at
 
@@ -25,11 +26,11 @@ class Steed(DuckDB):
     class Tokenizer(DuckDB.Tokenizer):
         COMMANDS: ClassVar = set()
 
-    class Parser(DuckDB.Parser):  # type: ignore[misc, name-defined]
+    class Parser(DuckDBParser):
         # Every plain call stays a name with its arguments, for Steed's registry to look up.
         FUNCTIONS: ClassVar = {}
         FUNCTION_PARSERS: ClassVar = {
-            name: DuckDB.parser_class.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST")
+            name: DuckDBParser.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST")
         }
 
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from steed.plan.calls import FALSE, NULL, TRUE, call, condition, connect, fold, literal
 from steed.plan.expressions import Expr, Lambda, Literal, show, verbatim
-from steed.sql import comparisons, functions, literals
+from steed.sql import comparisons, element_queries, functions, literals
 from steed.sql.dialect import Statement, to_sql
 from steed.sql.literals import ParameterValues
 from steed.sql.names import bind_known, bind_unknown, make_object
@@ -26,8 +26,15 @@ from steed.sql.paths import (
 from steed.sql.scope import Name, Scope, match, name_of
 from steed_ext import kinds as k
 
-_COMPARISONS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-_ARITHMETIC = {
+_COMPARISONS: dict[type[exp.Expr], str] = {
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+}
+_ARITHMETIC: dict[type[exp.Expr], str] = {
     exp.Add: "+",
     exp.Sub: "-",
     exp.Mul: "*",
@@ -38,12 +45,12 @@ _ARITHMETIC = {
 _OPERANDS = frozenset(("this", "expression"))
 
 # The parts of each node that its method reads; one that is not listed has only `_OPERANDS`.
-_UNDERSTOOD = {
+_UNDERSTOOD: dict[type[exp.Expr], frozenset[str]] = {
     exp.Literal: frozenset(("this", "is_string")),
     exp.Column: frozenset(("this", "table", "db", "catalog")),
     exp.Bracket: frozenset(("this", "expressions", "source_offset")),
     exp.Between: frozenset(("this", "low", "high")),
-    exp.In: frozenset(("this", "expressions", "field")),
+    exp.In: frozenset(("this", "expressions", "field", "query")),
     exp.Like: _OPERANDS | {"negate"},
     exp.Is: _OPERANDS | {"negate"},
     exp.DPipe: _OPERANDS | {"safe"},
@@ -76,8 +83,6 @@ class ExpressionBinder:
     def bind(self, node: exp.Expr) -> Expr:
         method = self._METHODS.get(type(node))
         if method is None:
-            if isinstance(node, exp.Subquery | exp.Exists | exp.Select):
-                raise self.statement.unsupported(node, "a subquery outside FROM")
             raise self.statement.unsupported(node)
         self.statement.allow_only(node, _UNDERSTOOD.get(type(node), _OPERANDS))
         return method(self, node)
@@ -172,16 +177,16 @@ class ExpressionBinder:
         sign, value, other = _COMPARISONS[type(node)], self.bind(node.this), node.expression
         if isinstance(other, exp.Any | exp.All):
             return self._quantified(node, sign, value, other.this, isinstance(other, exp.Any))
-        if isinstance(other, exp.Anonymous) and other.name.lower() in ("all", "some"):
-            if len(other.expressions) == 1:
-                is_any = other.name.lower() == "some"
-                return self._quantified(node, sign, value, other.expressions[0], is_any)
+        word = other.name.lower() if isinstance(other, exp.Anonymous) else ""
+        if word in ("all", "some") and len(other.expressions) == 1:
+            return self._quantified(node, sign, value, other.expressions[0], word == "some")
         return comparisons.compare(self.statement, node, sign, value, self.bind(other))
 
     def _quantified(
         self, node: exp.Expr, sign: str, value: Expr, among: exp.Expr, is_any: bool
     ) -> Expr:
-        values = self.bind(among)
+        is_query = isinstance(among.unnest(), exp.Select)
+        values = element_queries.bind_list(self, among) if is_query else self.bind(among)
         if sign == "=" and is_any and isinstance(values, Literal) and type(values.value) is list:
             return comparisons.is_in(self.statement, node, value, list(map(literal, values.value)))
         shape = call("listed", values).shape.element
@@ -209,7 +214,7 @@ class ExpressionBinder:
 
     def _in(self, node: exp.In) -> Expr:
         value = self.bind(node.this)
-        if among := node.args.get("field"):
+        if among := node.args.get("field") or node.args.get("query"):
             return self._quantified(node, "=", value, among, is_any=True)
         choices = [self.bind(choice) for choice in node.expressions]
         return comparisons.is_in(self.statement, node, value, choices)
@@ -314,4 +319,7 @@ class ExpressionBinder:
         exp.Struct: _object,
         exp.Anonymous: functions.bind_call,
         exp.Filter: functions.bind_filtered,
+        exp.Exists: element_queries.bind_exists,
+        exp.Subquery: element_queries.bind_scalar,
+        exp.Select: element_queries.bind_scalar,
     }

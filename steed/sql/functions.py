@@ -10,7 +10,7 @@ from sqlglot import exp
 from steed.model.kinds import plural
 from steed.model.paths import closest
 from steed.plan.aggregates import AGGREGATES
-from steed.plan.calls import NULL, TRUE, call, condition, fold
+from steed.plan.calls import NULL, TRUE, call, condition, fold, literal
 from steed.plan.expressions import Aggregation, Expr, Lambda, show, verbatim, walk
 from steed.plan.functions import ALIASES, FUNCTIONS, TAKES_LAMBDA
 from steed.sql.comparisons import check_orderable, compare
@@ -63,14 +63,17 @@ def bind_call(binder: Binder, node: exp.Anonymous) -> Expr:
         suggestion = closest(name, known)
         hint = f"did you mean {suggestion}?" if suggestion else ""
         raise statement.error(node, f"there is no function {name}", hint)
+    template = f"{shown}({{all}})"
     if name in TAKES_LAMBDA:
         args = _with_lambda(binder, node)
+    elif name == "substring" and len(node.expressions) == 2:
+        args, template = [*_arguments(binder, node, 2), literal(2**62)], f"{shown}({{0}}, {{1}})"
     else:
         count = max(len(node.expressions), 1) if function.variadic else len(function.accepts)
         args = _arguments(binder, node, count)
     if name in ("list_min", "list_max"):
         check_orderable(statement, node, parameter(args[0].shape.element, 0, show(args[0])))
-    bound = call(name, *args, template=f"{shown}({{all}})")
+    bound = call(name, *args, template=template)
     return bound if name == "typeof" else fold(bound)
 
 
@@ -128,7 +131,8 @@ def _aggregate(binder: Binder, node: exp.Anonymous, only_where: exp.Expr | None)
         arg, shown = case([(inner.bind(only_where), arg)], NULL), name
     if has_aggregate(arg):
         raise statement.error(node, "an aggregate cannot be inside another")
-    if any(variable in walk(arg) for variable in binder.scope.variables.values()):
+    variables = set(binder.scope.variables.values()) - {binder.scope.aggregated}
+    if any(variable in walk(arg) for variable in variables):
         hint = "use list_sum, list_max and their kin within one document"
         raise statement.error(node, "an aggregate cannot be taken over a lambda's variable", hint)
 

@@ -25,10 +25,10 @@ def bind_known(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Exp
         return bind_path(statement, scope.variables[variable], steps[1:], scope.depth)
     relation = scope.relation(statement, first)
     # Only in its own case does an alias hide a key.
-    if relation is None or relation.alias != first.text:
-        if found := find_output(statement, first, scope.relations):
-            owner = next(r for r in scope.relations if found[0] in r.outputs)
-            return _bind_output(statement, scope, owner, found[0], steps)
+    is_alias = relation is not None and relation.alias == first.text
+    if not is_alias and (found := find_output(statement, first, scope.relations)):
+        owner = next(r for r in scope.relations if found[0] in r.outputs)
+        return _bind_output(statement, scope, owner, found[0], steps)
     if relation is None:
         return None
     if relation.documents is not None:

@@ -83,6 +83,7 @@ class Scope:
     aliases: dict[str, exp.Expr] = field(default_factory=dict)  # Of the select list, unbound.
     variables: dict[str, Column] = field(default_factory=dict)  # Of the lambdas around.
     depth: int = 0  # Lambdas around, named or not.
+    aggregated: Column | None = None  # In a subquery over unnest, the element.
 
     def with_variable(self, name: str | None, column: Column) -> Scope:
         variables = self.variables | {name: column} if name else self.variables

@@ -131,10 +131,11 @@ class _SelectBinder:
             source = self._context.without_aggregates(source, node, "unnest")
             self._unnest = self._context.unnest(self._plan, source, f"unnest({show(source)})")
         elif source != self._unnest.source:
+            both = f"unnest({show(self._unnest.source)}) AS a, unnest({show(source)}) AS b"
             raise self._statement.error(
                 node,
                 "the select list can have only one unnest, as two lists side by side can misalign",
-                f"write FROM ..., unnest({show(self._unnest.source)}) AS a, unnest({show(source)}) AS b",
+                f"write FROM ..., {both}",
             )
         return self._unnest.element
 

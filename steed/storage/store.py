@@ -49,7 +49,7 @@ class TableVersion:
 
 
 class Store:
-    """`owner`, if given, removes the directory once nothing refers to it. Nothing is then synced."""
+    """With an `owner`, which removes the directory when it goes, nothing is synced."""
 
     def __init__(
         self, path: Path, read_only: bool, cache_limit: int, owner: object | None = None

@@ -1,0 +1,56 @@
+# Every target sets up what it needs in .venv, so each works on a fresh clone.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+KERNELS := $(wildcard steed_ext/*.pyx steed_ext/*.pxd)
+DEMO := .data/demo
+
+# cython-lint looks for its helper there.
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: build demo test lint bench fuzz clean
+
+build: $(VENV)/.test
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra in pyproject.toml.
+$(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check "setuptools>=77" "Cython>=3.1,<4"
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-build-isolation \
+		--config-settings editable_mode=compat --editable ".[$*]"
+	touch $@
+
+demo: build
+	rm -rf $(DEMO) && mkdir -p $(DEMO)
+	$(BIN)/python -m datasets tweets $(DEMO)/tweets.jsonl --size 100MB
+	$(BIN)/steed import $(DEMO)/social.steed tweets $(DEMO)/tweets.jsonl
+	$(BIN)/steed query $(DEMO)/social.steed --format table \
+		"SELECT user.lang, count(*) AS tweets, max(user.followers_count) AS most_followers \
+		FROM tweets WHERE user IS NOT MISSING GROUP BY ALL ORDER BY tweets DESC LIMIT 5"
+	$(BIN)/steed query $(DEMO)/social.steed --format table \
+		"SELECT tag.text, count(*) AS uses FROM tweets, unnest(entities.hashtags) AS tag \
+		GROUP BY ALL ORDER BY uses DESC LIMIT 5"
+	$(BIN)/steed query $(DEMO)/social.steed --format table \
+		"SELECT original.user.screen_name, count(*) AS retweets FROM tweets AS retweet \
+		JOIN tweets AS original ON retweet.retweeted_status.id = original.id \
+		GROUP BY ALL ORDER BY retweets DESC LIMIT 5"
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint $(KERNELS)
+	$(BIN)/mypy
+
+test: build lint
+	$(BIN)/python -m pytest
+
+bench: build $(VENV)/.bench
+	$(BIN)/python -m bench $(ARGS)
+
+clean:
+	rm -rf build .data *.egg-info steed_ext/*.so

@@ -1,0 +1,102 @@
+"""Subqueries over `unnest` within one document. Each becomes lambdas over the array."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from steed.plan.calls import TRUE, call, condition
+from steed.plan.expressions import (
+    Aggregation,
+    Call,
+    Expr,
+    Lambda,
+    columns_in,
+    map_children,
+    verbatim,
+)
+from steed.sql.dialect import to_sql
+from steed.sql.functions import Binder, has_aggregate
+from steed.sql.paths import parameter
+from steed_ext import kinds as k
+
+_CLAUSES = frozenset(("expressions", "from_", "where"))
+
+
+class _ElementQuery:
+    """`SELECT item FROM unnest(array) AS name [WHERE test]`"""
+
+    def __init__(self, outer: Binder, node: exp.Expr) -> None:
+        statement = self.statement = outer.statement
+        while isinstance(node, exp.Subquery | exp.Paren):
+            statement.allow_only(node, frozenset(("this",)))
+            node = node.this
+        source = node.args["from_"].this if node.args.get("from_") else None
+        if not isinstance(source, exp.Unnest) or len(source.expressions) != 1:
+            raise statement.unsupported(node, "outside FROM, a subquery that is not over unnest")
+        statement.allow_only(node, _CLAUSES)
+        statement.allow_only(source, frozenset(("expressions", "alias")))
+        self.node = node
+        name = (source.alias_column_names or [source.alias or "unnest"])[0]
+        self.arrays = call("listed", outer.bind(source.expressions[0]), template="{0}")
+        self.element = parameter(self.arrays.shape.element, outer.scope.depth, name)
+        scope = outer.scope.with_variable(name, self.element)
+        self.binder = outer.within(replace(scope, aggregated=self.element))
+        where = node.args.get("where")
+        self.test = condition(self.binder.bind(where.this)) if where else TRUE
+        if has_aggregate(self.test):
+            raise statement.error(where, "an aggregate cannot stand in WHERE")
+
+    def item(self) -> Expr:
+        if len(self.node.expressions) != 1:
+            raise self.statement.error(self.node, "the subquery must select one value")
+        return self.binder.bind(self.node.expressions[0].unalias())
+
+    def over_elements(self, body: Expr) -> Lambda:
+        return Lambda(body.shape, self.element, body)
+
+    def values_of(self, body: Expr) -> Call:
+        """`body` for each element that passes the test."""
+        arrays = self.arrays
+        if self.test != TRUE:
+            arrays = call("list_filter", arrays, self.over_elements(self.test))
+        return call("list_transform", arrays, self.over_elements(body))
+
+    def shown(self, expr: Expr, prefix: str = "") -> Expr:
+        text = verbatim(f"{prefix}({to_sql(self.node)})")
+        return replace(expr, template=text) if isinstance(expr, Call) else expr
+
+
+def bind_exists(binder: Binder, node: exp.Exists) -> Expr:
+    query = _ElementQuery(binder, node.this)
+    items = (item.unalias() for item in query.node.expressions if not isinstance(item, exp.Star))
+    if any(has_aggregate(query.binder.bind(item)) for item in items):
+        return TRUE  # An aggregate gives a row even from no elements.
+    passes = query.over_elements(call("is", query.test, options=(1 << k.TRUE,)))
+    return query.shown(call("quantify", query.arrays, passes, options=(k.TRUE,)), "EXISTS")
+
+
+def bind_list(binder: Binder, node: exp.Expr) -> Expr:
+    """The subquery's rows as an array, for IN, ANY and ALL."""
+    query = _ElementQuery(binder, node)
+    item = query.item()
+    if has_aggregate(item):
+        return call("array", bind_scalar(binder, node))
+    return query.shown(query.values_of(item))
+
+
+def bind_scalar(binder: Binder, node: exp.Expr) -> Expr:
+    query = _ElementQuery(binder, node)
+
+    def reduce(expr: Expr) -> Expr:
+        if not isinstance(expr, Aggregation):
+            return map_children(expr, reduce)
+        if expr.distinct:
+            raise query.statement.unsupported(node, "DISTINCT in a subquery over unnest")
+        return call(f"list_{expr.name}", query.values_of(expr.arg))
+
+    item = query.item()
+    result = reduce(item)
+    if not has_aggregate(item) or query.element.id in columns_in(result):
+        hint = "select an aggregate of the elements, or use list_filter and list_transform"
+        raise query.statement.error(node, "the subquery could give more than one row", hint)
+    return query.shown(result)

@@ -1,0 +1,9 @@
+KEEP_ALL: int
+KEEP_NAMED: int
+KEEP_NONE: int
+
+class Builder:
+    def __init__(self, named: dict[str, int] | None = None) -> None: ...
+    @property
+    def documents(self) -> int: ...
+    def clear(self) -> None: ...

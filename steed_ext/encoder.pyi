@@ -1,0 +1,8 @@
+from collections.abc import Callable
+
+from steed_ext.builder import Builder
+from steed_ext.tree import Tree
+
+def encode_part(
+    builder: Builder, write_page: Callable[[memoryview], None], simple_arrays: int
+) -> tuple[Tree, bytes]: ...
