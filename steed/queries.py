@@ -31,7 +31,7 @@ class _Tables:
         self.table = store.table
         self.names = store.catalog.names
         self.files: dict[str, TableVersion] = {}
-        self.may_stop_early = True
+        self.read_ahead = 1  # Times the documents that a bare LIMIT needs.
         self.stopped_early = False
         self._cache_limit = store.cache.limit
         self._workers = workers
@@ -41,8 +41,10 @@ class _Tables:
         if pattern not in self.files:
             inputs = find_inputs(pattern)
             # A stream cannot be read a second time, as stopping early may need.
-            may_stop = self.may_stop_early and all(source.size is not None for source in inputs)
-            limit = documents_needed(self._statement) if may_stop else None
+            limit = None
+            if all(source.size is not None for source in inputs):
+                limit = documents_needed(self._statement)
+            limit = limit and limit * self.read_ahead
             options = JsonOptions(named=keys_needed(self._statement), limit=limit)
             store = temporary_store(self._cache_limit)
             try:
@@ -100,12 +102,13 @@ class Queries:
 
 
 def _bind(statement: Statement, tables: _Tables, parameters: Parameters | None) -> Query:
-    try:
-        return bind(statement, tables, parameters)
-    except QueryError:
-        if not tables.stopped_early:
-            raise
-    # The path, or the kind, that the first documents lack may come later in the file.
-    tables.may_stop_early = False
-    tables.files.clear()
-    return bind(statement, tables, parameters)
+    while True:
+        try:
+            return bind(statement, tables, parameters)
+        except QueryError:
+            if not tables.stopped_early:
+                raise
+        # The path, or the kind, that the first documents lack may come later in the file.
+        tables.read_ahead *= 1000
+        tables.stopped_early = False
+        tables.files.clear()

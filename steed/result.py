@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import cached_property
 from itertools import chain
+from threading import Event
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from steed.execution.planner import Execution
@@ -24,8 +26,9 @@ from steed_ext.vector import Vector
 if TYPE_CHECKING:
     import pyarrow
 
-# Rows turned into Python objects at a time. Few, so that each lot reuses the last one's memory.
-_OBJECT_ROWS = 512
+# Rows are assembled in small lots, so that each reuses the last one's memory.
+_OBJECT_ROWS = 256
+_TEXT_BYTES = 1_500_000
 
 
 class _Column(NamedTuple):
@@ -87,16 +90,22 @@ class Result:
         ]
         return make_objects(self.columns, vectors, size)
 
-    def _lots(self) -> Iterator[list[dict[str, Any]]]:
+    def _lots(self, lot_rows: Callable[[], int]) -> Iterator[Vector]:
+        """The rows as unassembled objects, a few at a time."""
+        for rows in self._execution.stream(self._as_documents):
+            start = 0
+            while start < rows.size:
+                stop = min(start + lot_rows(), rows.size)
+                yield rows.take(row_range(start, stop))
+                start = stop
+
+    def _lots_of_dicts(self) -> Iterator[list[dict[str, Any]]]:
         with user_errors():
-            for rows in self._execution.stream(self._as_documents):
-                for start in range(0, rows.size, _OBJECT_ROWS):
-                    stop = min(start + _OBJECT_ROWS, rows.size)
-                    yield to_objects(rows.take(row_range(start, stop)))
+            yield from map(to_objects, self._lots(lambda: _OBJECT_ROWS))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Each row as a dict, streamed."""
-        return chain.from_iterable(self._lots())
+        return chain.from_iterable(self._lots_of_dicts())
 
     def fetchall(self) -> list[tuple[Any, ...]]:
         """Every row as a tuple."""
@@ -117,10 +126,15 @@ class Result:
 
     def write_json_lines(self, file: IO[bytes]) -> None:
         """Stream each row to a binary file as a line of JSON."""
+        lot_rows = _OBJECT_ROWS
 
-        def render(outputs: list[Vector], size: int) -> Buffer:
-            return json_lines(self._as_documents(outputs, size))
+        def render(rows: Vector) -> Buffer:
+            nonlocal lot_rows
+            text = json_lines(rows)
+            lot_rows = max(_TEXT_BYTES * rows.size // len(text), 1)
+            return text
 
-        with user_errors():
-            for text in self._execution.stream(render):
+        lots = self._lots(lambda: lot_rows)
+        with user_errors(), closing(self._execution.workers.map(render, lots, Event())) as texts:
+            for text in texts:
                 file.write(text)

@@ -28,7 +28,7 @@ cdef enum:
 
 cdef int widen(Vector state, Py_ssize_t size, uint8_t tag) except -1:
     """Add groups, with this tag and a zero word, until there are `size`."""
-    state.reserve(size)
+    state.make_room(size)
     if size > state.size:
         memset(state.tags + state.size, tag, size - state.size)
         memset(state.words + state.size, 0, 8 * (size - state.size))

@@ -82,7 +82,8 @@ cdef class Builder:
     cdef int plant(self) except -1 nogil:
         self.names.clear(0)
         self.overflowed = False
-        self.root = self.add_column(NULL, -1, OBJECT, KEEP_ALL if self.named is None else KEEP_NAMED)
+        cdef uint8_t keep = KEEP_ALL if self.named is None else KEEP_NAMED
+        self.root = self.add_column(NULL, -1, OBJECT, keep)
         return 0
 
     cdef void uproot(self) noexcept nogil:
@@ -127,6 +128,7 @@ cdef class Builder:
 
     cdef int find_field(self, Column* parent, Text name, Field** found) except -1 nogil:
         """Find or make the field. Sets NULL if the key belongs in the overflow node."""
+        cdef uint8_t keep
         cdef int32_t id = self.names.find(<int64_t>parent, name)
         if id >= 0:
             found[0] = (<Field**>self.fields.data)[id]
@@ -134,9 +136,8 @@ cdef class Builder:
             found[0] = NULL
         else:
             reserve(&self.fields, sizeof(Field*))
-            found[0] = new_field(
-                parent, self.names.size, KEEP_ALL if parent.keep == KEEP_ALL else self.keep_for(name)
-            )
+            keep = KEEP_ALL if parent.keep == KEEP_ALL else self.keep_for(name)
+            found[0] = new_field(parent, self.names.size, keep)
             append(&self.fields, found, sizeof(Field*))
             self.names.intern(<int64_t>parent, name)
             parent.keys += 1

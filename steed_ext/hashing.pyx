@@ -383,7 +383,7 @@ cdef class KeyTable:
                 for i in range(count):
                     bucket = self.home(hashes[i])
                     rows[hopeful] = i
-                    hopeful += (candidates_in(bucket, hashes[i]) != 0) | (bucket.size == BUCKET_SIZE)
+                    hopeful += candidates_in(bucket, hashes[i]) | (bucket.size == BUCKET_SIZE) != 0
                 for n in range(hopeful):
                     i = rows[n]
                     if stride == 2:

@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 
 from steed_ext.intrinsics cimport equal_bits, trailing_zeros
 from steed_ext.kinds cimport (
-    BOOLEANS, FAILED, FAILURES, FALSE, LABELLED, NIL, TRUE, VALUES, bit_of, no_value,
+    BOOLEANS, FAILED, FAILURES, LABELLED, NIL, TRUE, VALUES, bit_of, no_value,
 )
 from steed_ext.memory cimport Rows, new_rows
 from steed_ext.vector cimport Vector, new_vector, result_of, stride_of

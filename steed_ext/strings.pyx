@@ -164,9 +164,10 @@ def substring(Vector values not None, Vector positions not None, Vector lengths 
     No operand is a constant.
     """
     cdef Strings strings = Strings()
-    cdef Vector out = result_of(values, positions, 1 << STRING | 1 << NIL | lengths.kinds & FAILURES)
+    cdef Vector out = result_of(values, positions, 1 << STRING | 1 << NIL)
     cdef Py_ssize_t i
     cdef Text text
+    out.kinds |= lengths.kinds & FAILURES
     out.set_sources((strings,))
     with nogil:
         for i in range(out.size):

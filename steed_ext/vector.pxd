@@ -39,7 +39,7 @@ cdef class Vector:
     cdef Py_ssize_t capacity
 
     cdef void set_sources(self, tuple sources) noexcept
-    cdef int reserve(self, Py_ssize_t size) except -1 nogil
+    cdef int make_room(self, Py_ssize_t size) except -1 nogil
     cpdef Vector take(self, Rows rows)
 
 
@@ -111,7 +111,7 @@ cdef inline void fail_row(Vector out, Py_ssize_t row, uint8_t cause) noexcept no
 
 cdef inline int push(Vector vector, uint8_t tag, int64_t word) except -1 nogil:
     if unlikely(vector.size == vector.capacity):
-        vector.reserve(vector.size + 1)
+        vector.make_room(vector.size + 1)
     vector.tags[vector.size] = tag
     vector.words[vector.size] = word
     vector.kinds |= bit_of(tag)

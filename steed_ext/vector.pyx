@@ -4,7 +4,7 @@ cimport cython
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.string cimport memchr, memcpy, memset
 
-from steed_ext.intrinsics cimport publish
+from steed_ext.intrinsics cimport prefetch, publish
 from steed_ext.kinds cimport (
     ABSENT, BOOLEANS, FAILED, FAILURES, INTEGER, MISSING, NIL, OBJECT, is_reference,
 )
@@ -49,7 +49,7 @@ cdef class Vector:
         self.sources = sources
         self.source_at = PySequence_Fast_ITEMS(sources)
 
-    cdef int reserve(self, Py_ssize_t size) except -1 nogil:
+    cdef int make_room(self, Py_ssize_t size) except -1 nogil:
         if size <= self.capacity:
             return 0
         cdef Bytes tags = Bytes(self.tags, self.size, self.capacity)
@@ -176,6 +176,9 @@ def integer_vector(Rows rows not None):
 cdef int emit_row(Vector vector, Py_ssize_t row, Writer out) except -1 nogil:
     cdef uint8_t tag = vector.tags[row]
     cdef int64_t word = vector.words[row]
+    # Assembly walks hundreds of columns at once, which is more than the hardware reads ahead in.
+    prefetch(vector.words + row + 16)
+    prefetch(vector.tags + row + 64)
     if is_reference(tag):
         return (<Source>vector.source_at[source_in(word)]).emit(tag, index_in(word), out)
     return out.scalar(tag, word)
@@ -229,6 +232,9 @@ cdef class Strings(Source):
     cdef int emit(self, uint8_t tag, uint32_t index, Writer out) except -1 nogil:
         cdef Text text
         read_string(self, index, &text)
+        prefetch(<int64_t*>self.offsets.data + index + 16)
+        prefetch(text.data + text.size + 64)
+        prefetch(text.data + text.size + 128)
         return out.text(tag, text)
 
 

@@ -25,6 +25,7 @@ class Execution:
     """A query that has started. It can be read any number of times, and gives the same rows."""
 
     def __init__(self, query: Query, workers: Workers, source: Pipeline | None = None) -> None:
+        self.workers = workers
         self._run = Run(workers)
         exprs = [output.expr for output in query.outputs]
         self._outputs = [compile_checked(expr, self._run.failures) for expr in exprs]

@@ -52,7 +52,7 @@ class ImportSummary:
 def import_json(
     store: Store, workers: Workers, table: str, inputs: list[Input], options: JsonOptions
 ) -> ImportSummary:
-    if options.limit is not None:
+    if options.limit is not None:  # Counting documents takes reading them in order.
         workers = Workers(1)
     with ExitStack() as streams:
         tasks = plan_tasks(inputs, options, workers.threads, streams)

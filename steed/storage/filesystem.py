@@ -1,10 +1,15 @@
 """Every touch of a part file goes through here, so that tests can make any of them fail."""
 
 import os
+import shutil
+import tempfile
+import weakref
 from pathlib import Path
 
 
 class FileSystem:
+    durable = True
+
     def create(self, path: Path) -> int:
         """Open a new file for writing; the descriptor is the caller's to close."""
         return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
@@ -35,3 +40,21 @@ class FileSystem:
 
     def remove(self, path: Path) -> None:
         path.unlink(missing_ok=True)
+
+
+class ScratchFileSystem(FileSystem):
+    """Owns a temporary directory, which goes when no store, table or open part refers to it."""
+
+    durable = False
+
+    def __init__(self) -> None:
+        self.directory = Path(tempfile.mkdtemp(prefix="steed-"))
+        weakref.finalize(self, _remove_directory, self.directory, os.getpid())
+
+    def sync(self, path: Path) -> None:
+        pass
+
+
+def _remove_directory(path: Path, process: int) -> None:
+    if os.getpid() == process:  # A forked child must leave its parent's files alone.
+        shutil.rmtree(path, ignore_errors=True)

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
-import tempfile
-import weakref
 from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
@@ -16,7 +13,7 @@ from steed.model.errors import StorageError
 from steed.model.paths import Selection
 from steed.model.shapes import Shape, shape_of_node
 from steed.storage.catalog import Catalog, Contents
-from steed.storage.filesystem import FileSystem
+from steed.storage.filesystem import FileSystem, ScratchFileSystem
 from steed.storage.part_file import PartRecord, write_part
 from steed.storage.parts import Part, PartCache
 from steed_ext.builder import Builder
@@ -34,7 +31,6 @@ class TableVersion:
         self.tree, self.parts = contents
         self.documents = sum(part.documents for part in self.parts)
         self.cache = store.cache
-        self._keep_alive = store.owner
 
     @cached_property
     def shape(self) -> Shape:
@@ -49,18 +45,15 @@ class TableVersion:
 
 
 class Store:
-    """With an `owner`, which removes the directory when it goes, nothing is synced."""
-
     def __init__(
-        self, path: Path, read_only: bool, cache_limit: int, owner: object | None = None
+        self, path: Path, read_only: bool, cache_limit: int, files: FileSystem | None = None
     ) -> None:
         self.path = path.absolute()
-        self.owner = owner
-        self.files = FileSystem()
+        self.files = files or FileSystem()
         self.cache = PartCache(self.path / _PARTS, self.files, cache_limit)
         if not (self.path / _CATALOG).exists():
             self._create(path, read_only)
-        self.catalog = Catalog(self.path / _CATALOG, read_only, durable=owner is None)
+        self.catalog = Catalog(self.path / _CATALOG, read_only, self.files.durable)
         self._tables: dict[str, TableVersion | None] = {}
         self._version: object = None
 
@@ -75,14 +68,12 @@ class Store:
         if read_only:
             raise StorageError(f"there is no database at {path}", hint="an import makes one")
         (self.path / _PARTS).mkdir(parents=True, exist_ok=True)
-        if self.owner is None:
-            self.files.sync(self.path.parent)
+        self.files.sync(self.path.parent)
 
     def close(self) -> None:
         self.catalog.close()
         self.cache.clear()
         self._tables = {}
-        self.owner = None
 
     def refresh(self) -> object:
         """Catch up with commits. The result changes whenever a table has."""
@@ -100,21 +91,10 @@ class Store:
         return tables[name]
 
 
-class _Scratch:
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="steed-"))
-        weakref.finalize(self, _remove_scratch, self.path, os.getpid())
-
-
-def _remove_scratch(path: Path, process: int) -> None:
-    if os.getpid() == process:  # A forked child must leave its parent's files alone.
-        shutil.rmtree(path, ignore_errors=True)
-
-
 def temporary_store(cache_limit: int) -> Store:
     """A store that lasts until it is closed and no result reads from it."""
-    scratch = _Scratch()
-    return Store(scratch.path, False, cache_limit, scratch)
+    files = ScratchFileSystem()
+    return Store(files.directory, False, cache_limit, files)
 
 
 class Transaction:
@@ -145,7 +125,7 @@ class Transaction:
         self._written.append(path)
         record, tree = write_part(builder, path, self._store.files)
         builder.clear()
-        if self._store.owner is None:
+        if self._store.files.durable:
             self._syncs.append(self._syncer.submit(self._store.files.sync, path))
         return Contents(tree, [record])
 
