@@ -1,0 +1,33 @@
+"""Steed in a process of its own, with a cap on memory and processor time."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[2]
+ENVIRONMENT = {**os.environ, "PYTHONPATH": str(CHECKOUT), "PYTHONUTF8": "1"}
+STEED = [sys.executable, "-m", "steed"]
+MEMORY_CAP = 1 << 30
+CPU_SECONDS = 30
+
+# The data limit counts what is allocated, and not address space that is only reserved.
+_CAPS = f"""
+import resource
+resource.setrlimit(resource.RLIMIT_DATA, ({MEMORY_CAP}, {MEMORY_CAP}))
+resource.setrlimit(resource.RLIMIT_CPU, ({CPU_SECONDS}, {CPU_SECONDS}))
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+"""
+
+
+def run(command, stdin=b""):
+    command = list(map(str, command))
+    return subprocess.run(command, input=stdin, capture_output=True, env=ENVIRONMENT, timeout=120)
+
+
+def run_capped(function, *arguments):
+    """Call a module-level function there. Its arguments must be literals."""
+    path = function.__code__.co_filename
+    call = f"import runpy; runpy.run_path({path!r})[{function.__name__!r}](*{arguments!r})"
+    done = run([sys.executable, "-X", "faulthandler", "-c", _CAPS + call])
+    assert done.returncode == 0, done.stderr.decode()[-3000:]
