@@ -1,0 +1,197 @@
+"""The `steed` command, as a shell sees it."""
+
+import gzip
+import os
+import pty
+import signal
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+import steed
+from tests.support.documents import numbered
+from tests.support.oracle import assert_same, dump_lines, load, load_lines
+from tests.support.processes import ENVIRONMENT, STEED, run
+
+HOSTILE = "\x1b[2J\x07\x9b\x7f\r\u202e\ud83d [bold]x[/nope]"
+
+
+def steed_command(*words, stdin=b"", status=0):
+    done = run([*STEED, *words], stdin)
+    assert b"Traceback" not in done.stderr
+    assert done.returncode == status, done.stderr
+    return done.stdout, done.stderr.decode()
+
+
+def output(*words):
+    out, errors = steed_command(*words)
+    assert errors == ""
+    return out
+
+
+def start(*words, **streams):
+    command = [*STEED, *map(str, words)]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, env=ENVIRONMENT, **streams)
+
+
+def terminal_output(*words):
+    ours, theirs = pty.openpty()
+    with start(*words, stdout=theirs) as process, open(ours, "rb", buffering=0) as terminal:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # How Linux says that the other end has closed.
+            while more := terminal.read(4096):
+                shown += more
+    assert process.returncode == 0
+    return shown.decode()
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("cli") / "db"
+    with steed.connect(path) as db:
+        db.insert("t", numbered(6))
+        db.insert("long", numbered(20_000))
+        db.insert("hostile", {HOSTILE: HOSTILE, "list": [HOSTILE]})
+    return path
+
+
+def test_import_creates_then_appends(tmp_path, write):
+    data = dump_lines(numbered(4))
+    out, errors = steed_command("import", tmp_path / "db", "t", write(data), "--threads", 2)
+    assert out == b""
+    assert "imported 4 documents" in errors
+    steed_command("import", tmp_path / "db", "t", "-", stdin=gzip.compress(data))
+    assert_same(load_lines(output("export", tmp_path / "db", "t")), numbered(4) * 2)
+
+
+def test_import_options(tmp_path, write):
+    source = write('{"r":["é",oops,2]}'.encode("cp1252"))
+    options = ["--root", "r", "--wrap", "v", "--encoding", "cp1252", "--skip-bad"]
+    _, errors = steed_command("import", tmp_path / "db", "t", source, *options)
+    assert "1 bad record" in errors
+    with steed.connect(tmp_path / "db") as db:
+        assert list(db.table("t").documents()) == [{"v": "é"}, {"v": 2}]
+
+
+def test_bad_input_is_shown_on_standard_error(tmp_path):
+    out, errors = steed_command("import", tmp_path / "db", "t", "-", stdin=b"{}\n{\x1b}", status=1)
+    assert out == b""
+    assert errors.startswith("error: standard input, line 2, column 2: ")
+    assert "\x1b" not in errors
+
+
+def test_query_gives_json_lines_in_a_pipe(path):
+    assert output("query", path, "SELECT n FROM t WHERE n > 3") == b'{"n":4}\n{"n":5}\n'
+
+
+def test_query_on_files_alone(write):
+    source = write(dump_lines(numbered(4)))
+    assert output("query", f"SELECT sum(n) AS s FROM '{source}'") == b'{"s":6}\n'
+
+
+def test_query_gives_a_table_on_a_terminal(path):
+    shown = terminal_output("query", path, "SELECT note FROM t WHERE n = 0")
+    assert "note" in shown
+    assert "plain" in shown
+    assert "{" not in shown
+
+
+def test_schema(path):
+    nodes = load_lines(output("schema", path, "t"))
+    assert all(list(node) == ["id", "path", "kind", "count", "simple"] for node in nodes)
+    assert ("in[*].x", "integer", 4, True) in [tuple(node.values())[1:] for node in nodes]
+    lines = output("schema", path, "t", "--format", "table").decode().splitlines()
+    assert lines[0].split() == ["n", "integer", "6"]
+
+
+def test_tables(path):
+    rows = [tuple(row.values()) for row in load_lines(output("tables", path))]
+    assert rows == [("hostile", 1), ("long", 20_000), ("t", 6)]
+
+
+def test_export_of_some_paths_to_a_file(path, tmp_path):
+    assert output("export", path, "t", tmp_path / "out.gz", "--paths", "n,in.x") == b""
+    found = load_lines(gzip.decompress((tmp_path / "out.gz").read_bytes()))
+    assert found == [{"n": n, "in": [{"x": n}, {}][: n % 3]} for n in range(6)]
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "cause"),
+    [
+        (1, ["query", "DB", "SELECT nope FROM t"], "nope"),
+        (1, ["query", "DB", "SELEC 1 1"], "error: "),
+        (1, ["query", "DB", "SELECT sum(note) FROM t"], "note"),
+        (1, ["schema", "DB", "nope"], "no table"),
+        (1, ["export", "DB", "t", "--paths", "nope"], "no field"),
+        (1, ["import", "DB", "t", "nope.json"], "no file"),
+        (2, ["nope"], "No such command"),
+        (2, ["import", "DB", "t"], "Missing argument"),
+        (2, ["query", "DB", "SELECT", "1"], "quotes"),
+        (2, ["query", "DB", "SELECT 1", "--threads", "0"], "--threads"),
+        (2, ["query", "DB", "SELECT 1", "--memory-limit", "lots"], "lots"),
+    ],
+)
+def test_exit_status_of_mistakes(path, status, words, cause):
+    out, errors = steed_command(*(path if word == "DB" else word for word in words), status=status)
+    assert out == b""
+    assert cause in errors
+
+
+def test_help_and_version():
+    assert b"import" in output("--help")
+    assert steed.__version__ in output("--version").decode()
+
+
+@pytest.mark.parametrize(
+    "words", [["query", "SELECT 1"], ["schema", "t"], ["export", "t"], ["tables"]]
+)
+def test_only_import_creates_a_database(tmp_path, words):
+    _, errors = steed_command(words[0], tmp_path / "db", *words[1:], status=1)
+    assert "no database" in errors
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["export", "long"], ["query", "SELECT * FROM long"], ["tables", "--format", "table"]],
+    ids=lambda words: words[0],
+)
+def test_a_closed_pipe_is_no_error(path, words):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with start(words[0], path, *words[1:], stdout=writer) as process:
+        os.close(writer)
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_an_interrupt_exits_with_130_and_stores_nothing(tmp_path):
+    # A test run in the background ignores the signal, and a child would inherit that.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        process = start("import", tmp_path / "db", "t", "-", stdin=subprocess.PIPE)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    with process:
+        process.stdin.write(b'{"n":1}\n' * 100_000)  # More than a pipe holds, so it is reading.
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, errors) == (130, b"")
+    with steed.connect(tmp_path / "db") as db:
+        assert db.tables() == []
+
+
+@pytest.mark.parametrize("words", [["query", "SELECT * FROM hostile"], ["schema", "hostile"]])
+def test_tables_show_control_characters_as_text(path, words):
+    shown = output(words[0], path, words[1], "--format", "table").decode()
+    assert shown.replace("\n", "").isprintable()
+    assert "[2J" in shown
+    assert "[bold]x[/nope]" in shown
+
+
+def test_json_on_a_terminal_escapes_controls_and_keeps_its_value(path):
+    shown = terminal_output("export", path, "hostile").strip()
+    assert not set(shown) & set("\x1b\x07\x9b\x7f\r")
+    assert load(shown) == {HOSTILE: HOSTILE, "list": [HOSTILE]}
