@@ -88,7 +88,9 @@ def test_schema_counts_each_kind_and_keeps_its_ids(db):
     del counts["", "object"]
     assert {(node.path, node.kind): node.count for node in schema} == counts
     assert before < {(node.id, node.path, node.kind) for node in schema}
-    assert {node.path for node in schema if not node.simple} == {"in[*][*]"}
+    general = {(node.path, node.kind) for node in schema if not node.simple}
+    second_arrays = {("in[*]", "array"), ("in[*].y", "array")}
+    assert general == second_arrays | {("in[*][*]", "null"), ("in[*][*]", "boolean")}
 
 
 def test_the_routes_do_store_differently(tmp_path):
