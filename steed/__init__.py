@@ -8,6 +8,12 @@ with steed.connect("social.steed") as db:
         print(row)
 """
 
+from importlib import import_module as _import_module
+
+# Python binds a subpackage to its parent when it is first imported. That must happen before the
+# function of the same name is bound, not after.
+_import_module("steed.sql")
+
 from steed.database import Database, connect, sql
 from steed.ingest.importer import ImportSummary
 from steed.model.errors import (

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 from steed.execution.threads import Workers, available_cores
 from steed.ingest import importer
 from steed.ingest.importer import ImportSummary
-from steed.ingest.inputs import Source, check_encoding, find_inputs
+from steed.ingest.inputs import Source, find_inputs
 from steed.ingest.options import JsonOptions
+from steed.ingest.streams import check_encoding
 from steed.model.errors import InputError, QueryError, UsageError, user_errors
 from steed.model.paths import closest, parse_paths
 from steed.model.sizes import default_memory_limit, parse_size
@@ -124,8 +125,7 @@ class Database:
         store = self._store_for_writing(table)
         if isinstance(documents, Mapping) or not isinstance(documents, Iterable):
             documents = [documents]  # type: ignore[list-item]
-        with user_errors(InputError):
-            return importer.insert_documents(store, table, documents)
+        return importer.insert_documents(store, table, documents)
 
     def sql(self, query: str, parameters: Parameters | None = None) -> Result:
         """Run a query. `?` and `$1` take their values from a list, and `$name` from a dict."""

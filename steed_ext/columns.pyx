@@ -110,7 +110,7 @@ cdef class Columns:
         if kind == FLOAT:
             return as_double(chunk.low), as_double(chunk.high)
         if kind == STRING:
-            return tuple([(<uint64_t>end).to_bytes(8) for end in (chunk.low, chunk.high)])
+            return int(<uint64_t>chunk.low).to_bytes(8), int(<uint64_t>chunk.high).to_bytes(8)
         return None
 
 

@@ -86,6 +86,10 @@ cdef class JsonStream:
     def at_top_level(self):
         return self.at.phase <= TOP_VALUE
 
+    @property
+    def in_array(self):
+        return self.at.phase >= FIRST_ELEMENT
+
     def read(self, Buffer buffer not None, size_t start, size_t stop, bint last, uint32_t limit):
         """Take what is complete in `buffer[start:stop]`, until the builder has `limit` documents.
 
@@ -126,16 +130,9 @@ cdef class JsonStream:
             buffer.run.data[stop] = displaced
             self.offset = p - buffer.run.data
 
-    def pass_element(self, Buffer buffer not None, size_t start, size_t stop):
-        """Go past a bad element of the array of documents, if its brackets close before `stop`.
-
-        Returns its end, or None.
-        """
-        cdef Position after = value_end(buffer.run.data + start, buffer.run.data + stop)
-        if self.at.phase < FIRST_ELEMENT or after == NULL:
-            return None
-        self.at.phase = NEXT_ELEMENT
-        return after - buffer.run.data
+    def pass_element(self, bint with_comma):
+        """Go on as if an element of the array of documents had been read."""
+        self.at.phase = FIRST_ELEMENT if with_comma else NEXT_ELEMENT
 
     cdef Position step(self, Position p) except NULL nogil:
         """Read one document, or one piece of what surrounds the documents."""
@@ -158,8 +155,10 @@ cdef class JsonStream:
             self.at = Place(FIRST_KEY, 1, 0)
             return p + 1
         if p[0] == c'[' and phase == FIRST_VALUE and self.wrap.data == NULL:
-            self.at.phase = FIRST_ELEMENT
-            return p + 1
+            # Not `[INFO]` or `[2024-01-01 ...`, as a line of a log may start.
+            if skip_space(p + 1)[0] in b'{}[]"n':
+                self.at.phase = FIRST_ELEMENT
+                return p + 1
         self.at.phase = TOP_VALUE
         return self.read_document(p)
 
@@ -259,6 +258,13 @@ cdef Position value_end(Position p, Position end) noexcept nogil:
             marks &= marks - 1
         p += 48
     return NULL
+
+
+def find_value_end(Buffer buffer not None, size_t start, size_t stop):
+    """The offset after the value at `start`, by quotes and brackets alone; None if past `stop`."""
+    cdef Position data = buffer.run.data
+    cdef Position after = value_end(data + start, data + min(stop, buffer.run.size))
+    return after - data if after else None
 
 
 def measure_text(Buffer buffer not None, size_t start, size_t stop):

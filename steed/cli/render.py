@@ -63,7 +63,10 @@ def table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
         )
     for row in shown:
         grid.add_row(*(Text(_cell(value), "dim" if value is None else "") for value in row))
-    Console(width=None if sys.stdout.isatty() else 10_000).print(grid)
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as drawn:  # Left to write it, rich would treat a closed pipe as failure.
+        console.print(grid)
+    sys.stdout.write(drawn.get())
     if len(rows) > len(shown):
         note(f"{len(shown):,} of {len(rows):,} rows shown; --format jsonl gives them all")
 

@@ -7,6 +7,7 @@ from steed.execution.batch import Batch
 from steed.execution.failures import Failures, failure_of, operation_name, wrong_kind
 from steed.model.errors import DataError
 from steed.model.vectors import constant, once_per_entry
+from steed.plan.calls import call, connect
 from steed.plan.expressions import Call, Column, Expr, Field, Lambda, Literal, columns_in
 from steed.plan.functions import FUNCTIONS
 from steed_ext import kinds as k
@@ -39,6 +40,19 @@ def compile_checked(expr: Expr, failures: Failures) -> Evaluator:
     return lambda batch: failures.check(evaluate(batch).repeated(batch.size))
 
 
+def compile_term(term: Expr, failures: Failures) -> Evaluator:
+    """For a filter, to which null is as good as false: under AND, either outweighs an error."""
+
+    def tighten(expr: Expr, under_and: bool) -> Expr:
+        if isinstance(expr, Call) and expr.name in ("and", "or"):
+            return connect(
+                expr.name, [tighten(a, under_and or expr.name == "and") for a in expr.args]
+            )
+        return call("is", expr, options=(1 << k.TRUE,), template="{0}") if under_and else expr
+
+    return compile_expression(tighten(term, False), failures)
+
+
 def compile_restricted(
     expr: Expr, accepts: int, failures: Failures, explain: Callable[[], DataError]
 ) -> Evaluator:
@@ -58,19 +72,19 @@ def compile_restricted(
     return restricted
 
 
-def _compile_call(call: Call, failures: Failures) -> Evaluator:
-    function = FUNCTIONS[call.name]
-    kernel = function.kernel_for(call.options)
+def _compile_call(node: Call, failures: Failures) -> Evaluator:
+    function = FUNCTIONS[node.name]
+    kernel = function.kernel_for(node.options)
     operands: list[Evaluator] = []
     mapper = None
-    for i, arg in enumerate(call.args):
+    for i, arg in enumerate(node.args):
         if isinstance(arg, Lambda):
             mapper = _compile_lambda(arg, failures)
         else:
-            explain = partial(_wrong_operand, call, arg, function.accepted(i))
+            explain = partial(_wrong_operand, node, arg, function.accepted(i))
             operands.append(compile_restricted(arg, function.accepted(i), failures, explain))
     takes_constants = function.takes_constants
-    per_entry = function.per_entry and call.args[0].shape.kinds & k.STRINGS
+    per_entry = function.per_entry and node.args[0].shape.kinds & k.STRINGS
 
     def evaluate(batch: Batch) -> Vector:
         vectors = [operand(batch) for operand in operands]
@@ -82,15 +96,15 @@ def _compile_call(call: Call, failures: Failures) -> Evaluator:
             result = once_per_entry(kernel, vectors) if per_entry else kernel(*vectors)
         if result.kinds & k.FAILURES:
             failures.label(
-                result, id(call), lambda why, row: failure_of(call, why, vectors[0], row)
+                result, id(node), lambda why, row: failure_of(node, why, vectors[0], row)
             )
         return result
 
     return evaluate
 
 
-def _wrong_operand(call: Call, operand: Expr, accepts: int) -> DataError:
-    return wrong_kind(operation_name(call), operand, accepts)
+def _wrong_operand(node: Call, operand: Expr, accepts: int) -> DataError:
+    return wrong_kind(operation_name(node), operand, accepts)
 
 
 def _compile_lambda(

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from steed.execution import grouping, joining, operators, ordering
 from steed.execution.batch import Batch
-from steed.execution.evaluator import compile_checked, compile_expression
+from steed.execution.evaluator import compile_checked, compile_expression, compile_term
 from steed.execution.pipeline import Pipeline, Run
 from steed.execution.threads import Workers
 from steed.plan import nodes
@@ -59,7 +59,7 @@ def _prepare(plan: Plan, needed: set[int], run: Run) -> Pipeline:
     child = _prepare(plan.child, used if isinstance(plan, nodes.Aggregate) else needed | used, run)
     match plan:
         case nodes.Filter():
-            terms = [compile_expression(term, run.failures) for term in plan.terms]
+            terms = [compile_term(term, run.failures) for term in plan.terms]
             return child.then(partial(operators.Filter, terms, needed))
         case nodes.Project():
             values = {column.id: compile_expression(e, run.failures) for column, e in plan.values}
@@ -99,5 +99,5 @@ def _expand(
     keep: set[int],
     run: Run,
 ) -> Pipeline:
-    terms = [compile_expression(term, run.failures) for term in plan.terms]
+    terms = [compile_term(term, run.failures) for term in plan.terms]
     return child.then(partial(operators.Expand, match, terms, plan.outer, keep, run.cancel))

@@ -1,6 +1,7 @@
 """What is wrong with bad input, where, and what to do about it."""
 
 import re
+from codecs import BOM_UTF8
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -27,7 +28,6 @@ _FORMATS = {
     rb"[^{\[]{0,200}[\x00-\x08]": ("binary data", ""),
 }
 
-_NEXT_LINE = re.compile(rb"\n(?:[ \t\r]*\n)*([ \t]*)([^ \t\r\n])")
 _EXCERPT = 240  # Bytes on each side of a fault.
 
 
@@ -70,8 +70,11 @@ class Fault:
         return {"table": table, "file": file, "line": line, "error": self.cause, "raw": raw}
 
 
-def hint_for(error: ParseError) -> str:
-    return _HINTS[error.fix]
+def explain(error: ParseError, text: memoryview) -> tuple[str, str]:
+    """The cause and the hint."""
+    if bytes(text[error.offset : error.offset + 3]) == b"\0\\x":  # Left by the transcoder.
+        return "the text is not valid in its encoding", ENCODING_HINT
+    return error.cause, _HINTS[error.fix]
 
 
 def other_format(head: bytes) -> tuple[str, str] | None:
@@ -84,28 +87,6 @@ def other_format(head: bytes) -> tuple[str, str] | None:
 
 def excerpt_at(text: memoryview, offset: int) -> tuple[str, str]:
     before = bytes(text[max(offset - _EXCERPT, 0) : offset]).rpartition(b"\n")[2]
+    before = before.removeprefix(BOM_UTF8)
     after = bytes(text[offset : offset + _EXCERPT]).partition(b"\n")[0].rstrip(b"\r")
     return before.decode("utf-8", "replace"), after.decode("utf-8", "replace")
-
-
-def record_end(text: memoryview, start: int, is_last: bool) -> int | None:
-    """Where the bad top-level record at `start` ends; None if more text is needed to tell.
-
-    A record is its line, and the lines after it that go on with it: those that are indented
-    further, or start with a key or a closing bracket.
-    """
-    before = bytes(text[max(start - _EXCERPT, 0) : start]).rpartition(b"\n")[2]
-    indent = len(before) - len(before.lstrip())
-    opens = text[start] in b"{["
-    at = start
-    while line := _NEXT_LINE.search(text, at):
-        if not opens or (len(line[1]) <= indent and line[2] not in b'"}]'):
-            return trim_end(text, start, line.start())
-        at = line.end()
-    return trim_end(text, start, len(text)) if is_last else None
-
-
-def trim_end(text: memoryview, start: int, stop: int) -> int:
-    while stop > start + 1 and text[stop - 1] in b" \t\r\n":
-        stop -= 1
-    return stop

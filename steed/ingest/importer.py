@@ -14,6 +14,7 @@ from steed.ingest.inputs import Input
 from steed.ingest.options import JsonOptions
 from steed.ingest.pieces import Piece, already_open, plan_tasks
 from steed.ingest.shredder import BLOCK_BYTES, Outcome, Shredder
+from steed.model.errors import InputError, user_errors
 from steed.model.kinds import join_words, plural
 from steed.model.schema import gained_kinds
 from steed.storage.catalog import Contents
@@ -60,8 +61,16 @@ def import_json(
 
 
 def insert_documents(store: Store, table: str, documents: Iterable[object]) -> ImportSummary:
-    # On the caller's thread, which is the only one that may run the caller's generator.
-    return _import(store, Workers(1), table, [_task_of(documents)], JsonOptions())
+    try:
+        with user_errors(InputError):
+            # On the caller's thread, which is the only one that may run the caller's generator.
+            return _import(store, Workers(1), table, [_task_of(documents)], JsonOptions())
+    except _CallerError as carrier:
+        raise carrier.args[0] from None
+
+
+class _CallerError(Exception):
+    """Carries an OSError from the caller's generator past the rewording of Steed's own."""
 
 
 def _import(
@@ -123,7 +132,10 @@ class _DocumentText(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         if not self._pending:
-            self._pending = memoryview(dump_documents(self._documents, BLOCK_BYTES // 4))
+            try:
+                self._pending = memoryview(dump_documents(self._documents, BLOCK_BYTES // 4))
+            except OSError as error:
+                raise _CallerError(error) from None
         size = min(len(buffer), len(self._pending))
         buffer[:size] = self._pending[:size]
         self._pending = self._pending[size:]

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from steed.ingest.inputs import HEAD_SIZE, BrokenStreamError, Input, is_plain, open_text
+from steed.ingest.inputs import Input
 from steed.ingest.options import JsonOptions
+from steed.ingest.records import BOUNDARY
+from steed.ingest.streams import HEAD_SIZE, BrokenStreamError, is_plain, open_text
 from steed_ext.errors import ParseError
 from steed_ext.json_stream import BETWEEN_VALUES, START, JsonStream
 from steed_ext.memory import Buffer
@@ -20,9 +22,6 @@ SMALLEST_SHARE = 4 << 20  # Less is not worth a part of its own, even to keep a 
 STREAM_BLOCK = (48 << 20) - (8 << 10)  # A stream's pieces wait in memory, so they are smaller.
 ASSUMED_COMPRESSION = 8
 
-# In valid JSON this stands only between top-level values, however they are laid out: a string
-# holds no raw newline, and inside a value a comma would come between the braces.
-_BOUNDARY = re.compile(rb"\}[ \t\r]*\n\s*(?=\{)")
 _STARTS_WITH_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _SEARCH = 4 << 20
 
@@ -93,7 +92,7 @@ def _cut_file(source: Input, size: int, share: int) -> Iterator[Piece]:
     with open(source.name, "rb") as file:
         for target in range(size // count, size - size // count // 2, size // count):
             for reach in (1 << 16, _SEARCH):
-                if found := _BOUNDARY.search(os.pread(file.fileno(), reach, target)):
+                if found := BOUNDARY.search(os.pread(file.fileno(), reach, target)):
                     cuts.append(max(target + found.end(), cuts[-1]))
                     break
     for start, stop in zip(cuts, [*cuts[1:], None], strict=True):
@@ -186,7 +185,7 @@ def _last_cut(block: Buffer, scanner: JsonStream, options: JsonOptions) -> int:
         or (scanner.at_top_level and _STARTS_WITH_OBJECT.match(view))
     ):
         for reach in (1 << 16, _SEARCH):
-            if found := _BOUNDARY.search(view, max(len(view) - reach, 0)):
+            if found := BOUNDARY.search(view, max(len(view) - reach, 0)):
                 scanner.place = BETWEEN_VALUES
                 return found.end()
     try:

@@ -2,13 +2,14 @@
 
 import io
 import threading
+from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 
-from steed.ingest import faults, pieces
+from steed.ingest import faults, pieces, records
 from steed.ingest.faults import Fault, Spot
-from steed.ingest.inputs import BrokenStreamError
 from steed.ingest.options import JsonOptions
 from steed.ingest.pieces import Piece
+from steed.ingest.streams import BrokenStreamError
 from steed.storage.catalog import Contents
 from steed.storage.store import Transaction
 from steed_ext.builder import Builder
@@ -57,7 +58,10 @@ class _Window:
         return memoryview(self.buffer)[: self.stop]
 
     def spot_at(self, offset: int) -> Spot:
-        return self.spot.then(measure_text(self.buffer, self.start, offset))
+        start = self.start
+        if self.passed == 0 and bytes(self.text[:3]) == BOM_UTF8:  # It takes no column.
+            start = min(len(BOM_UTF8), offset)
+        return self.spot.then(measure_text(self.buffer, start, offset))
 
     def advance(self, offset: int) -> None:
         self.spot = self.spot_at(offset)
@@ -173,7 +177,7 @@ class Shredder:
         cause = failure.message if failure else "the input ends inside a JSON value"
         hint = (failure and failure.hint) or Fault.hint
         text, start = window.text, window.start
-        stop = faults.trim_end(text, start, window.stop)
+        stop = records.trim_end(text, start, window.stop)
         fault = Fault(
             cause,
             window.spot_at(stop),
@@ -189,33 +193,37 @@ class Shredder:
 
     def _diagnose(self, error: ParseError, piece: Piece, window: _Window) -> Fault | None:
         """Describe the fault and move past its bytes; None if that needs more of the input."""
-        json, text = self._json, window.text
-        start, offset, cause, hint = window.start, error.offset, error.cause, faults.hint_for(error)
-        stop: int | None
-        if window.ended and piece.last and window.failure and b"\n" not in bytes(text[offset:]):
+        json, text, offset = self._json, window.text, error.offset
+        cause, hint = faults.explain(error, text)
+        is_first = piece.first and window.passed == window.start
+        if json.in_array and json.failed_document > window.start:
+            window.advance(json.failed_document)
+            json.pass_element(with_comma=True)
+        if window.failure and b"\n" not in bytes(text[offset:]):
             return self._cut_short(window)
+        start, stop = window.start, None
         if json.at_top_level:
-            stop = faults.record_end(text, start, window.ended)
+            stop = records.record_end(window.buffer, start, window.stop, window.ended)
             if stop is not None and offset >= stop:
                 cause, offset = "the line ends inside a document", stop
-        else:
-            start = max(json.failed_document, start)
-            stop = json.pass_element(window.buffer, start, window.stop)
-            if stop is None and window.ended:
-                if offset >= window.stop:
-                    return self._cut_short(window)
-                stop = window.stop
-                json.place = BETWEEN_VALUES
+        elif json.in_array and (found := records.element_end(window.buffer, start, window.stop)):
+            stop = max(found[0], start + (json.failed_document < 0))
+            json.pass_element(with_comma=found[1])
+        elif window.ended:
+            if offset >= window.stop:
+                return self._cut_short(window)
+            stop = window.stop
+            json.place = BETWEEN_VALUES
         if stop is None:
             if self._options.skip_bad:
                 return None
             stop = offset
-        if piece.first and window.passed == window.start:
+        if is_first:
             cause, hint = faults.other_format(bytes(text[:1024])) or (cause, hint)
         fault = Fault(
             cause,
             window.spot_at(offset),
-            window.spot_at(start).lines,
+            window.spot.lines,
             bytes(text[start:stop]) if self._options.skip_bad else b"",
             faults.excerpt_at(text, offset),
             hint,

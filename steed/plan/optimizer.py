@@ -7,6 +7,8 @@ error, which is raised only if nothing later drops the row.
 from collections.abc import Callable
 from dataclasses import replace
 
+from steed.model.kinds import DOMAINS, domains_of
+from steed.model.shapes import union
 from steed.plan.calls import TRUE, connect, fold
 from steed.plan.expressions import (
     Call,
@@ -111,10 +113,22 @@ def push_filter(plan: Plan) -> Plan:
         case Aggregate(keys=keys) if keys:
             # 1 and 1.0 are one group, which a term such as `x // 2 = 0` could split.
             plain = tuple(key for key in keys if key[1].shape.kinds in _SINGLE_KINDS)
-            below, above = _rewrite_below(plan.terms, plain, {column.id for column, _ in plain})
+            # An error raised on the way into a group could not wait for HAVING to drop it.
+            safe, risky = _split(plan.terms, _cannot_fail)
+            below, above = _rewrite_below(safe, plain, {column.id for column, _ in plain})
+            above += risky
         case _:
             return plan
     return filtered(replace(child, child=filtered(child.child, below)), above) if below else plan
+
+
+def _cannot_fail(term: Expr) -> bool:
+    """Whether a term only compares values of one domain with each other."""
+    if not isinstance(term, Call):
+        return True
+    kinds = domains_of(union(arg.shape for arg in term.args).kinds)
+    plain = term.name in (*COMPARISONS, "in", "is", "and", "or", "not")
+    return plain and kinds in DOMAINS and all(map(_cannot_fail, term.args))
 
 
 def _rewrite_below(

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
@@ -18,6 +18,10 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 MAX_SQL_CHARACTERS = 1 << 20
 
 _LITERAL_TOKENS = {TokenType.STRING, TokenType.IDENTIFIER, TokenType.NUMBER, TokenType.VAR}
+_TYPED_LITERALS = [
+    [kind, TokenType.STRING]
+    for kind in (TokenType.DATE, TokenType.TIMESTAMP, TokenType.TIMESTAMPNTZ)
+]
 
 
 class Steed(DuckDB):
@@ -32,6 +36,14 @@ class Steed(DuckDB):
         FUNCTION_PARSERS: ClassVar = {
             name: DuckDBParser.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST")
         }
+
+        def _parse_join(self, *args: Any, **options: Any) -> exp.Join | None:
+            """A comma is a cross join; a JOIN that lacks its ON is not."""
+            is_cross = self._curr.token_type in (TokenType.COMMA, TokenType.CROSS)
+            join = super()._parse_join(*args, **options)
+            if join and (is_cross or join.kind == "CROSS"):
+                join.set("kind", "CROSS" if is_cross else None)
+            return join
 
 
 _DIALECT = Steed()
@@ -85,7 +97,7 @@ def _context(text: str, start: int, stop: int) -> str:
 
 
 def _adjust(tokens: list[Token], text: str) -> list[Token]:
-    """Make a keyword beside a dot a plain name, and number each `?`."""
+    """Make a keyword beside a dot a plain name, number each `?`, and bind `DATE '...'` tightly."""
     adjusted: list[Token] = []
     marks = 0
     for i, token in enumerate(tokens):
@@ -101,6 +113,10 @@ def _adjust(tokens: list[Token], text: str) -> list[Token]:
             place = (token.line, token.col, token.start, token.end)
             adjusted.append(Token(TokenType.PARAMETER, "$", *place))
             token = Token(TokenType.NUMBER, str(marks), *place)
+        elif kind is TokenType.DCOLON and [t.token_type for t in adjusted[-2:]] in _TYPED_LITERALS:
+            place = (token.line, token.col, token.start, token.end)
+            adjusted.insert(-2, Token(TokenType.L_PAREN, "(", *place))
+            adjusted.append(Token(TokenType.R_PAREN, ")", *place))
         adjusted.append(token)
     return adjusted
 
@@ -114,6 +130,8 @@ def parse(text: str) -> Statement:
     try:
         tokens = _adjust(_DIALECT.tokenize(text), text)
         explain = bool(tokens) and text[tokens[0].start : tokens[0].end + 1].upper() == "EXPLAIN"
+        if explain and len(tokens) > 1 and tokens[1].text.upper() == "ANALYZE":
+            raise QueryError("EXPLAIN ANALYZE is not supported")
         trees = [tree for tree in _DIALECT.parser().parse(tokens[explain:], text) if tree]
     except TokenError as error:
         raise QueryError("syntax error: a quote or a comment is not closed") from error

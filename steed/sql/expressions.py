@@ -20,7 +20,6 @@ from steed.sql.paths import (
     Step,
     Subscript,
     bind_path,
-    check_not_string,
     parameter,
 )
 from steed.sql.scope import Name, Scope, match, name_of
@@ -47,6 +46,7 @@ _OPERANDS = frozenset(("this", "expression"))
 # The parts of each node that its method reads; one that is not listed has only `_OPERANDS`.
 _UNDERSTOOD: dict[type[exp.Expr], frozenset[str]] = {
     exp.Literal: frozenset(("this", "is_string")),
+    exp.Identifier: frozenset(("this", "quoted")),
     exp.Column: frozenset(("this", "table", "db", "catalog")),
     exp.Bracket: frozenset(("this", "expressions", "source_offset")),
     exp.Between: frozenset(("this", "low", "high")),
@@ -117,9 +117,7 @@ class ExpressionBinder:
         counts = isinstance(steps[0], Slice) or (
             isinstance(steps[0], Subscript) and steps[0].key.shape.kinds & k.NUMBERS
         )
-        if counts:
-            check_not_string(self.statement, base.shape, node, show(base))
-        if counts and isinstance(node, exp.Anonymous):
+        if counts and isinstance(node, exp.Anonymous) and base.shape.kinds != k.STRINGS:
             raise self.statement.error(
                 node,
                 "brackets count from 0, so they are not allowed right after a function call",
@@ -157,7 +155,7 @@ class ExpressionBinder:
             self.statement.allow_only(inside, _OPERANDS)
             first = self.integer(inside.this, "a slice's start") if inside.this else 0
             last = self.integer(inside.expression, "a slice's end") if inside.expression else END
-            return Slice(max(min(first, END), -END), max(min(last, END), -END))
+            return Slice(max(min(first, END), -END), max(min(last, END), -END), node)
         key = self.bind(inside)
         if isinstance(key, Literal) and isinstance(key.value, str):
             return Name(key.value, True, inside, checked=False)
@@ -294,6 +292,7 @@ class ExpressionBinder:
         exp.Boolean: lambda self, node: TRUE if node.this else FALSE,
         exp.Placeholder: lambda self, node: self.parameters.get(node.name),
         exp.Paren: lambda self, node: self.bind(node.this),
+        exp.Identifier: _path,
         exp.Column: _path,
         exp.Dot: _path,
         exp.Bracket: _path,

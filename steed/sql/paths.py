@@ -28,6 +28,7 @@ class Subscript(NamedTuple):
 class Slice(NamedTuple):
     first: int
     last: int
+    node: exp.Expr
 
 
 class Each(NamedTuple):
@@ -61,7 +62,9 @@ def bind_path(
         elif isinstance(step, Subscript):
             _check_subscript(statement, shape, step, show(base) + _show_steps(resolved))
             shape = call("subscript", Expr(shape), step.key).shape
-        elif isinstance(step, Each):
+        elif isinstance(step, Slice):
+            _check_not_string(statement, shape, step.node, show(base) + _show_steps(resolved))
+        else:
             crosses = True
             shape = shape.element
         resolved.append(step)
@@ -80,7 +83,7 @@ def _follow(base: Expr, steps: Sequence[Step], depth: int) -> Expr:
         if isinstance(step, Subscript):
             base = call("subscript", base, step.key)
         elif isinstance(step, Slice):
-            base = call("slice", base, options=tuple(step), template="{0}" + _show_steps([step]))
+            base = call("slice", base, options=step[:2], template="{0}" + _show_steps([step]))
         elif not base.shape.kinds & k.ARRAYS:
             base = make_field(base.shape.field(step.text), base, (step.text,))
         else:
@@ -118,12 +121,12 @@ def _show_steps(steps: Sequence[Step]) -> str:
 
 def _check_subscript(statement: Statement, shape: Shape, step: Subscript, path: str) -> None:
     if step.key.shape.kinds & k.NUMBERS:
-        check_not_string(statement, shape, step.node, path)
+        _check_not_string(statement, shape, step.node, path)
     if step.key.shape.kinds and not step.key.shape.kinds & (k.STRINGS | 1 << k.INTEGER):
         raise statement.error(step.node, "a subscript must be an integer or a string")
 
 
-def check_not_string(statement: Statement, shape: Shape, node: exp.Expr, path: str) -> None:
+def _check_not_string(statement: Statement, shape: Shape, node: exp.Expr, path: str) -> None:
     if shape.kinds & k.STRINGS and not shape.kinds & k.ARRAYS:
         raise statement.error(
             node,

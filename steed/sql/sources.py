@@ -88,8 +88,9 @@ class FromBinder:
             )
         outer = node.side == "LEFT"
         item = node.this.this if isinstance(node.this, exp.Lateral) else node.this
-        if not node.args.get("on") and (outer or node.kind == "INNER"):
-            raise statement.error(node, "the join needs ON and a condition")
+        if not node.args.get("on") and node.kind != "CROSS":
+            hint = "to pair every row with every other, write CROSS JOIN or a comma"
+            raise statement.error(node, "the join needs ON and a condition", hint)
         if isinstance(item, exp.Unnest):
             unnest = self._unnest(left, item, node.this.args.get("alias"))
             return replace(unnest, outer=outer, terms=self._terms(node))

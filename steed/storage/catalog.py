@@ -37,7 +37,7 @@ class Contents(NamedTuple):
 
 
 def _checksum(name: str, tree: bytes, parts: list[PartRecord]) -> bytes:
-    listed = (f"{p.file} {p.documents} {p.size} {p.checksum.hex()}\n".encode() for p in parts)
+    listed = (f"{p.file} {p.documents} {p.size} ".encode() + p.checksum for p in parts)
     return xxh3_64_digest(b"".join((name.encode(), b"\n", *listed, tree)))
 
 
@@ -124,7 +124,11 @@ class Catalog:
             "SELECT file, documents, size, checksum FROM parts WHERE table_id = ? ORDER BY position"
         )
         parts = list(map(PartRecord._make, self._db.execute(query, (table_id,))))
-        if _checksum(name, tree, parts) != expected or not all(p.file.isalnum() for p in parts):
+        well_formed = type(tree) is bytes and all(
+            tuple(map(type, part)) == (str, int, int, bytes) and part.file.isalnum()
+            for part in parts
+        )
+        if not well_formed or _checksum(name, tree, parts) != expected:
             raise CorruptionError(f'the catalog {self._path} is damaged at table "{name}"')
         return Contents(Tree.from_bytes(tree), parts)
 

@@ -21,6 +21,7 @@ from steed_ext.tree import Tree
 
 _CATALOG = "catalog.sqlite"
 _PARTS = "parts"
+_OWN_NAMES = {_PARTS, _CATALOG, f"{_CATALOG}-journal"}  # Another process may be creating it too.
 
 
 class TableVersion:
@@ -58,9 +59,7 @@ class Store:
         self._version: object = None
 
     def _create(self, path: Path, read_only: bool) -> None:
-        if path.exists() and not (
-            path.is_dir() and all(name.startswith((_PARTS, _CATALOG)) for name in os.listdir(path))
-        ):
+        if path.exists() and not (path.is_dir() and set(os.listdir(path)) <= _OWN_NAMES):
             raise StorageError(
                 f"{path} is not a Steed database",
                 hint="a database is a directory of its own; give a new path to make one",
