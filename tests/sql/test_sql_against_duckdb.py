@@ -1,0 +1,123 @@
+"""Where the contract is silent, DuckDB's answer is the right one."""
+
+import json
+from random import Random
+
+import duckdb
+import pytest
+
+import datasets
+import steed
+from bench import answers
+from bench.workloads.tweets import TWEETS
+
+from .modes import PARALLEL, PLAIN, Mode, connect, load
+from .random_queries import DUCKDB_COLUMNS, QueryMaker, make_documents
+from .rows import SEED, assert_none_failed, assert_rows, difference, scaled
+
+MODES = (PLAIN, PARALLEL, Mode(threads=2, optimized=False, parts=3, general=True))
+QUERIES_A_SEED = 100
+
+
+def _write_tables(random, directory):
+    files = {}
+    for table, count in (("t", 90), ("u", 40)):
+        files[table] = directory / f"{table}.jsonl"
+        files[table].write_text("\n".join(map(json.dumps, make_documents(random, count))))
+    return files
+
+
+def _compare(db, text, expected, ordered):
+    try:
+        return difference(db.sql(text).fetchall(), expected, ordered)
+    except Exception as error:
+        return f"raised {error!r}"
+
+
+@pytest.mark.parametrize("seed", range(SEED, SEED + scaled(6)))
+def test_random_queries(seed, tmp_path):
+    random = Random(seed)
+    files, maker = _write_tables(random, tmp_path), QueryMaker(random)
+    expected = {}
+    with duckdb.connect(config={"threads": 1}) as duck:
+        for table, file in files.items():
+            duck.execute(
+                f"CREATE TABLE {table} AS FROM read_json('{file}', columns={DUCKDB_COLUMNS})"
+            )
+        while len(expected) < QUERIES_A_SEED:
+            query = maker.query()
+            rows = duck.execute(query.duckdb).fetchall()
+            if rows or random.random() < 0.15:  # An empty answer shows little.
+                expected[query] = rows
+
+    failures = {}
+    for mode in MODES:
+        with connect(mode) as db:
+            for table, file in files.items():
+                load(db, table, file.read_text().split("\n"), mode.parts)
+            for query, rows in expected.items():
+                # Without the optimizer a join tries every pair of rows.
+                if not mode.optimized and query.steed.count(" = ") > 4:
+                    continue
+                if fault := _compare(db, query.steed, rows, query.ordered):
+                    failures.setdefault(query, f"{mode}: {query.steed}\n{fault}")
+    assert_none_failed(sorted(failures.values(), key=len))
+
+
+@pytest.mark.parametrize("seed", range(SEED, SEED + scaled(1)))
+def test_a_file_gives_the_answers_of_its_table(seed, tmp_path):
+    random = Random(seed)
+    files, maker, failures = _write_tables(random, tmp_path), QueryMaker(random), []
+    with connect(PLAIN) as db:
+        for table, file in files.items():
+            db.import_json(table, file)
+        for query in (maker.query() for _ in range(QUERIES_A_SEED)):
+            text = query.steed
+            for table, file in files.items():
+                text = text.replace(f" {table} AS r", f" '{file}' AS r")
+            assert text != query.steed
+            if fault := _compare(db, text, db.sql(query.steed).fetchall(), query.ordered):
+                failures.append(f"{text}\n{fault}")
+    assert_none_failed(sorted(failures, key=len))
+
+
+@pytest.fixture(scope="module")
+def tweets(tmp_path_factory):
+    file = tmp_path_factory.mktemp("tweets") / "tweets.jsonl"
+    datasets.generate("tweets", file, count=1500, seed=SEED)
+    with duckdb.connect(config={"threads": 1}) as duck:
+        duck.execute(f"CREATE TABLE tweets AS FROM read_ndjson('{file}', sample_size = -1)")
+        yield file, duck
+
+
+@pytest.mark.parametrize("mode", [PLAIN, PARALLEL], ids=str)
+def test_the_benchmark_queries(tweets, mode):
+    file, duck = tweets
+    with connect(mode) as db:
+        load(db, "tweets", file.read_text().splitlines(), mode.parts)
+        for literals in TWEETS.literals(file, 2, Random(SEED)):
+            for query in TWEETS.queries:
+                text = query.sql.format(**literals).replace("`", "")
+                expected = duck.execute(text).fetchall()
+                assert expected, text
+                in_place = text.replace(" tweets", f" '{file}'")
+                table = db.sql(text).to_arrow()
+                from_arrow = list(zip(*table.to_pydict().values(), strict=True))
+                for rows in (db.sql(text).fetchall(), from_arrow, db.sql(in_place).fetchall()):
+                    assert answers.difference(rows, expected, query.ordered) is None, text
+
+
+def test_paths_across_arrays_in_tweets(tweets):
+    file, duck = tweets
+    with connect(PLAIN) as db:
+        db.import_json("tweets", file)
+        rows = db.sql(
+            "SELECT tag, count(*) FROM tweets, unnest(entities.hashtags.text) AS tag GROUP BY tag"
+        ).fetchall()
+        with pytest.raises(steed.Error, match="AS TIMESTAMP"):
+            db.sql("SELECT max(user.created_at) FROM tweets")
+    expected = duck.execute(
+        "SELECT tag.text, count(*) FROM tweets, unnest(entities.hashtags) AS h(tag) GROUP BY 1"
+    ).fetchall()
+    assert expected
+    assert_rows(rows, expected)
