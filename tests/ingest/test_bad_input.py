@@ -159,8 +159,10 @@ def test_another_encoding_names_the_option(db, write):
     assert "UTF-8" in error.message
     assert "--encoding" in error.hint
     error = refusal(db, write(GOOD + b'{"a":"\x81"}\n'), encoding="cp1252")
-    assert "not valid cp1252" in error.message
-    assert "utf-16" in refusal(db, write(GOOD.decode().encode("utf-16")[:-1])).message
+    assert place_of(error) == (51, 7)
+    assert "not valid" in error.message
+    assert "--encoding" in error.hint
+    assert place_of(refusal(db, write(GOOD.decode().encode("utf-16")[:-1])))[0] == 50
 
 
 @pytest.mark.parametrize("text", ["1", '"text"', "null", "[1,2]", "[[{}]]", '{"a":1}\n[{"a":2}]'])
