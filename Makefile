@@ -5,6 +5,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 KERNELS := $(wildcard steed_ext/*.pyx steed_ext/*.pxd)
 DEMO := .data/demo
+SECONDS ?= 1200
 
 # cython-lint looks for its helper there.
 export PATH := $(abspath $(BIN)):$(PATH)
@@ -51,6 +52,10 @@ test: build lint
 
 bench: build $(VENV)/.bench
 	$(BIN)/python -m bench $(ARGS)
+
+# Needs clang and its sanitizer runtimes (Debian: clang, libclang-rt-dev).
+fuzz: build $(VENV)/.fuzz
+	$(BIN)/python tests/fuzz/run.py $(SECONDS)
 
 clean:
 	rm -rf build .data *.egg-info steed_ext/*.so

@@ -15,7 +15,7 @@ FLOAT_TOLERANCE = 1e-9
 def disagreements(workload: Workload, results: Mapping[str, Figures]) -> Iterator[str]:
     """Describe the first run of each query where an engine differs from the first peer."""
     peers_first = sorted(results, key=lambda name: name == SUBJECT)
-    for query in workload.queries:
+    for query in (*workload.queries, workload.on_file):
         answered = [
             (name, figures.answers)
             for name in peers_first

@@ -72,6 +72,8 @@ def measure(name: str, setup: Setup, directory: Path) -> Figures:
         stage = "queries"
         figures.disk_bytes = _isolated(_settled_size, name, setup, directory)
         figures.queries = _isolated(_time_queries, name, setup, directory)
+        stage = "the raw file"
+        figures.queries[setup.workload.on_file.name] = _isolated(_time_file, name, setup, directory)
     except RuntimeError as error:
         figures.error = f"{stage}: {error}"
     finally:
@@ -149,6 +151,19 @@ def _time_query(engine: Engine, query: Query, setup: Setup) -> QueryFigures:
     except RuntimeError as error:
         return QueryFigures(texts[0], error=str(error))
     return QueryFigures(texts[0], seconds[WARM_UP_RUNS:], answers)
+
+
+def _time_file(engine: Engine, setup: Setup) -> QueryFigures:
+    """Time the query on the raw file as often as an import, schema inference included."""
+    figures = QueryFigures(setup.workload.on_file.sql)
+    with _opened(engine):
+        for literals in setup.literals[: setup.imports]:
+            _warm_page_cache(setup.file)
+            start = perf_counter()
+            table = engine.query_file(setup.file, literals)
+            figures.seconds.append(perf_counter() - start)
+            figures.answers.append(_rows(table))
+    return figures
 
 
 def _rows(table: Any) -> Rows:

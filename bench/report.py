@@ -50,7 +50,11 @@ def summarize(setup: Setup, results: Mapping[str, Figures]) -> list[Line]:
         )
         for number, query in enumerate(setup.workload.queries, 1)
     ]
-    return [*storage, *queries, _geometric_mean(queries)]
+    raw = setup.workload.on_file.name
+    on_file = line(
+        raw, "s", {name: f.queries[raw].seconds for name, f in engines if raw in f.queries}
+    )
+    return [*storage, *queries, _geometric_mean(queries), on_file]
 
 
 def _geometric_mean(lines: list[Line]) -> Line:

@@ -46,6 +46,14 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    @abstractmethod
+    def file_source(self, file: Path) -> str:
+        """Spell the SQL that reads a file in place."""
+
+    def query_file(self, file: Path, literals: Literals) -> "pa.Table":
+        source = {"file": self.file_source(file)}
+        return self.query(self.sql(self.workload.on_file, {**literals, **source}))
+
     def path(self, alias: str | None, path: str) -> str:
         """Spell the SQL that reads a path."""
         return f"{alias}.{path}" if alias else path

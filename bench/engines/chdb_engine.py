@@ -62,6 +62,9 @@ class Chdb(Engine):
         # Tables in chDB's own ArrowTable format proved unreadable when kept past later queries.
         return pa.ipc.open_stream(self.session.query(sql, "ArrowStream").bytes()).read_all()
 
+    def file_source(self, file: Path) -> str:
+        return f"file({quoted(file)}, JSONAsString)"
+
     def close(self) -> None:
         self.session.close()
 

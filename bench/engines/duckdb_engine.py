@@ -29,9 +29,11 @@ class Sampled(Engine):
         self.connection.execute(f"SET preserve_insertion_order = {self.keeps_order}")
 
     def load(self, file: Path) -> None:
-        source = self.source.format(file=quoted(file))
-        self.connection.execute(f"CREATE TABLE {self.table} AS {source}")
+        self.connection.execute(f"CREATE TABLE {self.table} AS FROM {self.file_source(file)}")
         self.connection.execute("CHECKPOINT")
+
+    def file_source(self, file: Path) -> str:
+        return f"({self.source.format(file=quoted(file))})"
 
     def query(self, sql: str) -> "pa.Table":
         return self.connection.sql(sql).to_arrow_table()

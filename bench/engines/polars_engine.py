@@ -33,6 +33,14 @@ class FullScan(Engine):
     def query(self, sql: str) -> "pa.Table":
         return self.context.execute(sql).collect(engine="streaming").to_arrow()
 
+    def file_source(self, file: Path) -> str:
+        ignore_errors = self.sample_size is not None
+        frame = pl.scan_ndjson(
+            file, infer_schema_length=self.sample_size, ignore_errors=ignore_errors
+        )
+        self.context.register("raw_file", frame)
+        return "raw_file"
+
     def close(self) -> None:
         self.context.unregister(self.table)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import steed
-from bench.engines.base import Engine
+from bench.engines.base import Engine, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -22,6 +22,9 @@ class Steed(Engine):
 
     def query(self, sql: str) -> "pa.Table":
         return self.database.sql(sql).to_arrow()
+
+    def file_source(self, file: Path) -> str:
+        return quoted(file)
 
     def close(self) -> None:
         self.database.close()

@@ -33,6 +33,7 @@ class Workload:
     dataset: str  # The generator's name, and the table's.
     kinds: Mapping[str, type]  # Of each path in the queries, for the engines that need a cast.
     queries: tuple[Query, ...]
+    on_file: Query  # Asked of the file itself, with no import. `{file}` stands for it in FROM.
     # Given the file and a number of runs, chooses different literals for each run.
     literals: Callable[[Path, int, Random], list[Literals]]
 

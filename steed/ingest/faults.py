@@ -70,10 +70,10 @@ class Fault:
         return {"table": table, "file": file, "line": line, "error": self.cause, "raw": raw}
 
 
-def explain(error: ParseError, text: memoryview) -> tuple[str, str]:
+def explain(error: ParseError, text: memoryview, encoding: str | None) -> tuple[str, str]:
     """The cause and the hint."""
     if bytes(text[error.offset : error.offset + 3]) == b"\0\\x":  # Left by the transcoder.
-        return "the text is not valid in its encoding", ENCODING_HINT
+        return f"the text is not valid {encoding or 'UTF-16 or -32'}", ENCODING_HINT
     return error.cause, _HINTS[error.fix]
 
 

@@ -194,7 +194,7 @@ class Shredder:
     def _diagnose(self, error: ParseError, piece: Piece, window: _Window) -> Fault | None:
         """Describe the fault and move past its bytes; None if that needs more of the input."""
         json, text, offset = self._json, window.text, error.offset
-        cause, hint = faults.explain(error, text)
+        cause, hint = faults.explain(error, text, self._options.encoding)
         is_first = piece.first and window.passed == window.start
         if json.in_array and json.failed_document > window.start:
             window.advance(json.failed_document)

@@ -8,20 +8,21 @@ from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.parsers.duckdb import DuckDBParser
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from steed.model.errors import QueryError, point_at
+from steed.sql.tokens import adjust
 
 # sqlglot warns of what it cannot parse; Steed raises an error for the same thing.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 MAX_SQL_CHARACTERS = 1 << 20
 
-_LITERAL_TOKENS = {TokenType.STRING, TokenType.IDENTIFIER, TokenType.NUMBER, TokenType.VAR}
-_TYPED_LITERALS = [
-    [kind, TokenType.STRING]
-    for kind in (TokenType.DATE, TokenType.TIMESTAMP, TokenType.TIMESTAMPNTZ)
-]
+
+def _as_plain_call(name: str, node: exp.Func) -> exp.Anonymous:
+    """A call that has its own syntax, such as `substring(s FROM 2)`, with positional arguments."""
+    args = [node.args[part] for part in node.arg_types if isinstance(node.args.get(part), exp.Expr)]
+    return exp.Anonymous(this=name, expressions=args)
 
 
 class Steed(DuckDB):
@@ -33,8 +34,13 @@ class Steed(DuckDB):
     class Parser(DuckDBParser):
         # Every plain call stays a name with its arguments, for Steed's registry to look up.
         FUNCTIONS: ClassVar = {}
+        ARRAY_CONSTRUCTORS: ClassVar = {}
+        NO_PAREN_FUNCTION_PARSERS: ClassVar = {
+            name: DuckDBParser.NO_PAREN_FUNCTION_PARSERS[name] for name in ("ANY", "CASE")
+        }
         FUNCTION_PARSERS: ClassVar = {
-            name: DuckDBParser.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST")
+            **{name: DuckDBParser.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST")},
+            "SUBSTRING": lambda self: _as_plain_call("substring", self._parse_substring()),
         }
 
         def _parse_join(self, *args: Any, **options: Any) -> exp.Join | None:
@@ -96,31 +102,6 @@ def _context(text: str, start: int, stop: int) -> str:
     )
 
 
-def _adjust(tokens: list[Token], text: str) -> list[Token]:
-    """Make a keyword beside a dot a plain name, number each `?`, and bind `DATE '...'` tightly."""
-    adjusted: list[Token] = []
-    marks = 0
-    for i, token in enumerate(tokens):
-        kind = token.token_type
-        if kind is TokenType.DOT:
-            for word in tokens[max(i - 1, 0) : i + 2]:
-                written = text[word.start : word.end + 1]
-                touches = word.end + 1 == token.start or word.start == token.end + 1
-                if word.token_type not in _LITERAL_TOKENS and touches and written.isidentifier():
-                    word.token_type, word.text = TokenType.VAR, written
-        elif kind is TokenType.PLACEHOLDER:
-            marks += 1
-            place = (token.line, token.col, token.start, token.end)
-            adjusted.append(Token(TokenType.PARAMETER, "$", *place))
-            token = Token(TokenType.NUMBER, str(marks), *place)
-        elif kind is TokenType.DCOLON and [t.token_type for t in adjusted[-2:]] in _TYPED_LITERALS:
-            place = (token.line, token.col, token.start, token.end)
-            adjusted.insert(-2, Token(TokenType.L_PAREN, "(", *place))
-            adjusted.append(Token(TokenType.R_PAREN, ")", *place))
-        adjusted.append(token)
-    return adjusted
-
-
 def parse(text: str) -> Statement:
     if len(text) > MAX_SQL_CHARACTERS:
         raise QueryError(
@@ -128,7 +109,7 @@ def parse(text: str) -> Statement:
             hint="pass long values and lists as parameters",
         )
     try:
-        tokens = _adjust(_DIALECT.tokenize(text), text)
+        tokens = adjust(_DIALECT.tokenize(text), text)
         explain = bool(tokens) and text[tokens[0].start : tokens[0].end + 1].upper() == "EXPLAIN"
         if explain and len(tokens) > 1 and tokens[1].text.upper() == "ANALYZE":
             raise QueryError("EXPLAIN ANALYZE is not supported")

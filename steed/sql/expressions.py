@@ -55,7 +55,6 @@ _UNDERSTOOD: dict[type[exp.Expr], frozenset[str]] = {
     exp.Is: _OPERANDS | {"negate"},
     exp.DPipe: _OPERANDS | {"safe"},
     exp.Case: frozenset(("this", "ifs", "default")),
-    exp.If: frozenset(("this", "true", "false")),
     exp.Cast: frozenset(("this", "to")),
     exp.TryCast: frozenset(("this", "to", "safe")),
     exp.Array: frozenset(("expressions",)),
@@ -262,10 +261,6 @@ class ExpressionBinder:
         default = node.args.get("default")
         return functions.case(branches, self.bind(default) if default else NULL)
 
-    def _if(self, node: exp.If) -> Expr:
-        otherwise = self.bind(node.args["false"]) if node.args.get("false") else NULL
-        return functions.case([(self.bind(node.this), self.bind(node.args["true"]))], otherwise)
-
     def _cast(self, node: exp.Cast) -> Expr:
         target = literals.CAST_TYPES.get(node.to.this)
         if target is None or (node.to.expressions and target[0] != k.STRING):
@@ -311,7 +306,6 @@ class ExpressionBinder:
         exp.Neg: _negative,
         exp.DPipe: lambda self, n: fold(call("||", self.bind(n.this), self.bind(n.expression))),
         exp.Case: _case,
-        exp.If: _if,
         exp.Cast: _cast,
         exp.TryCast: _cast,
         exp.Array: lambda self, node: fold(call("array", *map(self.bind, node.expressions))),
