@@ -121,3 +121,31 @@ def test_paths_across_arrays_in_tweets(tweets):
     ).fetchall()
     assert expected
     assert_rows(rows, expected)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_enough_rows_to_pass_the_real_thresholds(threads, tmp_path):
+    """Hash tables grow, groups merge by partition, and sorts and joins come in several batches."""
+    file = tmp_path / "t.jsonl"
+    queries = (
+        "SELECT s, count(*), count(DISTINCT n % 7), sum(x), min(o.w) FROM t GROUP BY s ORDER BY s",
+        "SELECT n, o.w, max(s), avg(id) FROM t GROUP BY ALL HAVING count(*) > 1 ORDER BY 1, 2",
+        "SELECT id FROM t ORDER BY o.w DESC, x NULLS FIRST, s, id",
+        "SELECT id, s FROM t WHERE s LIKE '%7%' ORDER BY n DESC, id LIMIT 500 OFFSET 9000",
+        "SELECT a.id, b.id FROM t AS a LEFT JOIN t AS b ON a.s = b.s AND a.n < b.n ORDER BY 1, 2",
+        "SELECT a.id, b.o.w FROM t AS a JOIN t AS b ON a.n = b.id WHERE b.x > 9 ORDER BY 1",
+        "SELECT e, count(*) FROM (SELECT unnest(l) AS e FROM t) GROUP BY e ORDER BY e",
+    )
+    with duckdb.connect(config={"threads": 1}) as duck, steed.connect(threads=threads) as db:
+        duck.execute(
+            """CREATE TABLE t AS SELECT i AS id, nullif((hash(i) % 50000)::BIGINT, i % 9) AS n,
+            'user ' || hash(i, 1) % 40000 AS s, nullif(hash(i, 2) % 99, 0) / 4 AS x,
+            {'w': 'w' || nullif(hash(i, 3) % 5, 0)} AS o, range(i // 2, i // 2 + i % 4) AS l
+            FROM range(70000) AS r(i)"""
+        )
+        for third in range(3):
+            duck.execute(f"COPY (FROM t WHERE id % 3 = {third}) TO '{file}' (FORMAT json)")
+            db.import_json("t", file)
+        for text in queries:
+            rows, expected = db.sql(text).fetchall(), duck.execute(text).fetchall()
+            assert answers.difference(rows, expected, ordered=True) is None, text
