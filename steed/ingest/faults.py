@@ -28,6 +28,16 @@ _FORMATS = {
     rb"[^{\[]{0,200}[\x00-\x08]": ("binary data", ""),
 }
 
+# What people write in place of JSON: the last character before the fault, then those from it.
+_SLIPS = {
+    rb",[\]}]": "JSON allows no comma before a closing bracket",
+    rb"\},": "documents take no commas between them, unless they are in one array",
+    rb".(?://|/\*|#)": "JSON has no comments",
+    rb".```": "this is a Markdown code fence",
+    rb".'": "JSON has only double quotes",
+    rb".(?:True|False|None)\b": "JSON writes true, false and null",
+}
+
 _EXCERPT = 240  # Bytes on each side of a fault.
 
 
@@ -72,9 +82,17 @@ class Fault:
 
 def explain(error: ParseError, text: memoryview, encoding: str | None) -> tuple[str, str]:
     """The cause and the hint."""
-    if bytes(text[error.offset : error.offset + 3]) == b"\0\\x":  # Left by the transcoder.
+    found = bytes(text[error.offset : error.offset + 8])
+    if found.startswith(b"\0\\x"):  # Left by the transcoder.
         return f"the text is not valid {encoding or 'UTF-16 or -32'}", ENCODING_HINT
-    return error.cause, _HINTS[error.fix]
+    cause = error.cause
+    if cause.startswith("expected"):
+        last = bytes(text[max(error.offset - _EXCERPT, 0) : error.offset]).rstrip()[-1:]
+        slips = (
+            slip for pattern, slip in _SLIPS.items() if re.match(pattern, (last or b" ") + found)
+        )
+        cause = next((f"{cause}; {slip}" for slip in slips), cause)
+    return cause, _HINTS[error.fix]
 
 
 def other_format(head: bytes) -> tuple[str, str] | None:
