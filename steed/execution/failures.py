@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 
 from steed.model.errors import DataError, printable
 from steed.model.kinds import domains_of, join_words, type_names
-from steed.plan.expressions import Call, Expr, Lambda, Literal, show
+from steed.plan.expressions import ELEMENT_OF, Call, Expr, Lambda, Literal, show, wrapped
 from steed_ext import kinds as k
 from steed_ext.json_writer import json_lines
 from steed_ext.logic import label_failures
@@ -60,8 +60,10 @@ def _ways_out(expr: Expr, wanted: int) -> str:
     present = [name for name in type_names(wanted & expr.shape.kinds) if name in names]
     name, path = (present or names or ["string"])[0], show(expr)
     target = {"number": "DOUBLE", "string": "VARCHAR", "boolean": "BOOLEAN"}.get(name)
-    ways = [f"as_{name}({path}), which gives NULL for other kinds", f"typeof({path}) = '{name}'"]
-    return "use " + "; or ".join(ways + [f"TRY_CAST({path} AS {target})"] * bool(target))
+    ways = [wrapped(expr, f"as_{name}({{}})") + ", which gives NULL for other kinds"]
+    ways += [f"typeof({path}) = '{name}'"] * (not path.startswith(ELEMENT_OF))
+    ways += [wrapped(expr, f"TRY_CAST({{}} AS {target})")] * bool(target)
+    return "use " + "; or ".join(ways)
 
 
 def wrong_kind(operation: str, operand: Expr, accepts: int) -> DataError:
@@ -104,14 +106,17 @@ def failure_of(call: Call, cause: int, first: Vector, row: int) -> DataError:
     subject = next((arg for arg in call.args if not isinstance(arg, Literal)), call.args[0])
     path = show(subject)
     if cause == k.OUT_OF_RANGE:
-        return DataError(f"{text} overflows", "CAST to DOUBLE gives a rounded result")
+        exact = call.shape.kinds & ~(1 << k.FLOAT)
+        return DataError(
+            f"{text} overflows", "CAST to DOUBLE gives a rounded result" if exact else ""
+        )
     if cause == k.DIVISION_BY_ZERO:
         return DataError(f"division by zero in {text}", "nullif(divisor, 0) gives NULL instead")
     if cause == k.SPELLED_OTHERWISE:
         return DataError(
             f"{text} met the same number both in and out of quotes: {_holds(subject)}",
-            f"TRY_CAST({path} AS BIGINT), or AS DOUBLE, matches both;"
-            f" as_number({path}) or as_string({path}) just one",
+            f"{wrapped(subject, 'TRY_CAST({} AS BIGINT)')}, or AS DOUBLE, matches both;"
+            f" {wrapped(subject, 'as_number({})')} or as_string just one",
         )
     if cause == k.INSIDE_ARRAY:
         return DataError(

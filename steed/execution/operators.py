@@ -122,9 +122,11 @@ class Matches(NamedTuple):
     offsets: Rows
     order: Rows | None  # From a place in a run to a row of `partners`; None if they are the same.
     partners: Batch
+    pads: bool = True  # Whether an outer join keeps the rows that have no partner here.
 
 
-Matcher = Callable[[Batch], tuple[Batch, Matches]]
+# Usually gives the batch itself, once. Rows whose keys have failed are matched apart.
+Matcher = Callable[[Batch], list[tuple[Batch, Matches]]]
 
 
 class Expand(Stage):
@@ -147,46 +149,51 @@ class Expand(Stage):
         self._terms = terms
         self._outer = outer
         self._keep = keep
-        self._current: tuple[Batch, Matches] | None = None
+        self._pending: list[tuple[Batch, Matches]] = []
         self._row = 0
 
     def close(self) -> None:
-        self._current = None
+        self._pending, self._row = [], 0
         super().close()
 
     def next(self) -> Batch | None:
         while True:
-            if self._current is None:
+            if not self._pending:
                 batch = self.child.next()
                 if batch is None:
                     return None
-                self._current, self._row = self._match(batch), 0
-            batch, matches = self._current
+                self._pending = self._match(batch)
+            batch, matches = self._pending[0]
             start = self._row
-            left, right, self._row = pair_up(matches.ids, matches.offsets, start, EXPANSION_ROWS)
-            if self._row == batch.size:
-                self._current = None
+            left, right, stop = pair_up(matches.ids, matches.offsets, start, EXPANSION_ROWS)
+            self._row = stop
+            if stop == batch.size:
+                self._pending, self._row = self._pending[1:], 0
             if matches.order is not None:
                 right = matches.order.take(right)
-            pairs = self._pairs(batch, matches.partners, left, right, start)
+            padded = (start, stop) if self._outer and matches.pads else None
+            pairs = self._pairs(batch, matches.partners, left, right, padded)
             if pairs.size:
                 return pairs
             if self._cancel.is_set():
                 return None
 
-    def _pairs(self, batch: Batch, partners: Batch, left: Rows, right: Rows, start: int) -> Batch:
+    def _pairs(
+        self, batch: Batch, partners: Batch, left: Rows, right: Rows, padded: tuple[int, int] | None
+    ) -> Batch:
+        """The pairs that pass the terms; and in the range `padded`, the rows that are in none."""
         errors = None
         if self._terms and left.size:
             pairs = _side_by_side(batch, left, partners, right, self._keep)
             pairs.columns[self._PAIR] = integer_vector(row_range(0, left.size))
             pairs = apply_terms(pairs, self._terms)
-            if not self._outer:
+            if padded is None:
                 del pairs.columns[self._PAIR]
                 return pairs
             kept = integer_rows(pairs.columns[self._PAIR])
             left, right, errors = left.take(kept), right.take(kept), pairs.columns.get(ERRORS)
-        if self._outer:
-            left, places = pad_unmatched(left, start, self._row)
+        if padded is not None:
+            left, places = pad_unmatched(left, *padded)
             right, errors = right.take(places), errors and errors.take(places)
         pairs = _side_by_side(batch, left, partners, right, self._keep)
         return pairs if errors is None else with_errors(pairs, errors)
@@ -200,7 +207,7 @@ def _side_by_side(a: Batch, a_rows: Rows, b: Batch, b_rows: Rows, keep: set[int]
 
 
 def unnest_matcher(source: Evaluator, element: int, ordinal: int | None) -> Matcher:
-    def match(batch: Batch) -> tuple[Batch, Matches]:
+    def match(batch: Batch) -> list[tuple[Batch, Matches]]:
         arrays = source(batch).repeated(batch.size)
         offsets, items = elements(arrays, k.VALUES | k.FAILURES)
         if arrays.kinds & k.FAILURES:
@@ -208,6 +215,8 @@ def unnest_matcher(source: Evaluator, element: int, ordinal: int | None) -> Matc
         columns = {element: items}
         if ordinal is not None:
             columns[ordinal] = ordinals(offsets)
-        return batch, Matches(row_range(0, batch.size), offsets, None, Batch(items.size, columns))
+        return [
+            (batch, Matches(row_range(0, batch.size), offsets, None, Batch(items.size, columns)))
+        ]
 
     return match

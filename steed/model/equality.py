@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from steed.model.arrays import flat_elements
-from steed.model.vectors import coalesce, fail_where, has_kind, keep_kinds
+from steed.model.vectors import coalesce, constant, fail_where, has_kind, keep_kinds
 from steed_ext import kinds as k
 from steed_ext.casts import parse_numbers
 from steed_ext.compare import EQUAL, GREATER, compare
@@ -15,7 +15,7 @@ from steed_ext.vector import Vector, integer_vector
 
 Test = Callable[[Vector], Vector]
 
-_NO_ID = from_objects([-1]).as_constant()
+_NO_ID = constant(-1)
 
 
 def _guard(values: Vector, constants: Vector, test_for: Callable[[Vector], Test]) -> Vector:
@@ -41,7 +41,7 @@ def equals(a: Vector, b: Vector) -> Vector:
         a, b = b, a
     if not b.constant:
         return compare(EQUAL, a, b)
-    return _guard(a, b, lambda constant: lambda values: compare(EQUAL, values, constant))
+    return _guard(a, b, lambda fixed: lambda values: compare(EQUAL, values, fixed))
 
 
 def differs(a: Vector, b: Vector) -> Vector:

@@ -99,6 +99,7 @@ BOOLEAN = Shape(k.BOOLEANS)
 INTEGER = Shape(1 << k.INTEGER)
 FLOAT = Shape(1 << k.FLOAT)
 STRING = Shape(k.STRINGS)
+TYPE_NAME = Shape(k.STRINGS)  # What `typeof` gives.
 
 
 def array_of(element: Shape) -> Shape:
@@ -137,7 +138,9 @@ def union(shapes: Iterable[Shape]) -> Shape:
         kinds,
         inside,
         counts if all(part.counts for part in parts) else None,
-        all(part.twitter_dates for part in parts if part.kinds & k.STRINGS),
+        # A stored path with other strings clears the trait; a fallback such as '' does not.
+        any(part.twitter_dates for part in parts)
+        and all(part.twitter_dates for part in parts if part.kinds & k.STRINGS and part.counts),
     )
 
 

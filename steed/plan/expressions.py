@@ -146,3 +146,15 @@ def show(expr: Expr, qualified: bool = False) -> str:
 def verbatim(text: str) -> str:
     """`text` as part of a template."""
     return text.replace("{", "{{").replace("}", "}}")
+
+
+# Starts the name of the variable of ANY and ALL, which users have no way to write.
+ELEMENT_OF = "an element of "
+
+
+def wrapped(expr: Expr, template: str) -> str:
+    """For a hint: SQL that applies `template` to a value, or to each element it stands for."""
+    text = show(expr)
+    if isinstance(expr, Column) and text.startswith(ELEMENT_OF):
+        return f"list_transform({text.removeprefix(ELEMENT_OF)}, x -> {template.format('x')})"
+    return template.format(text)

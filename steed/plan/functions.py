@@ -8,7 +8,17 @@ from typing import Any
 from steed.model import arrays, equality, numbers, vectors
 from steed.model.aggregates import accumulate_checked
 from steed.model.kinds import TYPE_NAMES
-from steed.model.shapes import BOOLEAN, FLOAT, INTEGER, STRING, Shape, array_of, object_of, union
+from steed.model.shapes import (
+    BOOLEAN,
+    FLOAT,
+    INTEGER,
+    STRING,
+    TYPE_NAME,
+    Shape,
+    array_of,
+    object_of,
+    union,
+)
 from steed.plan.aggregates import AGGREGATES
 from steed.plan.expressions import Literal
 from steed_ext import arithmetic
@@ -217,7 +227,7 @@ FUNCTIONS: dict[str, Function] = {
         variadic=True,
     ),
     "typeof": Function(
-        (ANY,), _always(STRING), vectors.type_of, doc="The name of the value's kind."
+        (ANY,), _always(TYPE_NAME), vectors.type_of, doc="The name of the value's kind."
     ),
     **{f"as_{name}": _as_kind(name) for name in ("number", "string", "boolean", "array", "object")},
     "len": _row_by_row(

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from steed.model.kinds import TYPE_NAMES, domains_of, join_words
+from steed.model.shapes import TYPE_NAME
 from steed.plan.calls import call, connect, fold, literal
-from steed.plan.expressions import Call, Expr, Literal, show, verbatim
+from steed.plan.expressions import ELEMENT_OF, Column, Expr, Literal, show, verbatim, wrapped
 from steed.sql.dialect import Statement
 from steed_ext import kinds as k
 
@@ -37,12 +38,16 @@ def is_in(statement: Statement, node: exp.Expr, value: Expr, choices: Sequence[E
 
 
 def check_orderable(statement: Statement, node: exp.Expr, expr: Expr) -> None:
-    if expr.shape.twitter_dates and expr.shape.kinds & k.STRINGS:
+    shape = expr.shape.flattened if expr.shape.kinds == k.ARRAYS else expr.shape
+    if shape.twitter_dates and shape.kinds & k.STRINGS:
         path = show(expr)
+        if shape is not expr.shape:
+            expr = Column(shape, 0, ELEMENT_OF + path)
+        cast = wrapped(expr, "CAST({} AS TIMESTAMP)")
         raise statement.error(
             node,
             f"{path} holds dates like 'Wed Oct 10 20:19:24 +0000 2018', which sort wrongly as text",
-            f"write CAST({path} AS TIMESTAMP), or as_string({path}) to order them as text",
+            f"write {cast}, or {wrapped(expr, 'as_string({})')} to order them as text",
         )
 
 
@@ -50,7 +55,7 @@ def _beside(statement: Statement, node: exp.Expr, expr: Expr, other: Expr) -> Ex
     """A string literal as what `other` needs it to be: a time, or the name of a kind."""
     if not (isinstance(expr, Literal) and isinstance(expr.value, str)):
         return expr
-    if isinstance(other, Call) and other.name == "typeof" and expr.value not in TYPE_NAMES:
+    if other.shape is TYPE_NAME and expr.value not in TYPE_NAMES:
         words = join_words([f"'{name}'" for name in TYPE_NAMES], "or")
         raise statement.error(node, f"typeof never gives {expr.text}", f"it gives {words}")
     if domains_of(other.shape.kinds) != k.TIMES:
@@ -90,9 +95,9 @@ def _way_out(sign: str, a: Expr, b: Expr) -> str:
     if a.shape.kinds & k.STRINGS and not b.shape.kinds & k.OBJECTS:
         kinds = b.shape.kinds
         target = "BOOLEAN" if kinds & k.BOOLEANS else "TIMESTAMP" if kinds & k.TIMES else "BIGINT"
-        cast = f"TRY_CAST({show(a)} AS {'DOUBLE' if kinds >> k.FLOAT & 1 else target})"
+        cast = wrapped(a, f"TRY_CAST({{}} AS {'DOUBLE' if kinds >> k.FLOAT & 1 else target})")
         quoted = isinstance(b, Literal) and sign in ("=", "<>")
         return f"write {literal(show(b)).text} in quotes, or {cast}" if quoted else f"write {cast}"
     if isinstance(b, Literal) and isinstance(b.value, str) and not a.shape.kinds & k.OBJECTS:
-        return f"leave out the quotes, or write CAST({show(a)} AS VARCHAR)"
+        return f"leave out the quotes, or write {wrapped(a, 'CAST({} AS VARCHAR)')}"
     return "compare values of one kind; CAST converts, and a path reaches inside an object"

@@ -34,6 +34,8 @@ class _ElementQuery:
         if not isinstance(source, exp.Unnest) or len(source.expressions) != 1:
             raise statement.unsupported(node, "outside FROM, a subquery that is not over unnest")
         statement.allow_only(node, _CLAUSES)
+        if source.args.get("offset"):
+            raise statement.unsupported(source, "WITH ORDINALITY in a subquery outside FROM")
         statement.allow_only(source, frozenset(("expressions", "alias")))
         self.node = node
         name = (source.alias_column_names or [source.alias or "unnest"])[0]

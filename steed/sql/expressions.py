@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from steed.plan.calls import FALSE, NULL, TRUE, call, condition, connect, fold, literal
-from steed.plan.expressions import Expr, Lambda, Literal, show, verbatim
+from steed.plan.expressions import ELEMENT_OF, Expr, Lambda, Literal, show, verbatim
 from steed.sql import comparisons, element_queries, functions, literals
 from steed.sql.dialect import Statement, to_sql
 from steed.sql.literals import ParameterValues
@@ -116,7 +116,7 @@ class ExpressionBinder:
         counts = isinstance(steps[0], Slice) or (
             isinstance(steps[0], Subscript) and steps[0].key.shape.kinds & k.NUMBERS
         )
-        if counts and isinstance(node, exp.Anonymous) and base.shape.kinds != k.STRINGS:
+        if counts and isinstance(node.unnest(), exp.Anonymous) and base.shape.kinds != k.STRINGS:
             raise self.statement.error(
                 node,
                 "brackets count from 0, so they are not allowed right after a function call",
@@ -187,7 +187,7 @@ class ExpressionBinder:
         if sign == "=" and is_any and isinstance(values, Literal) and type(values.value) is list:
             return comparisons.is_in(self.statement, node, value, list(map(literal, values.value)))
         shape = call("listed", values).shape.element
-        element = parameter(shape, self.scope.depth, f"an element of {show(values)}")
+        element = parameter(shape, self.scope.depth, ELEMENT_OF + show(values))
         test = comparisons.compare(self.statement, node, sign, value, element)
         template = f"({verbatim(show(value))} {sign} {'ANY' if is_any else 'ALL'}({{0}}))"
         return call(

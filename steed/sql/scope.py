@@ -63,9 +63,10 @@ class Relation:
         found: dict[str, Output] = {}
         for output in self.outputs:
             if output.star:
-                found = dict.fromkeys(output.expr.shape.inside.fields, output) | found
+                keys = dict.fromkeys(output.expr.shape.inside.fields, output)
+                found = found | keys | found if found else keys
             else:
-                found[output.name] = output
+                found.setdefault(output.name, output)
         return found
 
     def open_outputs(self) -> list[Output]:
