@@ -3,6 +3,7 @@
     python -m bench --size 1GB --threads 2
 
 A workload (`bench.workloads`) is a dataset and its queries. An engine (`bench.engines`) is a small
-class that stores a file and answers SQL. `bench.measure` times an engine in processes of its own,
-`bench.answers` compares results, and `bench.report` prints and saves the figures.
+class that stores a file and answers SQL. `bench.measure` takes an engine through `bench.stages`, in
+processes of its own. `bench.answers` compares results, `bench.summary` does the arithmetic, and
+`bench.report` prints and saves the figures.
 """

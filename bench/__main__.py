@@ -12,8 +12,10 @@ import click
 import datasets
 from bench import report
 from bench.answers import disagreements
-from bench.engines import ENGINES, SUBJECT
-from bench.measure import WARM_UP_RUNS, Setup, measure
+from bench.engines import ENGINES, STEED_FORMS
+from bench.engines.base import WARM_UP_RUNS
+from bench.figures import Setup
+from bench.measure import measure
 from bench.workloads import WORKLOADS
 
 DATA = Path(__file__).resolve().parent.parent / ".data"
@@ -48,9 +50,22 @@ def _generated_file(dataset: str, size: int, seed: int) -> Path:
 )
 @click.option("--seed", default=0, help="Of the generated data and the literals.")
 @click.option("--threads", type=POSITIVE, default=CORES)
+@click.option(
+    "--cache",
+    type=datasets.parse_size,
+    default="4GB",
+    metavar="SIZE",
+    help="Of Steed, PostgreSQL and MongoDB. It should hold the table.",
+)
 @click.option("--imports", type=POSITIVE, default=3, help="Timed imports for each engine.")
 @click.option("--runs", type=POSITIVE, default=25, help="Timed runs of each query.")
 @click.option("--engines", type=_engine_names, default=",".join(ENGINES), metavar="NAME,...")
+@click.option(
+    "--scratch",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    help="Where to keep the databases. Under root, PostgreSQL runs as another user, who must be "
+    "able to reach it.  [default: .data]",
+)
 @click.option(
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -62,9 +77,11 @@ def main(
     file: Path | None,
     seed: int,
     threads: int,
+    cache: int,
     imports: int,
     runs: int,
     engines: list[str],
+    scratch: Path | None,
     output: Path | None,
 ) -> None:
     """Time Steed and its peers, one at a time. Exit with 1 if answers differ or Steed fails."""
@@ -74,20 +91,22 @@ def main(
         literals = workload.literals(file, WARM_UP_RUNS + runs, Random(seed))
     except ValueError as error:
         raise click.ClickException(f"cannot fit the queries to the file: {error}") from error
-    setup = Setup(workload, file, threads, imports, literals)
+    setup = Setup(workload, file, threads, cache, imports, runs, literals)
 
     results = {}
-    DATA.mkdir(exist_ok=True)
     # The system's temporary directory may be in memory, where a sync costs nothing.
-    with TemporaryDirectory(prefix="scratch-", dir=DATA) as scratch:
+    scratch = scratch or DATA
+    scratch.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix="scratch-", dir=scratch) as directory:
+        os.chmod(directory, 0o711)  # A server's user must pass through.
         for name in engines:
             click.echo(f"measuring {name}", err=True)
-            results[name] = measure(name, setup, Path(scratch) / name)
+            results[name] = measure(name, setup, Path(directory) / name)
 
     problems = list(disagreements(workload, results))
     report.show(setup, results, problems)
     report.save(output or DATA / f"bench-{workload_name}.json", setup, results, problems)
-    if problems or (SUBJECT in results and results[SUBJECT].errors()):
+    if problems or any(results[name].errors() for name in results if name in STEED_FORMS):
         sys.exit(1)
 
 

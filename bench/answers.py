@@ -5,26 +5,33 @@ from decimal import Decimal
 from math import isclose
 from typing import Any
 
-from bench.engines import SUBJECT
-from bench.measure import Figures, Rows
+from bench.engines import STEED_FORMS
+from bench.engines.base import Rows
+from bench.figures import Figures
 from bench.workloads import Workload
 
 FLOAT_TOLERANCE = 1e-9
 
 
 def disagreements(workload: Workload, results: Mapping[str, Figures]) -> Iterator[str]:
-    """Describe the first run of each query where an engine differs from the first peer."""
-    peers_first = sorted(results, key=lambda name: name == SUBJECT)
-    for query in (*workload.queries, workload.on_file):
+    """Describe the first run of each query where an engine differs from the reference.
+
+    The reference is the first peer among the engines that made the most runs. Every engine's runs
+    start from the same literals, so one that made fewer is compared as far as it went.
+    """
+    peers_first = sorted(results, key=lambda name: name in STEED_FORMS)
+    for query in (*workload.queries, workload.fetch, workload.on_file):
         answered = [
-            (name, figures.answers)
+            (name + label.removeprefix(query.name), figures.answers)
+            for label in (query.name, query.first_run_name)
             for name in peers_first
-            if (figures := results[name].queries.get(query.name)) and figures.answers
+            if (figures := results[name].queries.get(label)) and figures.answers
         ]
+        answered.sort(key=lambda entry: -len(entry[1]))
         for name, answers in answered[1:]:
             reference, expected = answered[0]
-            for run, (rows, expected_rows) in enumerate(zip(answers, expected, strict=True)):
-                if found := difference(rows, expected_rows, query.ordered):
+            for run, rows in enumerate(answers):
+                if found := difference(rows, expected[run], query.ordered):
                     yield f"{query.name}, run {run + 1}: {name} against {reference}: {found}"
                     break
 

@@ -1,11 +1,10 @@
-"""Turn the engines' figures into a table and a JSON file."""
+"""Turn the engines' figures into tables and a JSON file."""
 
 import os
 import platform
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
-from statistics import geometric_mean, median
 from typing import Any
 
 import orjson
@@ -13,109 +12,123 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from bench.engines import SUBJECT
-from bench.measure import WARM_UP_RUNS, Figures, Setup
+from bench.engines import STEED_FORMS, SUBJECT
+from bench.figures import Figures, Setup
+from bench.summary import Line, ratios, summarize
 
 _UNITS = {"s": (1, 2), "ms": (1e3, 2), "MB": (1e-6, 0)}  # The scale and the decimal places.
 
 
-@dataclass(frozen=True)
-class Line:
-    """One measurement, in seconds or bytes, of each engine that has it. Less is better."""
-
-    label: str
-    unit: str
-    values: dict[str, float]
-    ratio: float | None  # The best peer's value over Steed's.
-
-
-def summarize(setup: Setup, results: Mapping[str, Figures]) -> list[Line]:
-    def line(label: str, unit: str, samples: Mapping[str, Any]) -> Line:
-        values = {name: median(found) for name, found in samples.items() if found}
-        peers = [value for name, value in values.items() if name != SUBJECT]
-        ratio = min(peers) / values[SUBJECT] if peers and SUBJECT in values else None
-        return Line(label, unit, values, ratio)
-
-    engines = results.items()
-    storage = [
-        line("import", "s", {name: f.import_seconds for name, f in engines}),
-        line("import peak memory", "MB", {name: f.import_peak_bytes for name, f in engines}),
-        line("size on disk", "MB", {name: [f.disk_bytes] for name, f in engines if f.disk_bytes}),
-    ]
-    queries = [
-        line(
-            f"{number} {query.name}",
-            "ms",
-            {name: f.queries[query.name].seconds for name, f in engines if f.queries},
-        )
-        for number, query in enumerate(setup.workload.queries, 1)
-    ]
-    raw = setup.workload.on_file.name
-    on_file = line(
-        raw, "s", {name: f.queries[raw].seconds for name, f in engines if raw in f.queries}
-    )
-    return [*storage, *queries, _geometric_mean(queries), on_file]
-
-
-def _geometric_mean(lines: list[Line]) -> Line:
-    """Average the queries. The ratio is against the best peer on each, not the best overall."""
-    values = {
-        name: geometric_mean(line.values[name] for line in lines)
-        for name in lines[0].values
-        if all(name in line.values for line in lines)
-    }
-    ratios = [line.ratio for line in lines if line.ratio]
-    ratio = geometric_mean(ratios) if len(ratios) == len(lines) else None
-    return Line("geometric mean", "ms", values, ratio)
-
-
 def show(setup: Setup, results: Mapping[str, Figures], problems: list[str]) -> None:
-    table = Table(
-        title=f"{setup.workload.dataset}: {setup.file.stat().st_size / 1e6:,.0f} MB, "
-        f"{setup.threads} threads, medians of {setup.imports} imports "
-        f"and {len(setup.literals) - WARM_UP_RUNS} runs",
-        box=box.SIMPLE_HEAD,
-    )
-    table.add_column()
-    for name, figures in results.items():
-        table.add_column(f"{name}\n{figures.version or ''}", justify="right")
-    table.add_column(f"best peer\n/ {SUBJECT}", justify="right")
-    for line in summarize(setup, results):
-        cells = [_cell(line, name) for name in results]
-        ratio = f"{line.ratio:.2f}x" if line.ratio else "-"
-        table.add_row(f"{line.label} ({line.unit})", *cells, ratio)
+    lines = summarize(setup.workload, results)
+    present = [name for name, figures in results.items() if not figures.absent]
+    peers = [name for name in present if name not in STEED_FORMS]
+    forms = [name for name in present if name in STEED_FORMS]
 
     # Rich would cut figures short to fit a narrow terminal.
     console = Console(width=200, highlight=False)
-    console.print(table)
-    notes = [f"{name} failed at {error}" for name, f in results.items() for error in f.errors()]
-    notes += [f"answers differ in {problem}" for problem in problems]
+    console.print(
+        f"{setup.workload.dataset}: {setup.file.stat().st_size / 1e6:,.0f} MB, "
+        f"{setup.threads} threads, medians of {setup.imports} imports and {setup.runs} runs"
+    )
+    if peers:
+        names = [SUBJECT, *peers] if SUBJECT in forms else peers
+        console.print(_table(_measured(lines, peers), names, results, with_ratio=True))
+    if forms:
+        console.print(_table(_measured(lines, forms), forms, results, with_ratio=False))
+    if found := ratios(setup.workload, lines):
+        console.print(_ratio_table(found))
+    console.print("\n".join(_notes(setup, results, problems)), markup=False, soft_wrap=True)
+
+
+def _measured(lines: list[Line], names: list[str]) -> list[Line]:
+    return [line for line in lines if any(name in line.values for name in names)]
+
+
+def _table(
+    lines: list[Line], names: list[str], results: Mapping[str, Figures], with_ratio: bool
+) -> Table:
+    headers = [
+        "\n".join([*name.partition("-")[::2], results[name].version or ""]) for name in names
+    ]
+    if with_ratio:
+        headers.append(f"best peer\n/ {SUBJECT}")
+    table = Table("", box=box.SIMPLE_HEAD, collapse_padding=True)
+    for header in headers:
+        table.add_column(header, justify="right")
+    for line in lines:
+        cells = _cells(line, names)
+        if with_ratio:
+            cells.append(_times(line.ratio))
+        table.add_row(f"{line.label} ({line.unit})", *cells)
+    return table
+
+
+def _cells(line: Line, names: list[str]) -> list[str]:
+    scale, places = _UNITS[line.unit]
+    shown = {name: line.values[name] for name in names if name in line.values}
+    texts = {name: f"{value * scale:,.{places}f}" for name, value in shown.items()}
+    best = min(shown, key=lambda name: shown[name])
+    texts[best] = f"[bold]{texts[best]}[/]"
+    return [texts.get(name, "-") for name in names]
+
+
+def _ratio_table(found: Mapping[str, float]) -> Table:
+    table = Table("", box=box.SIMPLE_HEAD)
+    table.add_column("ratio", justify="right")
+    for label, ratio in found.items():
+        table.add_row(label, _times(ratio))
+    return table
+
+
+def _times(ratio: float | None) -> str:
+    return f"{ratio:,.2f}x" if ratio else "-"
+
+
+def _notes(setup: Setup, results: Mapping[str, Figures], problems: list[str]) -> Iterator[str]:
+    sharing: dict[str, list[str]] = {}
+    for name, figures in results.items():
+        for remark in _remarks(setup, figures):
+            sharing.setdefault(remark, []).append(name)
+    yield from (f"{', '.join(names)}: {remark}" for remark, names in sharing.items())
+    yield from (f"{name} failed at {error}" for name, f in results.items() for error in f.errors())
+    yield from (f"answers differ in {problem}" for problem in problems)
     if not problems:
         answered = sum(any(q.answers for q in f.queries.values()) for f in results.values())
-        notes.append(f"{answered} engines agree." if answered > 1 else "No answers to compare.")
-    console.print("\n".join(notes), markup=False, soft_wrap=True)
+        yield f"{answered} engines agree." if answered > 1 else "No answers to compare."
 
 
-def _cell(line: Line, name: str) -> str:
-    if name not in line.values:
-        return "-"
-    scale, places = _UNITS[line.unit]
-    text = f"{line.values[name] * scale:,.{places}f}"
-    return f"[bold]{text}[/]" if line.values[name] == min(line.values.values()) else text
+def _remarks(setup: Setup, figures: Figures) -> Iterator[str]:
+    """Say how an engine was set up, and where it made fewer runs than the heading states."""
+    if figures.absent:
+        yield f"left out, as {figures.absent}"
+    if figures.settings:
+        yield figures.settings
+    if 0 < (imports := len(figures.import_seconds)) < setup.imports:
+        yield f"{imports} of {setup.imports} imports timed"
+    for query, label, asked in (
+        (setup.workload.queries[0], "runs of each query", setup.runs),
+        (setup.workload.on_file, "runs on the raw file", setup.imports),
+    ):
+        if (found := figures.queries.get(query.name)) and 0 < len(found.seconds) < asked:
+            yield f"{len(found.seconds)} of {asked} {label} timed"
 
 
 def save(path: Path, setup: Setup, results: Mapping[str, Figures], problems: list[str]) -> None:
+    lines = summarize(setup.workload, results)
     document = {
         "workload": setup.workload.dataset,
         "file": {"name": setup.file.name, "bytes": setup.file.stat().st_size},
         "threads": setup.threads,
+        "cache_bytes": setup.cache_bytes,
         "machine": {
             "platform": platform.platform(),
             "processor": _processor(),
             "cores": os.cpu_count(),
             "python": platform.python_version(),
         },
-        "summary": [asdict(line) for line in summarize(setup, results)],
+        "summary": [asdict(line) for line in lines],
+        "ratios": ratios(setup.workload, lines),
         "disagreements": problems,
         "engines": {name: _without_answers(figures) for name, figures in results.items()},
         "literals": setup.literals,

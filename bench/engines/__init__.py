@@ -2,21 +2,34 @@
 
 from importlib import import_module
 
-from bench.engines.base import Engine
+from bench.engines.base import Engine, NotInstalledError
 
-SUBJECT = "steed"
-ENGINES = {
+SUBJECT, ROWS, BOTH, GENERAL = "steed", "steed-rows", "steed-both", "steed-general"
+POSTGRES, MONGODB = "postgres", "mongodb"
+STEED_FORMS = {
     SUBJECT: "steed_engine.Steed",
+    ROWS: "steed_engine.RowLayout",
+    BOTH: "steed_engine.BothLayouts",
+    GENERAL: "steed_engine.GeneralRoute",
+}
+ENGINES = STEED_FORMS | {
     "duckdb": "duckdb_engine.Sampled",
     "duckdb-full": "duckdb_engine.FullScan",
     "duckdb-variant": "duckdb_engine.Variant",
     "chdb": "chdb_engine.Chdb",
     "polars": "polars_engine.Sampled",
     "polars-full": "polars_engine.FullScan",
+    POSTGRES: "postgres_engine.Postgres",
+    MONGODB: "mongodb_engine.Mongodb",
 }
 
 
 def engine_class(name: str) -> type[Engine]:
     module, _, attribute = ENGINES[name].partition(".")
-    found: type[Engine] = getattr(import_module(f"bench.engines.{module}"), attribute)
+    try:
+        found: type[Engine] = getattr(import_module(f"bench.engines.{module}"), attribute)
+    except ModuleNotFoundError as error:
+        if name in STEED_FORMS:
+            raise
+        raise NotInstalledError(f"the Python package {error.name} is not installed") from error
     return found

@@ -1,16 +1,22 @@
 """What the benchmark asks of an engine."""
 
 import re
+import sys
 from abc import ABC, abstractmethod
+from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 from bench.workloads import Literals, Query, Workload
 
-if TYPE_CHECKING:
-    import pyarrow as pa
+Rows = list[tuple[Any, ...]]
 
+WARM_UP_RUNS = 3
 _PATH = re.compile(r"(?:(\w+)\.)?`([^`]+)`")
+
+
+class NotInstalledError(RuntimeError):
+    """A peer's package or program is absent, which is no failure."""
 
 
 class Engine(ABC):
@@ -18,12 +24,32 @@ class Engine(ABC):
 
     package: ClassVar[str]  # The distribution whose version is reported.
     dialect: ClassVar[str]  # The key of this engine's texts in `Query.dialects`.
+    embedded: ClassVar[bool] = True  # Whether the memory of this process is the engine's.
+    reads_files: ClassVar[bool] = True  # Whether it has `file_source`.
+    fetches: ClassVar[bool] = False  # Whether it has `fetch`.
+    warm_up_runs: ClassVar[int] = WARM_UP_RUNS
+    most_imports: ClassVar[int] = sys.maxsize
+    most_runs: ClassVar[int] = sys.maxsize
 
-    def __init__(self, directory: Path, threads: int, workload: Workload) -> None:
+    def __init__(self, directory: Path, threads: int, cache_bytes: int, workload: Workload) -> None:
         self.directory = directory
         self.threads = threads
+        self.cache_bytes = cache_bytes
         self.workload = workload
         self.table = workload.dataset
+
+    def version(self) -> str:
+        try:
+            return metadata.version(self.package)
+        except metadata.PackageNotFoundError:
+            return "not installed"
+
+    def settings(self) -> str | None:
+        """Say what a reader of the figures must know of how the engine is set up."""
+        return None
+
+    def cache_size(self) -> str:
+        return f"{self.cache_bytes / 1e9:.3g} GB of cache"
 
     @abstractmethod
     def open(self) -> None:
@@ -40,17 +66,38 @@ class Engine(ABC):
     def disk_bytes(self) -> int:
         return sum(file.stat().st_size for file in self.directory.rglob("*") if file.is_file())
 
+    def fill_cache(self) -> None:
+        """Bring the table into memory, where warm-up runs would not. Not timed."""
+        return
+
     @abstractmethod
-    def query(self, sql: str) -> "pa.Table": ...
+    def query(self, sql: str) -> Any:
+        """Give the whole answer, as an Arrow table unless `rows` is overridden."""
+
+    def rows(self, result: Any) -> Rows:
+        """Turn what `query` gave into tuples. Not timed."""
+        return list(zip(*(column.to_pylist() for column in result.columns), strict=True))
+
+    def fetch(self, sql: str) -> Any:
+        """Give whole documents as Python objects."""
+        raise NotImplementedError
+
+    def documents(self, result: Any) -> list[dict[str, Any]]:
+        """Turn what `fetch` gave into dicts. Not timed."""
+        return list(result)
+
+    def export(self) -> None:
+        """Write every document as JSON lines, to nowhere."""
+        raise NotImplementedError
 
     @abstractmethod
     def close(self) -> None: ...
 
-    @abstractmethod
     def file_source(self, file: Path) -> str:
         """Spell the SQL that reads a file in place."""
+        raise NotImplementedError
 
-    def query_file(self, file: Path, literals: Literals) -> "pa.Table":
+    def query_file(self, file: Path, literals: Literals) -> Any:
         source = {"file": self.file_source(file)}
         return self.query(self.sql(self.workload.on_file, {**literals, **source}))
 

@@ -1,7 +1,7 @@
 """DuckDB, with typed columns or with one VARIANT column."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
@@ -18,6 +18,7 @@ class Sampled(Engine):
 
     package = "duckdb"
     dialect = "duckdb"
+    fetches = True
     source = "FROM read_ndjson({file})"
     # This form imports quicker without the file's order. The others keep the default.
     keeps_order = False
@@ -38,6 +39,13 @@ class Sampled(Engine):
     def query(self, sql: str) -> "pa.Table":
         return self.connection.sql(sql).to_arrow_table()
 
+    def fetch(self, sql: str) -> Any:
+        return self.connection.execute(sql).fetchall()
+
+    def documents(self, result: Any) -> list[dict[str, Any]]:
+        names = self.connection.table(self.table).columns
+        return [dict(zip(names, row, strict=True)) for row in result]
+
     def close(self) -> None:
         self.connection.close()
 
@@ -57,6 +65,9 @@ class Variant(Sampled):
         super().open()
         # By default a small row group is not shredded into columns, and is far slower to query.
         self.connection.execute("SET variant_minimum_shredding_size = 0")
+
+    def documents(self, result: Any) -> list[dict[str, Any]]:
+        return [document for (document,) in result]
 
     def path(self, alias: str | None, path: str) -> str:
         return f"{super().path(alias, f'doc.{path}')}::{_TYPES[self.workload.kinds[path]]}"

@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 Literals = Mapping[str, int | str]
+Pipeline = list[dict[str, Any]]
 
 SAMPLE_BYTES = 400_000_000
 
@@ -27,12 +28,20 @@ class Query:
     ordered: bool = False  # Whether the query gives its rows a total order.
     dialects: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def first_run_name(self) -> str:
+        return f"{self.name}, first run"
+
 
 @dataclass(frozen=True)
 class Workload:
     dataset: str  # The generator's name, and the table's.
     kinds: Mapping[str, type]  # Of each path in the queries, for the engines that need a cast.
+    key: str  # The path that identifies a document, and that the join looks up.
     queries: tuple[Query, ...]
+    # The queries for MongoDB, by name. Each gives documents of the form {"row": [value, ...]}.
+    pipelines: Callable[[Literals], Mapping[str, Pipeline]]
+    fetch: Query  # Gives the whole document whose key is the literal `{key}`.
     on_file: Query  # Asked of the file itself, with no import. `{file}` stands for it in FROM.
     # Given the file and a number of runs, chooses different literals for each run.
     literals: Callable[[Path, int, Random], list[Literals]]

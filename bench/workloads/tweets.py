@@ -6,6 +6,7 @@ from random import Random
 from statistics import median_low
 
 from bench.workloads.base import Literals, Query, Sample, Workload, thresholds
+from bench.workloads.tweets_pipelines import pipelines
 
 FETCHED_ROWS = 300
 
@@ -55,6 +56,7 @@ QUERIES = (
     ),
 )
 
+FETCH = Query("fetch one document", "SELECT * FROM tweets WHERE `id` = {key}")
 
 ON_FILE = Query(
     "group on the raw file",
@@ -72,13 +74,14 @@ ON_FILE = Query(
 
 def _literals(file: Path, runs: int, random: Random) -> list[Literals]:
     """Fit the filters to the file, so that they pass the stated shares at any size and seed."""
-    sample, documents, users = Sample(file), 0, []
+    sample, documents, users, ids = Sample(file), 0, [], []
     for tweet in sample:
         documents += 1
         if user := tweet.get("user"):
             users.append((user["lang"], user["followers_count"], user["friends_count"]))
-    if not users:
-        raise ValueError(f"{file} holds no tweets")
+            ids.append(tweet["id"])
+    if len(users) < runs:
+        raise ValueError(f"{file} holds fewer than {runs} tweets")
     languages = Counter(language for language, _, _ in users).most_common(2)
     first, second = languages[0][0], languages[-1][0]
     median_friends = median_low(friends for _, _, friends in users)
@@ -95,6 +98,7 @@ def _literals(file: Path, runs: int, random: Random) -> list[Literals]:
         "ten_percent": thresholds(of_first, documents / 10, runs, random),
         "few_hundred": thresholds(of_second, FETCHED_ROWS / sample.stride, runs, random),
         "shift": random.sample(range(1, 1000 + runs), runs),
+        "key": random.sample(ids, runs),
     }
     fixed = {"first_language": first, "second_language": second, "median_friends": median_friends}
     return [fixed | {name: values[run] for name, values in varying.items()} for run in range(runs)]
@@ -114,7 +118,10 @@ TWEETS = Workload(
         "user.friends_count": int,
         "user.statuses_count": int,
     },
+    key="id",
     queries=QUERIES,
+    pipelines=pipelines,
+    fetch=FETCH,
     on_file=ON_FILE,
     literals=_literals,
 )

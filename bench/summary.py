@@ -1,0 +1,89 @@
+"""Reduce the engines' figures to medians, and those to ratios."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean, median
+
+from bench.engines import BOTH, ENGINES, GENERAL, MONGODB, POSTGRES, ROWS, STEED_FORMS, SUBJECT
+from bench.figures import Figures
+from bench.workloads import Workload
+
+IMPORT, SIZE, EXPORT = "import", "size on disk", "export"
+WARM_MEAN, FIRST_RUN_MEAN = "geometric mean", "geometric mean, first run"
+
+
+@dataclass(frozen=True)
+class Line:
+    """One measurement, in seconds or bytes, of each engine that has it. Less is better."""
+
+    label: str
+    unit: str
+    values: dict[str, float]
+    ratio: float | None  # The best peer's value over Steed's.
+
+
+def summarize(workload: Workload, results: Mapping[str, Figures]) -> list[Line]:
+    def line(label: str, unit: str, samples: Callable[[Figures], Sequence[float]]) -> Line:
+        values = {name: median(found) for name, f in results.items() if (found := samples(f))}
+        peers = [name for name in values if name not in STEED_FORMS]
+        return Line(label, unit, values, _best_over(values, peers, SUBJECT))
+
+    def query(name: str, unit: str = "ms", prefix: str = "") -> Line:
+        return line(
+            prefix + name, unit, lambda f: f.queries[name].seconds if name in f.queries else []
+        )
+
+    def with_mean(label: str, names: Iterable[str]) -> list[Line]:
+        lines = [query(name, prefix=f"{number} ") for number, name in enumerate(names, 1)]
+        return [*lines, _geometric_mean(label, lines)]
+
+    return [
+        line(IMPORT, "s", lambda f: f.import_seconds),
+        line("import peak memory", "MB", lambda f: f.import_peak_bytes),
+        line(SIZE, "MB", lambda f: [f.disk_bytes] if f.disk_bytes else []),
+        *with_mean(WARM_MEAN, (each.name for each in workload.queries)),
+        query(workload.fetch.name),
+        query(workload.on_file.name, "s"),
+        *with_mean(FIRST_RUN_MEAN, (each.first_run_name for each in workload.queries)),
+        line(EXPORT, "s", lambda f: f.export_seconds),
+    ]
+
+
+def ratios(workload: Workload, lines: list[Line]) -> dict[str, float]:
+    """Give the ratios that the layouts are judged by, where both sides were measured."""
+    duckdb_forms = [name for name in ENGINES if name.startswith("duckdb")]
+    wanted = [
+        ("import: rows / columns", IMPORT, [ROWS], SUBJECT),
+        ("warm queries: MongoDB / rows", WARM_MEAN, [MONGODB], ROWS),
+        ("warm queries: PostgreSQL / rows", WARM_MEAN, [POSTGRES], ROWS),
+        ("warm queries: MongoDB / columns", WARM_MEAN, [MONGODB], SUBJECT),
+        ("warm queries: PostgreSQL / columns", WARM_MEAN, [POSTGRES], SUBJECT),
+        ("one document: best DuckDB / both", workload.fetch.name, duckdb_forms, BOTH),
+        ("import: general route / simple paths", IMPORT, [GENERAL], SUBJECT),
+        ("size: general route / simple paths", SIZE, [GENERAL], SUBJECT),
+        ("first runs: general route / simple paths", FIRST_RUN_MEAN, [GENERAL], SUBJECT),
+        ("warm queries: general route / simple paths", WARM_MEAN, [GENERAL], SUBJECT),
+        ("export: general route / simple paths", EXPORT, [GENERAL], SUBJECT),
+    ]
+    values = {line.label: line.values for line in lines}
+    return {
+        label: ratio
+        for label, measurement, above, below in wanted
+        if (ratio := _best_over(values[measurement], above, below))
+    }
+
+
+def _best_over(values: Mapping[str, float], above: list[str], below: str) -> float | None:
+    found = [values[name] for name in above if name in values]
+    return min(found) / values[below] if found and below in values else None
+
+
+def _geometric_mean(label: str, lines: list[Line]) -> Line:
+    """Average the queries. The ratio is against the best peer on each, not the best overall."""
+    values = {
+        name: geometric_mean(line.values[name] for line in lines)
+        for name in lines[0].values
+        if all(name in line.values for line in lines)
+    }
+    found = [line.ratio for line in lines if line.ratio]
+    return Line(label, "ms", values, geometric_mean(found) if len(found) == len(lines) else None)

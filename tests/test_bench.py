@@ -1,0 +1,145 @@
+"""The benchmark notices wrong answers, and its arithmetic favours no one."""
+
+from decimal import Decimal
+
+import pytest
+
+from bench.answers import difference, disagreements
+from bench.engines import server
+from bench.figures import Figures, QueryFigures
+from bench.summary import ratios, summarize
+from bench.workloads import WORKLOADS
+
+TWEETS = WORKLOADS["tweets"]
+BIG_ID = 864718793212465155
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected", "ordered", "same"),
+    [
+        ([(1, "a"), (None, "b")], [(None, "b"), (1, "a")], False, True),
+        ([(1,), (2,)], [(2,), (1,)], True, False),
+        ([(1,), (1,), (2,)], [(1,), (2,), (2,)], False, False),
+        ([(1,)], [(1,), (1,)], False, False),
+        ([(1,)], [(1, 2)], False, False),
+        ([(0,)], [(None,)], False, False),
+        ([(0.1 + 0.2,)], [(0.3,)], False, True),
+        ([(0.3001,)], [(0.3,)], False, False),
+        ([(Decimal(BIG_ID),)], [(BIG_ID,)], False, True),
+        ([(BIG_ID + 1,)], [(BIG_ID,)], False, False),
+        ([(float(BIG_ID),)], [(BIG_ID,)], False, False),
+    ],
+)
+def test_difference(rows, expected, ordered, same):
+    assert (difference(rows, expected, ordered) is None) == same
+
+
+def answering(*values, query="filter"):
+    """Figures of an engine that gave one value in each run of a query."""
+    return Figures(queries={query: QueryFigures("", answers=[[(value,)] for value in values])})
+
+
+def test_an_engine_with_fewer_runs_is_compared_as_far_as_it_went():
+    results = {"steed": answering(1, 2, 3), "postgres": answering(1, 2), "mongodb": answering(1, 5)}
+    assert list(disagreements(TWEETS, results)) == [
+        "filter, run 2: mongodb against steed: (5,) against (2,)"
+    ]
+
+
+def test_the_reference_is_a_peer_that_made_every_run():
+    results = {"steed-rows": answering(1, 9), "postgres": answering(1), "duckdb": answering(1, 2)}
+    assert list(disagreements(TWEETS, results)) == [
+        "filter, run 2: steed-rows against duckdb: (9,) against (2,)"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("query", "reference"),
+    [("filter, first run", "filter"), ("fetch one document", "fetch one document")],
+)
+def test_first_runs_and_fetches_are_compared(query, reference):
+    results = {"steed": answering(9, query=query), "duckdb": answering(1, query=reference)}
+    assert len(list(disagreements(TWEETS, results))) == 1
+
+
+def taking(warm, *, first=None, fetch=None, **others):
+    """Figures of an engine, from its seconds for all queries or for each."""
+    each = warm if isinstance(warm, list) else [warm] * len(TWEETS.queries)
+    seconds = {query.name: found for query, found in zip(TWEETS.queries, each, strict=True)}
+    seconds |= {query.first_run_name: first for query in TWEETS.queries}
+    seconds[TWEETS.fetch.name] = fetch
+    queries = {name: QueryFigures("", [found] if found else []) for name, found in seconds.items()}
+    return Figures(queries=queries, **others)
+
+
+def summary(results):
+    return {line.label: line for line in summarize(TWEETS, results)}
+
+
+def test_a_form_of_steed_is_never_the_best_peer():
+    results = {"steed": taking(2), "steed-rows": taking(1)}
+    assert summary(results)["1 filter"].ratio is None
+    assert summary(results | {"duckdb": taking(6), "chdb": taking(8)})["1 filter"].ratio == 3
+
+
+def test_a_figure_is_the_median():
+    assert summary({"steed": Figures(import_seconds=[9, 1, 2])})["import"].values == {"steed": 2}
+
+
+def test_the_mean_ratio_is_against_the_best_peer_on_each_query():
+    results = {"steed": taking(1), "duckdb": taking([256, *[2] * 6]), "chdb": taking([2, *[4] * 6])}
+    mean = summary(results)["geometric mean"]
+    assert mean.values["duckdb"] == pytest.approx(4)
+    assert mean.ratio == pytest.approx(2)
+
+
+def test_an_engine_that_failed_a_query_has_no_mean():
+    mean = summary({"steed": taking(1), "duckdb": taking([None, *[2] * 6])})["geometric mean"]
+    assert (list(mean.values), mean.ratio) == (["steed"], None)
+
+
+def test_ratios():
+    results = {
+        "steed": taking(1, first=4, fetch=9, import_seconds=[2], disk_bytes=5, export_seconds=[8]),
+        "steed-rows": taking(50, import_seconds=[2.5]),
+        "steed-both": taking(1, fetch=2),
+        "steed-general": taking(
+            1.1, first=7, import_seconds=[3], disk_bytes=6, export_seconds=[16]
+        ),
+        "duckdb": taking(3, fetch=10),
+        "duckdb-full": taking(3, fetch=6),
+        "postgres": taking(300),
+        "mongodb": taking(400),
+    }
+    assert ratios(TWEETS, summarize(TWEETS, results)) == pytest.approx(
+        {
+            "import: rows / columns": 1.25,
+            "warm queries: MongoDB / rows": 8,
+            "warm queries: PostgreSQL / rows": 6,
+            "warm queries: MongoDB / columns": 400,
+            "warm queries: PostgreSQL / columns": 300,
+            "one document: best DuckDB / both": 3,
+            "import: general route / simple paths": 1.5,
+            "size: general route / simple paths": 1.2,
+            "first runs: general route / simple paths": 1.75,
+            "warm queries: general route / simple paths": 1.1,
+            "export: general route / simple paths": 2,
+        }
+    )
+
+
+def test_an_absent_peer_gives_no_ratio():
+    results = {"steed": taking(1), "mongodb": Figures(absent="mongod is not on PATH")}
+    assert ratios(TWEETS, summarize(TWEETS, results)) == {}
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n"])
+def test_loaders_share_whole_lines(tmp_path, monkeypatch, ending):
+    monkeypatch.setattr(server, "_SPAN_BYTES", 10)
+    text = b"\n".join(b"x" * size for size in range(25)) + ending
+    file = tmp_path / "lines"
+    file.write_bytes(text)
+    pieces = [server.read_span(file, span) for span in server.spans(file)]
+    assert b"".join(pieces) == text
+    assert len(pieces) > 1
+    assert all(piece.endswith(b"\n") for piece in pieces[:-1])
