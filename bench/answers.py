@@ -23,7 +23,7 @@ def disagreements(workload: Workload, results: Mapping[str, Figures]) -> Iterato
     for query in (*workload.queries, workload.fetch, workload.on_file):
         answered = [
             (name + label.removeprefix(query.name), figures.answers)
-            for label in (query.name, query.first_run_name)
+            for label in (query.name, query.first_run_name, query.indexed_name)
             for name in peers_first
             if (figures := results[name].queries.get(label)) and figures.answers
         ]

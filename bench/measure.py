@@ -26,7 +26,7 @@ def measure(name: str, setup: Setup, directory: Path) -> Figures:
 
     figures, stage = Figures(), "import"
     try:
-        figures.version, figures.settings, imports = isolated(stages.describe)
+        figures.version, imports = isolated(stages.describe)
         for _ in range(imports):
             shutil.rmtree(directory, ignore_errors=True)
             directory.mkdir(parents=True)
@@ -37,7 +37,7 @@ def measure(name: str, setup: Setup, directory: Path) -> Figures:
             if seconds > stages.SLOW_SECONDS and name not in STEED_FORMS:
                 break
         stage = "queries"
-        figures.disk_bytes = isolated(stages.settled_size)
+        figures.disk_bytes, figures.settings = isolated(stages.settle)
         figures.queries = isolated(stages.time_queries)
         stage = "the raw file"
         figures.queries |= isolated(stages.time_file)

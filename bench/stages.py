@@ -33,9 +33,9 @@ def plain_errors() -> Iterator[None]:
         raise RuntimeError(f"{type(error).__name__}: {message}") from error
 
 
-def describe(engine: Engine, setup: Setup) -> tuple[str, str | None, int]:
-    """Give an engine's version, its settings and how many imports to time."""
-    return engine.version(), engine.settings(), min(setup.imports, engine.most_imports)
+def describe(engine: Engine, setup: Setup) -> tuple[str, int]:
+    """Give an engine's version, and how many imports to time."""
+    return engine.version(), min(setup.imports, engine.most_imports)
 
 
 def time_import(engine: Engine, setup: Setup) -> tuple[float, int | None]:
@@ -45,27 +45,34 @@ def time_import(engine: Engine, setup: Setup) -> tuple[float, int | None]:
         return seconds, _peak_memory() if engine.embedded else None
 
 
-def settled_size(engine: Engine, setup: Setup) -> int:
+def settle(engine: Engine, setup: Setup) -> tuple[int, str | None]:
+    """Put the table in its best shape, and give its size and the engine's settings."""
     with _opened(engine):
         engine.settle()
-        return engine.disk_bytes()
+        return engine.disk_bytes(), engine.settings()
 
 
 def time_queries(engine: Engine, setup: Setup) -> dict[str, QueryFigures]:
     warm_ups, runs = engine.warm_up_runs, min(setup.runs, engine.most_runs)
     repeat = partial(_repeat, engine, setup.literals[: warm_ups + runs], warm_ups)
     workload = setup.workload
+
+    def fetches() -> QueryFigures:
+        run, to_rows = partial(_timed, engine.fetch), partial(_fetched_rows, engine)
+        figures = repeat(workload.fetch, run, to_rows)
+        _check_keys(figures, setup)
+        return figures
+
     with _opened(engine):
-        engine.fill_cache()
+        engine.prepare()
         found = {
             query.name: repeat(query, partial(_timed, engine.query), engine.rows)
             for query in workload.queries
         }
         if engine.fetches:
-            found[workload.fetch.name] = repeat(
-                workload.fetch, partial(_timed, engine.fetch), partial(_fetched_rows, engine)
-            )
-            _check_keys(found[workload.fetch.name], setup)
+            found[workload.fetch.name] = fetches()
+        if engine.index_key():
+            found[workload.fetch.indexed_name] = fetches()
     return found
 
 

@@ -43,6 +43,7 @@ def summarize(workload: Workload, results: Mapping[str, Figures]) -> list[Line]:
         line(SIZE, "MB", lambda f: [f.disk_bytes] if f.disk_bytes else []),
         *with_mean(WARM_MEAN, (each.name for each in workload.queries)),
         query(workload.fetch.name),
+        query(workload.fetch.indexed_name),
         query(workload.on_file.name, "s"),
         *with_mean(FIRST_RUN_MEAN, (each.first_run_name for each in workload.queries)),
         line(EXPORT, "s", lambda f: f.export_seconds),
@@ -52,13 +53,15 @@ def summarize(workload: Workload, results: Mapping[str, Figures]) -> list[Line]:
 def ratios(workload: Workload, lines: list[Line]) -> dict[str, float]:
     """Give the ratios that the layouts are judged by, where both sides were measured."""
     duckdb_forms = [name for name in ENGINES if name.startswith("duckdb")]
+    fetch, indexed = workload.fetch.name, workload.fetch.indexed_name
     wanted = [
         ("import: rows / columns", IMPORT, [ROWS], SUBJECT),
         ("warm queries: MongoDB / rows", WARM_MEAN, [MONGODB], ROWS),
         ("warm queries: PostgreSQL / rows", WARM_MEAN, [POSTGRES], ROWS),
         ("warm queries: MongoDB / columns", WARM_MEAN, [MONGODB], SUBJECT),
         ("warm queries: PostgreSQL / columns", WARM_MEAN, [POSTGRES], SUBJECT),
-        ("one document: best DuckDB / both", workload.fetch.name, duckdb_forms, BOTH),
+        ("one document: best DuckDB / both", fetch, duckdb_forms, BOTH),
+        ("one document: indexed DuckDB / both", indexed, duckdb_forms, BOTH),
         ("import: general route / simple paths", IMPORT, [GENERAL], SUBJECT),
         ("size: general route / simple paths", SIZE, [GENERAL], SUBJECT),
         ("first runs: general route / simple paths", FIRST_RUN_MEAN, [GENERAL], SUBJECT),
@@ -66,6 +69,8 @@ def ratios(workload: Workload, lines: list[Line]) -> dict[str, float]:
         ("export: general route / simple paths", EXPORT, [GENERAL], SUBJECT),
     ]
     values = {line.label: line.values for line in lines}
+    # Steed has no index, so its one fetch stands against both of DuckDB's.
+    values[indexed] = values[indexed] | {n: v for n, v in values[fetch].items() if n == BOTH}
     return {
         label: ratio
         for label, measurement, above, below in wanted

@@ -62,12 +62,13 @@ def test_first_runs_and_fetches_are_compared(query, reference):
     assert len(list(disagreements(TWEETS, results))) == 1
 
 
-def taking(warm, *, first=None, fetch=None, **others):
+def taking(warm, *, first=None, fetch=None, indexed=None, **others):
     """Figures of an engine, from its seconds for all queries or for each."""
     each = warm if isinstance(warm, list) else [warm] * len(TWEETS.queries)
     seconds = {query.name: found for query, found in zip(TWEETS.queries, each, strict=True)}
     seconds |= {query.first_run_name: first for query in TWEETS.queries}
     seconds[TWEETS.fetch.name] = fetch
+    seconds[TWEETS.fetch.indexed_name] = indexed
     queries = {name: QueryFigures("", [found] if found else []) for name, found in seconds.items()}
     return Figures(queries=queries, **others)
 
@@ -106,7 +107,7 @@ def test_ratios():
         "steed-general": taking(
             1.1, first=7, import_seconds=[3], disk_bytes=6, export_seconds=[16]
         ),
-        "duckdb": taking(3, fetch=10),
+        "duckdb": taking(3, fetch=10, indexed=1),
         "duckdb-full": taking(3, fetch=6),
         "postgres": taking(300),
         "mongodb": taking(400),
@@ -119,6 +120,7 @@ def test_ratios():
             "warm queries: MongoDB / columns": 400,
             "warm queries: PostgreSQL / columns": 300,
             "one document: best DuckDB / both": 3,
+            "one document: indexed DuckDB / both": 0.5,
             "import: general route / simple paths": 1.5,
             "size: general route / simple paths": 1.2,
             "first runs: general route / simple paths": 1.75,

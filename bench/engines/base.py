@@ -45,7 +45,7 @@ class Engine(ABC):
             return "not installed"
 
     def settings(self) -> str | None:
-        """Say what a reader of the figures must know of how the engine is set up."""
+        """Say what a reader of the figures must know of how the open engine is set up."""
         return None
 
     def cache_size(self) -> str:
@@ -66,8 +66,8 @@ class Engine(ABC):
     def disk_bytes(self) -> int:
         return sum(file.stat().st_size for file in self.directory.rglob("*") if file.is_file())
 
-    def fill_cache(self) -> None:
-        """Bring the table into memory, where warm-up runs would not. Not timed."""
+    def prepare(self) -> None:
+        """Get ready for queries in ways that warm-up runs would not. Not timed."""
         return
 
     @abstractmethod
@@ -85,6 +85,10 @@ class Engine(ABC):
     def documents(self, result: Any) -> list[dict[str, Any]]:
         """Turn what `fetch` gave into dicts. Not timed."""
         return list(result)
+
+    def index_key(self) -> bool:
+        """Index the key for a second round of fetches, if that can help. Not timed."""
+        return False
 
     def export(self) -> None:
         """Write every document as JSON lines, to nowhere."""

@@ -46,6 +46,10 @@ class Sampled(Engine):
         names = self.connection.table(self.table).columns
         return [dict(zip(names, row, strict=True)) for row in result]
 
+    def index_key(self) -> bool:
+        self.connection.execute(f"CREATE INDEX by_key ON {self.table} ({self.workload.key})")
+        return True
+
     def close(self) -> None:
         self.connection.close()
 
@@ -68,6 +72,9 @@ class Variant(Sampled):
 
     def documents(self, result: Any) -> list[dict[str, Any]]:
         return [document for (document,) in result]
+
+    def index_key(self) -> bool:
+        return False  # The key is no column of its own.
 
     def path(self, alias: str | None, path: str) -> str:
         return f"{super().path(alias, f'doc.{path}')}::{_TYPES[self.workload.kinds[path]]}"

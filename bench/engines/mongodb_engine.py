@@ -16,6 +16,14 @@ from bench.engines.server import HOST, Server, Span, find_program, read_span, sp
 from bench.workloads import Literals, Query
 
 _WHOLE_ANSWER = 1 << 30  # As a batch size: no round trips for more.
+_PARAMETERS = {
+    # The newer of its two query engines, wherever it can run.
+    "internalQueryFrameworkControl": "trySbeEngine",
+    # By default a group goes to disk at 100 MB, and in a debug build at once, as a self-test.
+    "internalDocumentSourceGroupMaxMemoryBytes": 1 << 30,
+    "internalQuerySlotBasedExecutionHashAggApproxMemoryUseInBytesBeforeSpill": 1 << 30,
+    "internalQuerySlotBasedExecutionHashAggIncreasedSpilling": "never",
+}
 
 
 class Mongodb(Server):
@@ -26,9 +34,10 @@ class Mongodb(Server):
         return banner.split()[2].removeprefix("v")
 
     def settings(self) -> str:
+        debug = self.database.command("buildInfo")["debug"]
         return (
             f"{self.cache_size()} (WiredTiger), one thread a query as it has no parallel plans, "
-            f"index on {self.workload.key}"
+            f"index on {self.workload.key}{'; this mongod is a DEBUG BUILD' if debug else ''}"
         )
 
     def command(self) -> Sequence[str | Path]:
@@ -40,8 +49,6 @@ class Mongodb(Server):
             "--nounixsocket",
             f"--wiredTigerCacheSizeGB={self.cache_bytes / 2**30}",
             "--setParameter=diagnosticDataCollectionEnabled=false",
-            # By default a group goes to disk once it holds 100 MB.
-            f"--setParameter=internalDocumentSourceGroupMaxMemoryBytes={2**30}",
         ]
 
     def connect(self) -> bool:
@@ -70,6 +77,12 @@ class Mongodb(Server):
     def disk_bytes(self) -> int:
         # The directory also holds the journal.
         return int(self.database.command("dbStats")["totalSize"])
+
+    def prepare(self) -> None:
+        admin = self.database.client.admin
+        known = admin.command("getParameter", "*")  # They differ between versions.
+        for name in _PARAMETERS.keys() & known.keys():
+            admin.command({"setParameter": 1, name: _PARAMETERS[name]})
 
     def sql(self, query: Query, literals: Literals) -> str:
         return orjson.dumps(self.workload.pipelines(literals)[query.name]).decode()

@@ -74,6 +74,9 @@ class Postgres(Server):
             # The process that leads a query works too.
             "max_parallel_workers_per_gather": self.threads - 1,
             "max_parallel_maintenance_workers": self.threads - 1,
+            # The planner takes jsonb's functions to be cheap, and would shun workers.
+            "parallel_setup_cost": 0,
+            "parallel_tuple_cost": 0.001,
             "max_parallel_workers": self.threads,
             "max_worker_processes": self.threads + 8,
             "jit": "off",  # The time is in jsonb's functions, which compiling does not speed up.
@@ -134,7 +137,7 @@ class Postgres(Server):
     def disk_bytes(self) -> int:
         return int(self.query(f"SELECT pg_total_relation_size('{self.table}')")[0][0])
 
-    def fill_cache(self) -> None:
+    def prepare(self) -> None:
         # A scan of a large table goes through a small ring of buffers, and would never fill it.
         self.query(f"SELECT pg_prewarm('{self.table}')")
 

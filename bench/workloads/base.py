@@ -32,6 +32,10 @@ class Query:
     def first_run_name(self) -> str:
         return f"{self.name}, first run"
 
+    @property
+    def indexed_name(self) -> str:
+        return f"{self.name}, indexed"
+
 
 @dataclass(frozen=True)
 class Workload:
