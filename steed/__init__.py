@@ -16,6 +16,7 @@ _import_module("steed.sql")
 
 from steed.database import Database, connect, sql
 from steed.ingest.importer import ImportSummary
+from steed.inspection import Inspection
 from steed.model.errors import (
     CorruptionError,
     DataError,
@@ -38,6 +39,7 @@ __all__ = [
     "Error",
     "ImportSummary",
     "InputError",
+    "Inspection",
     "QueryError",
     "Result",
     "SchemaNode",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import TracebackType
@@ -11,13 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 from steed.execution.threads import Workers, available_cores
 from steed.ingest import importer
+from steed.ingest.conversion import convert
 from steed.ingest.importer import ImportSummary
 from steed.ingest.inputs import Source, find_inputs
 from steed.ingest.options import JsonOptions
 from steed.ingest.streams import check_encoding
-from steed.model.errors import InputError, QueryError, UsageError, user_errors
+from steed.model.errors import InputError, QueryError, StorageError, UsageError, user_errors
 from steed.model.paths import closest, parse_paths
 from steed.model.sizes import default_memory_limit, parse_size
+from steed.storage.part_file import LAYOUTS
 from steed.storage.store import Store, TableVersion, temporary_store
 from steed.table import Table
 
@@ -99,6 +102,8 @@ class Database:
         table: str,
         source: Source | Iterable[Source],
         *,
+        layout: str | None = None,
+        replace: bool = False,
         skip_bad: bool = False,
         root: str | None = None,
         wrap: str | None = None,
@@ -106,6 +111,8 @@ class Database:
     ) -> ImportSummary:
         """Add the documents in files, globs, directories or binary streams: all of them, or none.
 
+        `layout` is "column", "row" or "both"; by default the table's own, or else "column".
+        `replace` puts the documents in place of the table's, atomically.
         `skip_bad` keeps the good documents, and puts bad records in the table `steed_rejects`.
         `root` is the path of the documents within each top-level value. `wrap` stores each value,
         of any kind, under that key. `encoding` is for text that is not UTF-8, -16 or -32.
@@ -114,18 +121,55 @@ class Database:
         roots = [()] if root is None else parse_paths(root)
         if len(roots) > 1:
             raise UsageError(f"the root must be one path, not {root!r}")
-        options = JsonOptions(roots[0], wrap, encoding and check_encoding(encoding), skip_bad)
+        layout = self._layout_for(table, layout, may_differ=replace)
+        options = JsonOptions(
+            roots[0], wrap, encoding and check_encoding(encoding), skip_bad, layout
+        )
         with user_errors(InputError):
-            return importer.import_json(store, self._workers, table, find_inputs(source), options)
+            inputs = find_inputs(source)
+            summary = importer.import_json(store, self._workers, table, inputs, options, replace)
+        self._sweep()
+        return summary
 
     def insert(
-        self, table: str, documents: Iterable[dict[str, Any]] | dict[str, Any]
+        self,
+        table: str,
+        documents: Iterable[dict[str, Any]] | dict[str, Any],
+        *,
+        layout: str | None = None,
     ) -> ImportSummary:
-        """Add dicts as documents: all of them, or none."""
+        """Add dicts as documents: all of them, or none. `layout` is as for `import_json`."""
         store = self._store_for_writing(table)
+        layout = self._layout_for(table, layout, may_differ=False)
         if isinstance(documents, Mapping) or not isinstance(documents, Iterable):
             documents = [documents]  # type: ignore[list-item]
-        return importer.insert_documents(store, table, documents)
+        summary = importer.insert_documents(store, table, documents, layout)
+        self._sweep()
+        return summary
+
+    def _layout_for(self, table: str, wanted: str | None, may_differ: bool) -> str:
+        if wanted is not None and wanted not in LAYOUTS:
+            raise UsageError(f"the layout must be column, row or both, not {wanted!r}")
+        present = self._store.catalog.layout(table)
+        if wanted and present and wanted != present and not may_differ:
+            raise UsageError(
+                f'table "{table}" has the layout {present}, not {wanted}',
+                hint="leave the layout out to append, or convert the table first",
+            )
+        return wanted or present or "column"
+
+    def _convert(self, table: str, layout: str) -> None:
+        store = self._store_for_writing(table)
+        if self._layout_for(table, layout, may_differ=True) != store.catalog.layout(table):
+            with user_errors():
+                convert(store, self._workers, self._version_of(table), layout)
+        self._sweep()
+
+    def _sweep(self) -> None:
+        """Give back the space of replaced parts. What fails here is left for the next time."""
+        self._queries = None  # Its plans hold on to the tables' old versions.
+        with suppress(OSError, StorageError):
+            self._store.sweep()
 
     def sql(self, query: str, parameters: Parameters | None = None) -> Result:
         """Run a query. `?` and `$1` take their values from a list, and `$name` from a dict."""
@@ -143,7 +187,9 @@ class Database:
 
     def table(self, name: str) -> Table:
         self._version_of(name)
-        return Table(name, partial(self._version_of, name), self._workers)
+        return Table(
+            name, partial(self._version_of, name), partial(self._convert, name), self._workers
+        )
 
     def _version_of(self, name: str) -> TableVersion:
         with user_errors():

@@ -9,12 +9,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from steed import inspection
 from steed.execution.batch import Batch
 from steed.execution.pipeline import Pipeline
 from steed.execution.planner import Execution
 from steed.execution.threads import Workers
+from steed.inspection import Inspection
 from steed.model.errors import QueryError, UsageError, user_errors
-from steed.model.paths import Selection, closest, format_path, parse_paths, select_paths
+from steed.model.paths import closest, format_path, parse_paths, select_paths
 from steed.model.schema import SchemaNode, schema_nodes
 from steed.plan.expressions import Column
 from steed.plan.nodes import OneRow, Output, Query
@@ -26,9 +28,16 @@ from steed.storage.store import TableVersion
 class Table:
     """Each use sees the table as it is then, later appends included."""
 
-    def __init__(self, name: str, current: Callable[[], TableVersion], workers: Workers) -> None:
+    def __init__(
+        self,
+        name: str,
+        current: Callable[[], TableVersion],
+        convert: Callable[[str], None],
+        workers: Workers,
+    ) -> None:
         self.name = name
         self._current = current
+        self._convert = convert
         self._workers = workers
 
     def __repr__(self) -> str:
@@ -41,6 +50,29 @@ class Table:
     def schema(self) -> list[SchemaNode]:
         """The syntax tree: a node for each kind at each path."""
         return schema_nodes(self._current().tree)
+
+    @property
+    def layout(self) -> str:
+        """One of column, row and both."""
+        return self._current().layout
+
+    def convert(self, layout: str) -> None:
+        """Rewrite the table in the layout column, row or both, atomically."""
+        self._convert(layout)
+
+    def inspect(self, path: str | None = None) -> Inspection:
+        """The parts, and the encoding and size of each path; with `path`, of those under it."""
+        table = self._current()
+        with user_errors():
+            return inspection.inspect(table, () if path is None else _one_path(table, path))
+
+    def levels(self, path: str) -> Iterator[dict[str, Any]]:
+        """A column's entries: `value`, and Dremel's repetition and definition levels `r` and `d`.
+
+        If the path has several columns, they come in turn, and each entry has `path` and `kind`.
+        """
+        table = self._current()
+        return inspection.levels(table, _one_path(table, path))
 
     def documents(self, paths: str | Iterable[str] | None = None) -> Iterator[dict[str, Any]]:
         """Every document in import order; with `paths`, just those, nested as they were."""
@@ -61,7 +93,7 @@ class Table:
 
     def _scan(self, paths: str | Iterable[str] | None) -> Result:
         table = self._current()
-        selection = None if paths is None else _selection(table, paths)
+        selection = None if paths is None else select_paths(_known_paths(table, paths))
 
         def read(record: PartRecord) -> Batch:
             return Batch(
@@ -73,7 +105,14 @@ class Table:
         return Result(outputs, Execution(Query(OneRow(), outputs), self._workers, source))
 
 
-def _selection(table: TableVersion, paths: str | Iterable[str]) -> Selection:
+def _one_path(table: TableVersion, text: str) -> tuple[str, ...]:
+    paths = _known_paths(table, text)
+    if len(paths) != 1:
+        raise UsageError(f"expected one path, not {text!r}")
+    return paths[0]
+
+
+def _known_paths(table: TableVersion, paths: str | Iterable[str]) -> list[tuple[str, ...]]:
     parsed = [
         p for text in ([paths] if isinstance(paths, str) else paths) for p in parse_paths(text)
     ]
@@ -88,7 +127,7 @@ def _selection(table: TableVersion, paths: str | Iterable[str]) -> Selection:
                     f'did you mean "{format_path((*names[:i], near))}"?' if near else "",
                 )
             shape = shape.field(name)
-    return select_paths(parsed)
+    return parsed
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from steed_ext.interner cimport Interner
 from steed_ext.intrinsics cimport likely, unlikely
 from steed_ext.kinds cimport OBJECT
-from steed_ext.memory cimport Bytes, Text
+from steed_ext.memory cimport Bytes, Text, append
 
 
 cdef enum:
@@ -99,3 +99,12 @@ cdef inline int add_word(Column* column, uint32_t slot, int64_t word) except -1 
 
 cdef inline uint32_t slots_in(Column* parent) noexcept nogil:
     return parent.count if parent.kind == OBJECT else parent.elements
+
+
+cdef inline Column* add_overflow_key(Builder builder, Column* parent, Text key) except NULL nogil:
+    """Start an entry in the object's overflow node, and return that node."""
+    cdef Column* overflow = builder.overflow_of(parent)
+    append(&overflow.extra.text, key.data, key.size)
+    add_word(overflow.extra, overflow.elements, overflow.extra.text.size)
+    overflow.elements += 1
+    return overflow

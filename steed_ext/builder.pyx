@@ -114,6 +114,8 @@ cdef class Builder:
         column.full = True
         if kind == OBJECT or is_repeated(kind):
             column.inner = new_field(column, -1, keep)
+        if is_text(kind):
+            reserve(&column.text, 0)
         return column
 
     cdef int keep_for(self, Text name) except -1 nogil:

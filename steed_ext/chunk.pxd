@@ -1,7 +1,14 @@
 from libc.stdint cimport int64_t
 
 
+# A part's layout is a set of these.
+cpdef enum:
+    COLUMNS = 1
+    ROWS = 2
+
 # A node's entry in its part's directory. Its three sections lie end to end from `start`.
+# The root's sections are the row layout's: its text is the records, which open the stream, and its
+# values are their sizes.
 cdef struct Chunk:
     int64_t start
     int64_t structure_size

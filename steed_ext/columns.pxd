@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 from steed_ext.chunk cimport Chunk
 from steed_ext.memory cimport Rows
 from steed_ext.tree cimport Tree
-from steed_ext.vector cimport Vector
+from steed_ext.vector cimport Strings, Vector
 
 
 # Where a node's instances are: the one form of structure in memory.
@@ -22,8 +22,10 @@ cdef class Columns:
     cdef bytes directory
     cdef const Chunk* chunks
     cdef object read
-    cdef int simple_arrays
+    cdef readonly int layout
+    cdef readonly int simple_arrays
 
     cdef Py_ssize_t slots_under(self, int32_t parent) noexcept
     cdef Structure structure(self, int32_t node)
     cdef Vector scalars(self, int32_t node)
+    cdef Strings records(self)

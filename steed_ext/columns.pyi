@@ -6,7 +6,16 @@ from steed_ext.tree import Tree
 class Columns:
     tree: Tree
     held: int
+    layout: int
+    simple_arrays: int
     def __init__(
-        self, tree: Tree, directory: bytes, simple_arrays: int, read: Callable[[int, int], bytes]
+        self,
+        tree: Tree,
+        directory: bytes,
+        layout: int,
+        simple_arrays: int,
+        read: Callable[[int, int], bytes],
     ) -> None: ...
+    def packing(self, id: int) -> tuple[int, int]: ...
+    def chunk(self, id: int) -> dict[str, int]: ...
     def extremes(self, id: int) -> tuple[Any, Any] | None: ...

@@ -1,4 +1,4 @@
-"""Decodes the chunks of a columnar part, one node at a time."""
+"""Decodes the chunks of a part, one node at a time."""
 
 cimport cython
 from libc.stdint cimport INT32_MAX, uint8_t, uint64_t
@@ -13,7 +13,7 @@ from steed_ext.packing cimport (
     Cursor, corrupt, cursor_on, read_positions, take_bytes, unpack_integers,
 )
 from steed_ext.tree cimport TreeNode, node_at
-from steed_ext.vector cimport Strings, filled_vector
+from steed_ext.vector cimport filled_vector
 
 
 @cython.final
@@ -25,11 +25,14 @@ cdef class Structure:
 cdef class Columns:
     """`read(start, size)` returns bytes of the part's stream, unpacked and checked."""
 
-    def __cinit__(self, Tree tree not None, bytes directory not None, int simple_arrays, read):
+    def __cinit__(
+        self, Tree tree not None, bytes directory not None, int layout, int simple_arrays, read
+    ):
         cdef int32_t id
         self.tree = tree
         self.directory = directory
         self.chunks = <const Chunk*><const char*>directory
+        self.layout = layout
         self.simple_arrays = simple_arrays
         self.read = read
         self.held = 3 * len(directory)  # The tree takes about twice as much again.
@@ -96,9 +99,28 @@ cdef class Columns:
             elif is_text(node.kind):
                 resolve_codes(out.words, out.size, chunk.entries)
         if is_text(node.kind):
-            out.set_sources((read_dictionary(&cursor, chunk, self.read),))
+            start = chunk.start + chunk.structure_size + chunk.values_size
+            out.set_sources((read_strings(&cursor, chunk, start, self.read),))
             self.held += chunk.text_size + 8 * chunk.entries
         return out
+
+    cdef Strings records(self):
+        cdef bytes data = self.read(self.chunks.start, self.chunks.values_size)
+        cdef Cursor cursor = cursor_on(data)
+        if self.chunks.entries != node_at(self.tree, 0).count:
+            corrupt("the records do not match the tree")
+        self.held += self.chunks.text_size + 8 * self.chunks.entries
+        return read_strings(&cursor, self.chunks, 0, self.read)
+
+    def packing(self, Py_ssize_t id):
+        """(bits, whether they are differences) of a column's packed values."""
+        self.tree.check(id)
+        return tuple(self.read(self.chunks[id].start + self.chunks[id].structure_size, 2))
+
+    def chunk(self, Py_ssize_t id):
+        """A node's entry in the directory, as a dict."""
+        self.tree.check(id)
+        return self.chunks[id]
 
     def extremes(self, Py_ssize_t id):
         """The least and greatest value of a node of numbers; of strings, their first 8 bytes."""
@@ -155,10 +177,10 @@ cdef int resolve_codes(int64_t* codes, Py_ssize_t size, uint64_t distinct) excep
     return 0
 
 
-cdef Strings read_dictionary(Cursor* cursor, const Chunk* chunk, read):
+cdef Strings read_strings(Cursor* cursor, const Chunk* chunk, int64_t start, read):
+    """Sizes from the cursor, for text that lies in the stream from `start`."""
     cdef Strings strings = Strings()
     cdef int64_t* ends = <int64_t*>extend(&strings.offsets, 8 * chunk.entries)
-    cdef int64_t start = chunk.start + chunk.structure_size + chunk.values_size
     cdef int64_t total = 0
     cdef uint64_t sizes = 0
     cdef Py_ssize_t i

@@ -4,5 +4,5 @@ from steed_ext.builder import Builder
 from steed_ext.tree import Tree
 
 def encode_part(
-    builder: Builder, write_page: Callable[[memoryview], None], simple_arrays: int
+    builder: Builder, write_page: Callable[[memoryview], None], layout: int, simple_arrays: int
 ) -> tuple[Tree, bytes]: ...

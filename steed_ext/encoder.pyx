@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, isnan
 from libc.stdint cimport INT64_MAX, INT64_MIN, UINT64_MAX, int32_t, int64_t, uint32_t, uint64_t
 
 from steed_ext.builder cimport Builder, Column, slots_in
-from steed_ext.chunk cimport Chunk
+from steed_ext.chunk cimport COLUMNS, ROWS, Chunk
 from steed_ext.interner cimport Interner, interned
 from steed_ext.intrinsics cimport as_double, as_word
 from steed_ext.kinds cimport FALSE, FLOAT, INTEGER, STRING, is_repeated, is_text
@@ -14,21 +14,27 @@ from steed_ext.memory cimport (
     Buffer, Bytes, Text, append, new_buffer, release, reserve, zeroed_buffer,
 )
 from steed_ext.packing cimport PageWriter, pack_integers, pack_positions
+from steed_ext.row_encoder cimport write_records
 from steed_ext.text cimport text_prefix
 from steed_ext.times cimport is_twitter_date
 from steed_ext.tree cimport TWITTER_DATES, Tree, TreeNode, no_name, node_at
 
 
-def encode_part(Builder builder not None, write_page, int simple_arrays):
+def encode_part(Builder builder not None, write_page, int layout, int simple_arrays):
     """Pass the part's pages to `write_page`, and return its tree and its directory.
 
     A node with more than `simple_arrays` arrays on its path takes Dremel's levels.
     """
     cdef Encoder encoder = Encoder(builder, write_page, simple_arrays)
     cdef Buffer levels = new_buffer(0)
+    if layout & ROWS:
+        encoder.write_rows()
     with nogil:
-        add_run(&levels.run, 0, 0, builder.root.count)
-        encoder.write_children(0, &levels.run, Depth(0, 0))
+        if layout & COLUMNS:
+            add_run(&levels.run, 0, 0, builder.root.count)
+            encoder.write_children(0, &levels.run, Depth(0, 0))
+        else:
+            encoder.take_statistics()
         encoder.out.flush()
     return encoder.tree, bytes(encoder.chunks)
 
@@ -74,6 +80,38 @@ cdef class Encoder:
             if self.needs_levels.run.data[id] or node_at(self.tree, id).arrays > simple_arrays:
                 self.needs_levels.run.data[id] = True
                 self.needs_levels.run.data[node_at(self.tree, id).parent] = True
+
+    cdef int write_rows(self) except -1:
+        cdef Column** columns = <Column**>self.columns.run.data
+        cdef Chunk* root = <Chunk*>self.chunks.run.data
+        cdef Buffer sizes = write_records(self.out, self.tree, columns)
+        root.entries = columns[0].count
+        root.start = root.text_size = self.out.position
+        pack_integers(self.out, <int64_t*>sizes.run.data, root.entries)
+        root.values_size = self.out.position - root.start
+        return 0
+
+    cdef void take_statistics(self) noexcept nogil:
+        """Fill in the directory of a part that has no columns."""
+        cdef int32_t id
+        cdef int64_t start, end
+        cdef Column* column
+        cdef Chunk* chunk
+        cdef TreeNode* node
+        for id in range(1, self.tree.ids.size):
+            column = (<Column**>self.columns.run.data)[id]
+            chunk = <Chunk*>self.chunks.run.data + id
+            node = node_at(self.tree, id)
+            chunk.entries = column.elements
+            if is_text(column.kind):
+                chunk.text_size = column.text.size
+                start_text_statistics(node, chunk)
+                start = 0
+                for end in column.words[:column.count]:
+                    note_text(node, chunk, Text(column.text.data + start, end - start))
+                    start = end
+            elif column.kind == INTEGER or column.kind == FLOAT:
+                find_extremes(column, chunk)
 
     cdef int write_children(self, int32_t parent, Bytes* levels, Depth depth) except -1 nogil:
         cdef int32_t id = node_at(self.tree, parent).first_child
@@ -155,12 +193,9 @@ cdef class Encoder:
     cdef int write_text(self, Column* column, TreeNode* node, Chunk* chunk) except -1 nogil:
         """Codes, then the lengths and the bytes of the distinct values."""
         cdef int64_t start = 0
-        cdef uint64_t low = UINT64_MAX, high = 0
         cdef int32_t code, known
         cdef uint32_t i
         cdef Text text
-        cdef bint dates = column.kind == STRING
-        reserve(&column.text, 0)
         reserve(&self.scratch.run, 8 * <size_t>column.count)
         cdef int64_t* words = <int64_t*>self.scratch.run.data
         self.dictionary.clear(min(column.count, <uint32_t>(1 << 17)))
@@ -174,20 +209,29 @@ cdef class Encoder:
             start = column.words[i]
         pack_integers(self.out, words, column.count)
 
+        start_text_statistics(node, chunk)
         for code in range(self.dictionary.size):
             text = interned(self.dictionary, code)
             words[code] = text.size
-            low = min(low, text_prefix(text))
-            high = max(high, text_prefix(text))
-            dates = dates and is_twitter_date(text)
+            note_text(node, chunk, text)
         pack_integers(self.out, words, self.dictionary.size)
         self.out.write(self.dictionary.text.data, self.dictionary.text.size)
-        node.traits = TWITTER_DATES if dates else 0
         chunk.entries = self.dictionary.size
         chunk.text_size = self.dictionary.text.size
-        chunk.low = low
-        chunk.high = high
         return 0
+
+
+cdef inline void start_text_statistics(TreeNode* node, Chunk* chunk) noexcept nogil:
+    node.traits = TWITTER_DATES if node.kind == STRING else 0
+    chunk.low = UINT64_MAX
+    chunk.high = 0
+
+
+cdef inline void note_text(TreeNode* node, Chunk* chunk, Text text) noexcept nogil:
+    chunk.low = min(<uint64_t>chunk.low, text_prefix(text))
+    chunk.high = max(<uint64_t>chunk.high, text_prefix(text))
+    if node.traits and not is_twitter_date(text):
+        node.traits = 0
 
 
 cdef void find_extremes(Column* column, Chunk* chunk) noexcept nogil:

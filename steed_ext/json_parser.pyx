@@ -7,7 +7,7 @@ from libc.string cimport memcmp, memcpy
 from libcpp.algorithm cimport sort
 
 from steed_ext.builder cimport (
-    KEEP_NONE, SPELLING_SIZE, Column, Field, add_instance, add_word, column_of,
+    KEEP_NONE, SPELLING_SIZE, Column, Field, add_instance, add_overflow_key, add_word, column_of,
 )
 from steed_ext.intrinsics cimport as_word, likely, same_bits
 from steed_ext.json_string cimport copy_string
@@ -304,10 +304,10 @@ cdef Position parse_overflow(
     JsonParser parser, Position key, Position p, Column* column, uint64_t serial, int depth
 ) except NULL nogil:
     """Store the key just read, and the value at `p`, as an entry of the overflow node."""
-    cdef Column* overflow = parser.builder.overflow_of(column)
-    cdef Column* keys = overflow.extra
+    cdef Text name = Text(parser.key.data, parser.key.size)
+    cdef Column* overflow = add_overflow_key(parser.builder, column, name)
     cdef int32_t known = parser.overflow_keys.size
-    cdef int32_t id = parser.overflow_keys.intern(serial, Text(parser.key.data, parser.key.size))
+    cdef int32_t id = parser.overflow_keys.intern(serial, name)
     cdef Position* use
     if id == known:
         append(&parser.overflow_uses, &key, sizeof(Position))
@@ -315,9 +315,6 @@ cdef Position parse_overflow(
         use = <Position*>parser.overflow_uses.data + id
         append(&parser.superseded, use, sizeof(Position))
         use[0] = key
-    append(&keys.text, parser.key.data, parser.key.size)
-    add_word(keys, overflow.elements, keys.text.size)
-    overflow.elements += 1
     return parse_value(STORE, parser, p, overflow.inner, overflow.elements - 1, depth)
 
 

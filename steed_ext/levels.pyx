@@ -8,6 +8,7 @@ from libc.stdint cimport INT32_MAX
 from steed_ext.intrinsics cimport load64
 from steed_ext.memory cimport extend, new_buffer, new_rows, reserve
 from steed_ext.packing cimport corrupt, pack_integers, read_integers, take_bytes
+from steed_ext.vector cimport Vector, integer_vector
 
 
 cdef inline Run* first_run(Bytes* runs) noexcept nogil:
@@ -143,3 +144,50 @@ cdef Rows offsets_in(Buffer runs, Depth depth, Py_ssize_t count, Py_ssize_t elem
             corrupt("a column's levels disagree with its count")
         offsets.at[count] = elements
     return offsets
+
+
+cdef class Levels:
+    """Follows a path down from the documents, to show the levels of its column."""
+
+    cdef Buffer runs
+    cdef Depth depth  # Of the last node reached.
+    cdef int defined  # The level of an entry that has got all the way.
+
+    def __cinit__(self, uint32_t documents):
+        self.runs = new_buffer(0)
+        add_run(&self.runs.run, 0, 0, documents)
+
+    def descend(self, Rows positions not None):
+        """Step to a node that is in these slots."""
+        cdef Buffer out = new_buffer(0)
+        self.depth.definition = self.defined
+        define(&self.runs.run, self.depth, <uint32_t*>positions.at, positions.size, &out.run)
+        self.runs = out
+        self.defined += 1
+
+    def enter(self, Rows offsets not None):
+        """Step to the elements of the array just reached."""
+        cdef Buffer out = new_buffer(0)
+        cdef Vector ends = integer_vector(offsets)
+        repeat(&self.runs.run, self.depth, ends.words + 1, &out.run)
+        self.runs = out
+        self.depth.repetition += 1
+        self.defined += 1
+
+    def entries(self):
+        """Each entry's repetition level, its definition level, and its value's number or -1."""
+        cdef Run run
+        cdef Py_ssize_t size = 0, i, values = 0
+        for run in first_run(&self.runs.run)[:run_count(&self.runs.run)]:
+            size += run.length
+        cdef Rows repetitions = new_rows(size), definitions = new_rows(size)
+        cdef Rows places = new_rows(size)
+        size = 0
+        for run in first_run(&self.runs.run)[:run_count(&self.runs.run)]:
+            for i in range(size, size + run.length):
+                repetitions.at[i] = run.repetition
+                definitions.at[i] = run.definition
+                places.at[i] = values if run.definition == self.defined else -1
+                values += run.definition == self.defined
+            size += run.length
+        return repetitions, definitions, places

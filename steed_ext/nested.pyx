@@ -1,7 +1,8 @@
 """Steps into objects and arrays, a whole vector at a time.
 
 A source of objects is a Container or has `field(names)`; a source of arrays has `container()`.
-Both give their answer for all of the source's values, and the kernels pick from it.
+Both give their answer for all of the source's values, and the kernels pick from it. A source
+that goes `by_row` has `field_of` and `container_of` instead, which answer for a list of its values.
 """
 
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
@@ -10,10 +11,13 @@ from steed_ext.gather cimport Cells, Gatherer, copy_cell, pick, sources_in_use
 from steed_ext.kinds cimport (
     ARRAY, ARRAYS, FAILED, FAILURES, INTEGER, MISSING, NIL, OBJECT, STRING, bit_of,
 )
-from steed_ext.memory cimport Buffer, Rows, Text, check_row_count, new_rows, zeroed_buffer
+from steed_ext.memory cimport (
+    Buffer, Rows, Text, check_row_count, filled_rows, new_rows, zeroed_buffer,
+)
 from steed_ext.text cimport encode_text, same_text, text_in
 from steed_ext.vector cimport (
-    filled_vector, index_in, new_vector, read_text, source_in, stride_of, whole_vector,
+    Source, filled_vector, index_in, new_vector, read_text, reference, source_in, stride_of,
+    whole_vector,
 )
 
 
@@ -22,12 +26,51 @@ cpdef Vector field(Vector objects, tuple names):
     if not names:
         return objects
     cdef list found = sources_in_use(objects, OBJECT)
+    objects, asked = ask_by_row(objects, OBJECT, found)
     for i, source in enumerate(found):
-        if isinstance(source, Container):
+        if asked[i] is not None:
+            found[i] = source.field_of(asked[i], names)
+        elif isinstance(source, Container):
             found[i] = field(member(source, names[0]), names[1:])
         elif source is not None:
             found[i] = source.field(names)
     return pick(objects, OBJECT, found, MISSING)
+
+
+cdef tuple ask_by_row(Vector vector, uint8_t tag, list sources):
+    """List the values that rows refer to in each source that goes by row; None for the others.
+
+    Returns the vector with those references changed into places in the lists, and the lists.
+    """
+    cdef Source source
+    cdef list asked = [None] * len(sources)
+    cdef Py_ssize_t i
+    for source in sources:
+        if source is not None and source.by_row:
+            break
+    else:
+        return vector, asked
+    cdef Buffer memory = zeroed_buffer(len(sources) * sizeof(int32_t*))
+    cdef int32_t** lists = <int32_t**>memory.run.data
+    cdef Rows counts = filled_rows(len(sources), 0)
+    cdef Vector out = vector.with_sources(vector.sources)
+    cdef int32_t place
+    for i in range(vector.size):
+        if vector.tags[i] == tag:
+            counts.at[source_in(vector.words[i])] += 1
+    for i, source in enumerate(sources):
+        if source is not None and source.by_row:
+            asked[i] = new_rows(counts.at[i])
+            lists[i] = (<Rows>asked[i]).at
+        counts.at[i] = 0
+    with nogil:
+        for i in range(vector.size):
+            place = source_in(vector.words[i])
+            if vector.tags[i] == tag and lists[place]:
+                lists[place][counts.at[place]] = index_in(vector.words[i])
+                out.words[i] = reference(place, counts.at[place])
+                counts.at[place] += 1
+    return out, asked
 
 
 cdef Vector member(Container objects, str name):
@@ -72,10 +115,14 @@ cdef class Members:
 
     def __cinit__(self, Vector rows, uint8_t tag, uint32_t singles, bint keys):
         cdef Container container
-        self.rows = rows
+        sources = sources_in_use(rows, tag)
+        self.rows, asked = ask_by_row(rows, tag, sources)
         self.tag = tag
         self.singles = singles & rows.kinds & ~bit_of(tag)
-        self.containers = [s and s.container() for s in sources_in_use(rows, tag)]
+        self.containers = [
+            source and (source.container() if listed is None else source.container_of(listed))
+            for source, listed in zip(sources, asked)
+        ]
         self.source_count = len(self.containers)
         self.offsets = zeroed_buffer(self.source_count * sizeof(int32_t*))
         vectors = []

@@ -6,6 +6,7 @@ from steed_ext.memory cimport Buffer, Bytes, Rows
 
 cpdef enum:
     PAGE_SIZE = 64 << 10
+    SPARSE = 32  # A set with fewer than one position in this many is a list, not a bitmap.
 
 
 # Cuts a part's byte stream into pages, and hands each to a Python callable.

@@ -16,7 +16,6 @@ cdef enum:
     # A run this long gets pages of its own, and so its own entropy code. Shorter ones share.
     OWN_PAGE_SIZE = 4 << 10
     SHARED_PAGE_SIZE = 32 << 10
-    SPARSE = 32  # A set with fewer than one position in this many is a list, not a bitmap.
 
 cdef packed struct Frame:
     uint8_t bits

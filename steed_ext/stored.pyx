@@ -55,6 +55,8 @@ cdef class Stored(Source):
     assembly to some paths: it maps a key to the like for its value, or to None for all of it.
     """
 
+    # In the root of a part that has both layouts: gives the source of the same documents as rows.
+    cdef public object records
     cdef Columns columns
     cdef int32_t node
     cdef Tree outline
@@ -271,10 +273,8 @@ cdef class Stored(Source):
         return plan
 
     cdef int32_t rank_of(self, int32_t id) noexcept:
-        cdef int32_t rank = -1
-        if self.outline_node >= 0 and node_at(self.columns.tree, id).kind != OVERFLOW:
-            rank = self.outline.find_name(self.outline_node, name_of(self.columns.tree, id))
-        return rank if rank >= 0 else self.outline.ids.size
+        cdef Tree tree = self.columns.tree
+        return self.outline.rank_of(self.outline_node, node_at(tree, id).kind, name_of(tree, id))
 
 
 cdef Buffer index_presence(Structure structure):

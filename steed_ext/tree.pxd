@@ -35,6 +35,8 @@ cdef class Tree:
 
     cdef int32_t find(self, int32_t parent, uint8_t kind, Text name) noexcept nogil
     cdef int32_t find_name(self, int32_t parent, Text name) noexcept nogil
+    # The place in output of a key of `parent`, which may be -1; one that is not here comes last.
+    cdef int32_t rank_of(self, int32_t parent, uint8_t kind, Text name) noexcept nogil
     cdef int32_t add(self, int32_t parent, uint8_t kind, Text name) except -1 nogil
     cdef int check(self, Py_ssize_t node) except -1
 

@@ -48,6 +48,10 @@ cdef class Tree:
                 return node_at(self, found).rank
         return -1
 
+    cdef int32_t rank_of(self, int32_t parent, uint8_t kind, Text name) noexcept nogil:
+        cdef int32_t rank = self.find_name(parent, name) if parent >= 0 and kind != OVERFLOW else -1
+        return rank if rank >= 0 else self.ids.size
+
     cdef int32_t add(self, int32_t parent, uint8_t kind, Text name) except -1 nogil:
         """The node's ID; it is made if it is new."""
         cdef int32_t id = self.find(parent, kind, name)

@@ -19,6 +19,8 @@ cdef class Writer:
 
 # Holds the values that do not fit in a word, by index. Never changes once shared.
 cdef class Source:
+    cdef bint by_row  # It answers for the rows that ask, not for all of its values at once.
+
     cdef int emit(self, uint8_t tag, uint32_t index, Writer out) except -1 nogil
 
 
@@ -70,6 +72,7 @@ cdef class Container(Source):
 cdef Vector new_vector(Py_ssize_t size, uint32_t kinds, tuple sources=*)
 cdef Vector filled_vector(Py_ssize_t size, uint8_t tag)
 cpdef Vector whole_vector(Source source, uint8_t tag, Py_ssize_t size)
+cpdef Vector integer_vector(Rows rows)
 cdef int emit_row(Vector vector, Py_ssize_t row, Writer out) except -1 nogil
 
 

@@ -105,6 +105,16 @@ cdef class Vector:
         out.constant = True
         return out
 
+    def with_sources(self, tuple sources not None):
+        """The same references, into other sources that hold the same values at the same places."""
+        if len(sources) != len(self.sources):
+            raise ValueError("each source needs a counterpart")
+        cdef Vector out = new_vector(self.size, self.kinds, sources)
+        memcpy(out.tags, self.tags, self.size)
+        memcpy(out.words, self.words, 8 * self.size)
+        out.constant = self.constant
+        return out
+
     def has_tag(self, uint8_t tag):
         return self.kinds & bit_of(tag) != 0 and memchr(self.tags, tag, self.size) != NULL
 
@@ -165,7 +175,7 @@ cpdef Vector whole_vector(Source source, uint8_t tag, Py_ssize_t size):
     return vector
 
 
-def integer_vector(Rows rows not None):
+cpdef Vector integer_vector(Rows rows):
     cdef Vector vector = filled_vector(rows.size, INTEGER)
     cdef Py_ssize_t i
     for i in range(rows.size):

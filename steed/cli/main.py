@@ -24,6 +24,9 @@ def _resources(command: F) -> F:
     return threads(memory(command))
 
 
+_SCHEMA_KEYS = ("id", "path", "kind", "count", "simple")
+_LAYOUT = click.Choice(["column", "row", "both"])
+
 _format = click.option(
     "--format",
     "style",
@@ -43,6 +46,8 @@ def cli() -> None:
 @click.argument("db")
 @click.argument("table")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--layout", type=_LAYOUT, help="Default: the table's own, or else column.")
+@click.option("--replace", is_flag=True, help="Replace the table's documents, atomically.")
 @click.option("--skip-bad", is_flag=True, help="Keep going; bad records go to steed_rejects.")
 @click.option("--root", metavar="PATH", help="Where the documents are in each top-level value.")
 @click.option("--wrap", metavar="NAME", help="Store each value, of any kind, as {NAME: value}.")
@@ -99,7 +104,46 @@ def schema(db: str, table: str, style: str) -> None:
     if style == "table":
         render.schema(nodes)
     else:
-        render.json_lines(map(dataclasses.asdict, nodes))
+        render.json_lines({key: getattr(node, key) for key in _SCHEMA_KEYS} for node in nodes)
+
+
+@cli.command()
+@click.argument("db")
+@click.argument("table")
+@click.option("--layout", type=_LAYOUT, required=True)
+@_resources
+def convert(db: str, table: str, layout: str, **resources: Any) -> None:
+    """Rewrite a table as columns, as rows, or as both, atomically."""
+    steed.connect(db, read_only=True).close()  # Only an import may create a database.
+    with steed.connect(db, **resources) as database:
+        database.table(table).convert(layout)
+    render.note(f"{table} now has the layout {layout}")
+
+
+@cli.command()
+@click.argument("db")
+@click.argument("table")
+@click.argument("path", required=False)
+@click.option("--levels", is_flag=True, help="Print PATH's values with their Dremel levels.")
+@_format
+def inspect(db: str, table: str, path: str | None, levels: bool, style: str) -> None:
+    """Show a table's parts, and the encoding and bytes of each path, largest first.
+
+    \b
+    steed inspect social.steed tweets user
+    steed inspect social.steed tweets entities.hashtags.indices --levels
+    """
+    if levels and path is None:
+        raise click.UsageError("--levels needs a PATH")
+    with steed.connect(db, read_only=True) as database:
+        if levels and path is not None:
+            render.documents(database.table(table).levels(path), style)
+            return
+        found = database.table(table).inspect(path)
+    render.documents(map(dataclasses.asdict, found.parts), style)
+    if style == "table":
+        print()
+    render.documents(map(dataclasses.asdict, found.paths), style)
 
 
 @cli.command()
@@ -123,13 +167,12 @@ def export(db: str, table: str, file: str, paths: str | None, **resources: Any) 
 @click.argument("db")
 @_format
 def tables(db: str, style: str) -> None:
-    """List the tables, with the number of documents in each."""
+    """List the tables, with the number of documents in each and its layout."""
     with steed.connect(db, read_only=True) as database:
-        rows = [(name, len(database.table(name))) for name in database.tables()]
-    if style == "table":
-        render.table(["name", "documents"], rows)
-    else:
-        render.json_lines({"name": name, "documents": count} for name, count in rows)
+        found = map(database.table, database.tables())
+        render.documents(
+            ({"name": t.name, "documents": len(t), "layout": t.layout} for t in found), style
+        )
 
 
 def main() -> None:

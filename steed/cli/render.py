@@ -35,7 +35,19 @@ def binary_output() -> IO[bytes]:
 
 def json_lines(documents: Iterable[dict[str, Any]]) -> None:
     for document in documents:
-        print(json.dumps(document, separators=(",", ":")))
+        members = (
+            f"{json.dumps(key)}:{value if isinstance(value, Decimal) else json.dumps(value)}"
+            for key, value in document.items()
+        )
+        print("{" + ",".join(members) + "}")
+
+
+def documents(flat: Iterable[dict[str, Any]], style: str) -> None:
+    """Documents that all have the same keys."""
+    if style == "jsonl":
+        json_lines(flat)
+    elif rows := list(flat):
+        table(list(rows[0]), [list(row.values()) for row in rows])
 
 
 def _cell(value: Any) -> str:
@@ -72,10 +84,18 @@ def table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 
 
 def schema(nodes: Sequence[steed.SchemaNode]) -> None:
-    """A line for each path, with the count of each of its kinds."""
-    by_path: dict[str, list[str]] = {}
+    """A line for each path, with the count of each of its kinds, and a mark if it is simple."""
+    by_path: dict[str, list[steed.SchemaNode]] = {}
     for node in nodes:
-        by_path.setdefault(node.path, []).append(f"{node.kind} {node.count:,}")
+        by_path.setdefault(node.path, []).append(node)
     width = min(max(map(len, by_path), default=0), 60)
-    for path, kinds in by_path.items():
-        print(f"{printable(path):<{width}}  {', '.join(kinds)}")
+    for path, group in by_path.items():
+        kinds = ", ".join(f"{node.kind} {node.count:,}" for node in group)
+        mark = "s" if all(node.simple for node in group) else " "
+        print(f"{mark} {printable(path):<{width}}  {kinds}")
+    if leaves := [node for node in nodes if node.leaf]:
+        simple = sum(node.simple for node in leaves)
+        print(
+            f"\ns: simple, with at most one array. {simple:,} of {len(leaves):,} leaf paths"
+            f" ({simple / len(leaves):.0%}) are."
+        )

@@ -88,8 +88,9 @@ def _scan(plan: nodes.Scan) -> Pipeline:
             return None
         return Batch(record.documents, {column: part.documents})
 
-    is_cold = len(table.parts) > 1 and table.parts[-1] not in table.cache
-    return Pipeline(table.parts, read, (), is_cold, table.documents // max(len(table.parts), 1))
+    is_cold = len(table.parts) > 1 and table.parts[-1].file not in table.cache
+    heavy = is_cold or table.layout == "row"
+    return Pipeline(table.parts, read, (), heavy, table.documents // max(len(table.parts), 1))
 
 
 def _expand(

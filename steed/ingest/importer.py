@@ -18,7 +18,9 @@ from steed.model.errors import InputError, user_errors
 from steed.model.kinds import join_words, plural
 from steed.model.schema import gained_kinds
 from steed.storage.catalog import Contents
-from steed.storage.store import Store, Transaction
+from steed.storage.part_file import PartRecord
+from steed.storage.store import Store
+from steed.storage.transaction import Transaction
 from steed_ext.objects import dump_documents
 from steed_ext.tree import Tree
 
@@ -50,21 +52,53 @@ class ImportSummary:
         return "; ".join(notes)
 
 
+class _Addition:
+    """New parts for a table, as a change for the catalog."""
+
+    def __init__(self, layout: str, replace: bool = False) -> None:
+        self.tree = Tree()
+        self.parts: list[PartRecord] = []
+        self.gained_kinds: tuple[str, ...] = ()
+        self._layout = layout
+        self._replace = replace
+
+    def extend(self, parts: list[tuple[PartRecord, Tree]]) -> None:
+        for record, tree in parts:
+            self.tree.merge(tree)
+            self.parts.append(record)
+
+    def __call__(self, table: Contents | None) -> Contents:
+        if table is None or self._replace:
+            table = Contents(Tree(), [], self._layout)
+        self.gained_kinds = gained_kinds(table.tree, self.tree)
+        table.tree.merge(self.tree)
+        return table._replace(parts=table.parts + self.parts)
+
+
 def import_json(
-    store: Store, workers: Workers, table: str, inputs: list[Input], options: JsonOptions
+    store: Store,
+    workers: Workers,
+    table: str,
+    inputs: list[Input],
+    options: JsonOptions,
+    replace: bool = False,
 ) -> ImportSummary:
     if options.limit is not None:  # Counting documents takes reading them in order.
         workers = Workers(1)
     with ExitStack() as streams:
         tasks = plan_tasks(inputs, options, workers.threads, streams)
-        return _import(store, workers, table, tasks, options)
+        return _import(store, workers, table, tasks, options, replace)
 
 
-def insert_documents(store: Store, table: str, documents: Iterable[object]) -> ImportSummary:
+def insert_documents(
+    store: Store, table: str, documents: Iterable[object], layout: str
+) -> ImportSummary:
     try:
         with user_errors(InputError):
             # On the caller's thread, which is the only one that may run the caller's generator.
-            return _import(store, Workers(1), table, [_task_of(documents)], JsonOptions())
+            return _import(
+                store, Workers(1), table, [_task_of(documents)], JsonOptions(layout=layout), False
+            )
     except _CallerError as carrier:
         raise carrier.args[0] from None
 
@@ -74,7 +108,12 @@ class _CallerError(Exception):
 
 
 def _import(
-    store: Store, workers: Workers, table: str, tasks: Iterable[list[Piece]], options: JsonOptions
+    store: Store,
+    workers: Workers,
+    table: str,
+    tasks: Iterable[list[Piece]],
+    options: JsonOptions,
+    replace: bool,
 ) -> ImportSummary:
     started = time.perf_counter()
     summary = ImportSummary(table)
@@ -91,7 +130,7 @@ def _import(
             idle.append(shredder)
             return outcome
 
-        transaction.add(table, Contents(Tree(), []))
+        added = {table: _Addition(options.layout, replace)}
         spot = Spot()
         with closing(workers.map(run, tasks, cancel)) as outcomes:
             for outcome in outcomes:
@@ -104,21 +143,18 @@ def _import(
                     rejects += [fault.reject(table, report.name) for fault in found]
                     spot = spot.then(report.extent)
                     summary.bytes += report.size
-                for part in outcome.parts:
-                    transaction.add(table, part)
-                    summary.documents += part.parts[0].documents
+                added[table].extend(outcome.parts)
+                summary.documents += sum(record.documents for record, _ in outcome.parts)
                 if rejects:
                     keeper = Shredder(transaction, JsonOptions(), cancel)
-                    for part in keeper.run(_task_of(rejects)).parts:
-                        transaction.add(REJECTS, part)
+                    kept = keeper.run(_task_of(rejects)).parts
+                    added.setdefault(REJECTS, _Addition("column")).extend(kept)
                 summary.rejected += len(rejects)
                 summary.repeated_keys += outcome.repeated_keys
                 if options.limit is not None and summary.documents >= options.limit:
                     break
-        before = store.catalog.read(table)
-        transaction.commit()
-    added = transaction.additions[table].tree
-    summary.gained_kinds = gained_kinds(before.tree if before else Tree(), added)
+        transaction.commit(added)
+    summary.gained_kinds = added[table].gained_kinds
     summary.seconds = time.perf_counter() - started
     return summary
 

@@ -9,5 +9,6 @@ class JsonOptions:
     wrap: str | None = None
     encoding: str | None = None
     skip_bad: bool = False
+    layout: str = "column"
     named: dict[str, int] | None = None  # Store only these keys; see `Builder`.
     limit: int | None = None  # Stop after this many documents.

@@ -10,12 +10,13 @@ from steed.ingest.faults import Fault, Spot
 from steed.ingest.options import JsonOptions
 from steed.ingest.pieces import Piece
 from steed.ingest.streams import BrokenStreamError
-from steed.storage.catalog import Contents
-from steed.storage.store import Transaction
+from steed.storage.part_file import PartRecord
+from steed.storage.transaction import Transaction
 from steed_ext.builder import Builder
 from steed_ext.errors import ParseError
 from steed_ext.json_stream import BETWEEN_VALUES, JsonStream, measure_text
 from steed_ext.memory import Buffer
+from steed_ext.tree import Tree
 
 PART_DOCUMENTS = 1 << 17
 MAX_DOCUMENT_BYTES = 1 << 30
@@ -36,7 +37,7 @@ class Report:
 
 @dataclass
 class Outcome:
-    parts: list[Contents] = field(default_factory=list)
+    parts: list[tuple[PartRecord, Tree]] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
     repeated_keys: int = 0
 
@@ -130,7 +131,7 @@ class Shredder:
         if self._builder.documents:
             if self._wanted is not None:
                 self._wanted -= self._builder.documents
-            self._outcome.parts.append(self._transaction.write(self._builder))
+            self._outcome.parts.append(self._transaction.write(self._builder, self._options.layout))
         self._part_bytes = 0
 
     def _read(self, piece: Piece, window: _Window, report: Report) -> bool:

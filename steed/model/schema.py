@@ -20,10 +20,14 @@ class SchemaNode:
     kind: str
     count: int
     simple: bool  # At most one array from the root to here.
+    leaf: bool
 
 
-def walk(tree: Tree) -> Iterator[tuple[int, str]]:
-    """Each node below the root with its path: depth first, a key's kinds side by side."""
+def walk(tree: Tree, with_keys: bool = False) -> Iterator[tuple[int, str]]:
+    """Each node below the root with its path: depth first, a key's kinds side by side.
+
+    The nodes that hold overflow keys themselves come only `with_keys`.
+    """
     pending = [(0, "")]
     while pending:
         node, path = pending.pop()
@@ -33,7 +37,7 @@ def walk(tree: Tree) -> Iterator[tuple[int, str]]:
         groups: dict[str, list[int]] = {}
         for child in tree.children(node):
             name, child_kind, *_ = tree.node(child)
-            if child_kind != k.KEY:
+            if with_keys or child_kind != k.KEY:
                 key = "*" if child_kind == k.OVERFLOW else quote(name)
                 step = _STEPS.get(kind, f".{key}" if node else key)
                 groups.setdefault(path + step, []).append(child)
@@ -46,7 +50,11 @@ def schema_nodes(tree: Tree) -> list[SchemaNode]:
     for node, path in walk(tree):
         _, kind, count, _, arrays = tree.node(node)
         if kind != k.OVERFLOW:
-            nodes.append(SchemaNode(node, path, NODE_KINDS[kind], count, arrays <= 1))
+            nodes.append(
+                SchemaNode(
+                    node, path, NODE_KINDS[kind], count, arrays <= 1, not tree.children(node)
+                )
+            )
     return nodes
 
 

@@ -7,6 +7,7 @@ from steed_ext import kinds as k
 from steed_ext.gather import choose, pick
 from steed_ext.logic import retag
 from steed_ext.objects import from_objects
+from steed_ext.stored import Stored
 from steed_ext.vector import Strings, Vector, tag_vector, whole_vector
 
 
@@ -73,3 +74,13 @@ def once_per_entry(kernel: Callable[..., Vector], operands: Sequence[Vector]) ->
             results = kernel(entries, *operands[1:]).repeated(dictionary.size)
             return pick(values, k.STRING, [results], k.NIL)
     return kernel(*operands)
+
+
+def from_rows(documents: Vector) -> Vector:
+    """The same documents, to be read from the row layout wherever their part has it too."""
+    return documents.with_sources(
+        tuple(
+            source.records() if isinstance(source, Stored) and source.records else source
+            for source in documents.sources
+        )
+    )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from steed.model.kinds import plural
 from steed.model.paths import format_path, quote
 from steed.plan import nodes
+from steed.plan.calls import call
 from steed.plan.expressions import Aggregation, Column, Expr, Field, children, show
 from steed.plan.nodes import Plan, Query, expressions_of, inputs_of
 
@@ -14,7 +15,7 @@ def explain(query: Query) -> list[str]:
     plans = list(_walk(query.plan, 1))
     exprs = [output.expr for output in query.outputs]
     exprs += [expr for _, plan in plans for expr in expressions_of(plan)]
-    qualified = sum(isinstance(plan, nodes.Scan) for _, plan in plans) > 1
+    qualified = len(nodes.scans_in(query.plan)) > 1
     outputs = ", ".join(
         f"{show(o.expr)}.*" if o.star else _aliased(show(o.expr, qualified), o.name)
         for o in query.outputs
@@ -55,7 +56,11 @@ def _describe(plan: Plan, query_exprs: list[Expr], qualified: bool) -> str:
                 read = sum(table.part(part).may_satisfy(plan.bounds) for part in table.parts)
                 parts = f"{read} of {parts}"
             name = _aliased(table.name, show(plan.column))
-            return f"Scan {name}: {parts}; paths: {', '.join(paths) or 'none'}"
+            text = f"Scan {name}: {parts}; paths: {', '.join(paths) or 'none'}"
+            if table.layout == "both":
+                fetched = call("from rows", plan.column) in query_exprs
+                return f"{text}; from columns{', whole documents from rows' * fetched}"
+            return text + "; from rows" * (table.layout == "row")
         case nodes.Filter():
             return f"Filter {listed(plan.terms, ' AND ')}"
         case nodes.Project():

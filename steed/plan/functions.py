@@ -184,6 +184,7 @@ FUNCTIONS: dict[str, Function] = {
         numbers.cast,
         per_entry=True,
     ),
+    "from rows": Function((ANY,), lambda shape: shape, vectors.from_rows, "{0}"),
     # Paths.
     "subscript": _row_by_row(
         (ANY, ANY),

@@ -149,3 +149,9 @@ def columns_of(plan: Plan) -> set[int]:
         case Unnest():
             return columns_of(plan.child) | {plan.element.id, plan.ordinal.id}
     return set().union(*map(columns_of, inputs_of(plan)))
+
+
+def scans_in(plan: Plan) -> list[Scan]:
+    if isinstance(plan, Scan):
+        return [plan]
+    return [scan for child in inputs_of(plan) for scan in scans_in(child)]

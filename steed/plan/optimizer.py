@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from steed.model.kinds import DOMAINS, domains_of
 from steed.model.shapes import union
-from steed.plan.calls import TRUE, connect, fold
+from steed.plan.calls import TRUE, call, connect, fold
 from steed.plan.expressions import (
     Call,
     Column,
@@ -28,6 +28,7 @@ from steed.plan.nodes import (
     Filter,
     Join,
     Limit,
+    Output,
     Plan,
     Project,
     Query,
@@ -39,6 +40,7 @@ from steed.plan.nodes import (
     expressions_of,
     inputs_of,
     map_inputs,
+    scans_in,
 )
 from steed.storage.parts import Bound
 from steed_ext import kinds as k
@@ -48,6 +50,7 @@ Terms = tuple[Expr, ...]
 
 # Pushing a term through a projection copies what it refers to; past this size it stays above.
 _LARGEST_PUSHED_TERM = 200
+_FEW_DOCUMENTS = 0.5
 _SINGLE_KINDS = (k.BOOLEANS, 1 << k.INTEGER, k.STRINGS)
 
 
@@ -267,6 +270,25 @@ def _rewrite(plan: Plan) -> Plan:
     return map_inputs(plan, _rewrite)
 
 
+def fetch_from_rows(query: Query) -> Query:
+    """Take whole documents from the row layout of a table that has both, if few are wanted.
+
+    Assembly from columns must first decode every column of a part, which only many documents repay.
+    """
+    scans = {s.column: s.table for s in scans_in(query.plan) if s.table.layout == "both"}
+    if not scans:
+        return query
+    rows = estimate_rows(query.plan)
+
+    def fetch(output: Output) -> Output:
+        table = scans.get(output.expr) if isinstance(output.expr, Column) else None
+        if table is None or rows > table.documents * _FEW_DOCUMENTS:
+            return output
+        return output._replace(expr=call("from rows", output.expr))
+
+    return Query(query.plan, tuple(map(fetch, query.outputs)))
+
+
 def optimize(query: Query) -> Query:
     needed = columns_in(*[output.expr for output in query.outputs])
-    return Query(prune_columns(_rewrite(query.plan), needed), query.outputs)
+    return fetch_from_rows(Query(prune_columns(_rewrite(query.plan), needed), query.outputs))

@@ -2,15 +2,16 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from xxhash import xxh3_64_digest
 
 from steed.model.errors import CorruptionError, StorageError
-from steed.storage.part_file import FORMAT_VERSION, PartRecord
+from steed.storage.part_file import FORMAT_VERSION, LAYOUTS, PartRecord
 from steed_ext.tree import Tree
 
 _APPLICATION_ID = 0x53544544  # "STED"
@@ -18,27 +19,41 @@ _WAIT_SECONDS = 60
 
 _SCHEMA = (
     """CREATE TABLE tables (
-        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, tree BLOB NOT NULL,
-        checksum BLOB NOT NULL)""",
+        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, layout TEXT NOT NULL,
+        tree BLOB NOT NULL, checksum BLOB NOT NULL)""",
     """CREATE TABLE parts (
         table_id INTEGER NOT NULL REFERENCES tables, position INTEGER NOT NULL,
         file TEXT NOT NULL, documents INTEGER NOT NULL, size INTEGER NOT NULL,
         checksum BLOB NOT NULL, PRIMARY KEY (table_id, position))""",
+    "CREATE TABLE retired (table_id INTEGER NOT NULL, lease TEXT NOT NULL, file TEXT NOT NULL)",
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 
 
 class Contents(NamedTuple):
-    """A table, or what is to be added to one."""
+    """A table."""
 
     tree: Tree
     parts: list[PartRecord]
+    layout: str  # For new parts.
 
 
-def _checksum(name: str, tree: bytes, parts: list[PartRecord]) -> bytes:
+# From a table as it is at the commit, if it exists, to what it is to be. It may reuse the tree.
+Change = Callable[[Contents | None], Contents]
+
+
+class Retired(NamedTuple):
+    """Parts that have left a table. Readers that still use them hold a lock on the file `lease`."""
+
+    table_id: int
+    lease: str
+    files: list[str]
+
+
+def _checksum(name: str, layout: str, tree: bytes, parts: list[PartRecord]) -> bytes:
     listed = (f"{p.file} {p.documents} {p.size} ".encode() + p.checksum for p in parts)
-    return xxh3_64_digest(b"".join((name.encode(), b"\n", *listed, tree)))
+    return xxh3_64_digest(b"".join((f"{name}\n{layout}\n".encode(), *listed, tree)))
 
 
 class Catalog:
@@ -85,41 +100,75 @@ class Catalog:
         with self._lock, self._errors():
             return [name for (name,) in self._db.execute("SELECT name FROM tables ORDER BY name")]
 
+    def layout(self, name: str) -> str | None:
+        with self._lock, self._errors():
+            row = self._db.execute("SELECT layout FROM tables WHERE name = ?", (name,)).fetchone()
+        if row and row[0] not in LAYOUTS:
+            raise CorruptionError(f'the catalog {self._path} is damaged at table "{name}"')
+        return str(row[0]) if row else None
+
     def read(self, name: str) -> Contents | None:
         with self._transaction("DEFERRED"):
             return self._read(name)
 
-    def append(self, additions: Mapping[str, Contents]) -> None:
-        """Create or extend several tables, all or none."""
+    def commit(self, changes: Mapping[str, Change], committing: Callable[[], None]) -> None:
+        """Change several tables, all or none. `committing` is called just before the end."""
         with self._transaction("IMMEDIATE"):
-            for name, added in additions.items():
-                self._append(name, added)
+            for name, change in changes.items():
+                old = self._read(name)
+                old_parts = list(old.parts) if old else []
+                self._write(name, old_parts, change(old))
             self._commits += 1
+            committing()
 
-    def _append(self, name: str, added: Contents) -> None:
-        tree, parts = self._read(name) or Contents(Tree(), [])
-        tree.merge(added.tree)
-        stored = tree.to_bytes()
+    def retired(self) -> list[Retired]:
+        """Oldest first."""
+        query = "SELECT table_id, lease, file FROM retired ORDER BY rowid"
+        with self._lock, self._errors():
+            rows = self._db.execute(query).fetchall()
+            query = "SELECT 1 FROM parts JOIN retired USING (file)"
+            in_use = rows and self._db.execute(query).fetchone()
+        if in_use or not all(
+            type(name) is str and name.isalnum() for row in rows for name in row[1:]
+        ):
+            raise CorruptionError(f"the catalog {self._path} is damaged")
+        return [
+            Retired(table, lease, [row[2] for row in group])
+            for (table, lease), group in groupby(rows, lambda row: row[:2])
+        ]
+
+    def forget(self, retired: Retired) -> None:
+        with self._transaction("IMMEDIATE"):
+            self._db.execute("DELETE FROM retired WHERE lease = ?", (retired.lease,))
+
+    def _write(self, name: str, old: list[PartRecord], new: Contents) -> None:
+        tree = new.tree.to_bytes()
         self._db.execute(
-            "INSERT INTO tables (name, tree, checksum) VALUES (:name, :tree, :checksum)"
-            " ON CONFLICT (name) DO UPDATE SET tree = :tree, checksum = :checksum",
-            {
-                "name": name,
-                "tree": stored,
-                "checksum": _checksum(name, stored, parts + added.parts),
-            },
+            "INSERT INTO tables (name, layout, tree, checksum) VALUES (?, ?, ?, ?)"
+            " ON CONFLICT (name) DO UPDATE SET (layout, tree, checksum) ="
+            " (excluded.layout, excluded.tree, excluded.checksum)",
+            (name, new.layout, tree, _checksum(name, new.layout, tree, new.parts)),
         )
+        (table,) = self._db.execute("SELECT id FROM tables WHERE name = ?", (name,)).fetchone()
+        kept = len(old) if new.parts[: len(old)] == old else 0
+        if kept < len(old):
+            self._db.execute("DELETE FROM parts WHERE table_id = ?", (table,))
+            staying = set(new.parts)
+            self._db.executemany(
+                "INSERT INTO retired VALUES (?, ?, ?)",
+                [(table, old[0].file, part.file) for part in old if part not in staying],
+            )
         self._db.executemany(
-            "INSERT INTO parts SELECT id, ?, ?, ?, ?, ? FROM tables WHERE name = ?",
-            [(i, *part, name) for i, part in enumerate(added.parts, len(parts))],
+            "INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?)",
+            [(table, i, *part) for i, part in enumerate(new.parts[kept:], kept)],
         )
 
     def _read(self, name: str) -> Contents | None:
-        query = "SELECT id, tree, checksum FROM tables WHERE name = ?"
+        query = "SELECT id, layout, tree, checksum FROM tables WHERE name = ?"
         row = self._db.execute(query, (name,)).fetchone()
         if row is None:
             return None
-        table_id, tree, expected = row
+        table_id, layout, tree, expected = row
         query = (
             "SELECT file, documents, size, checksum FROM parts WHERE table_id = ? ORDER BY position"
         )
@@ -128,9 +177,9 @@ class Catalog:
             tuple(map(type, part)) == (str, int, int, bytes) and part.file.isalnum()
             for part in parts
         )
-        if not well_formed or _checksum(name, tree, parts) != expected:
+        if not well_formed or _checksum(name, layout, tree, parts) != expected:
             raise CorruptionError(f'the catalog {self._path} is damaged at table "{name}"')
-        return Contents(Tree.from_bytes(tree), parts)
+        return Contents(Tree.from_bytes(tree), parts, layout)
 
     def _is_blank(self) -> bool:
         return self._pragma("schema_version") == 0

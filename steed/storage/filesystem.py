@@ -1,10 +1,18 @@
 """Every touch of a part file goes through here, so that tests can make any of them fail."""
 
+import fcntl
 import os
 import shutil
 import tempfile
 import weakref
 from pathlib import Path
+
+
+class Lock:
+    """An advisory lock on a file, held until nothing refers to it."""
+
+    def __init__(self, descriptor: int) -> None:
+        weakref.finalize(self, os.close, descriptor)
 
 
 class FileSystem:
@@ -37,6 +45,14 @@ class FileSystem:
             return os.pread(descriptor, size, offset)
         finally:
             os.close(descriptor)
+
+    def lock(self, path: Path, exclusive: bool) -> Lock:
+        """Raises FileNotFoundError if the file is gone; BlockingIOError if it is in use."""
+        descriptor = os.open(path, os.O_RDONLY)
+        lock = Lock(descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH)
+        os.stat(path)  # It may have been removed while this waited.
+        return lock
 
     def remove(self, path: Path) -> None:
         path.unlink(missing_ok=True)

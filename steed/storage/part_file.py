@@ -4,6 +4,7 @@ import struct
 import threading
 from array import array
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from xxhash import xxh3_64_intdigest as checksum
 from steed.model.errors import CorruptionError, StorageError
 from steed.storage.filesystem import FileSystem
 from steed_ext.builder import Builder
+from steed_ext.chunk import COLUMNS, ROWS
 from steed_ext.columns import Columns
 from steed_ext.encoder import encode_part
 from steed_ext.errors import CorruptDataError
@@ -23,9 +25,12 @@ FORMAT_VERSION = 1
 # A path with at most this many arrays is simple. Tests set -1, to give every path full levels.
 SIMPLE_ARRAYS = 1
 
-_MAGIC = b"STEEDCOL"
+LAYOUTS = {"column": COLUMNS, "row": ROWS, "both": COLUMNS | ROWS}
+
+_MAGIC = b"STEEDPRT"
 _TRAILER = struct.Struct("<QQ8s")  # The footer's size and checksum, and the magic.
-_FOOTER = struct.Struct("<IiQQQ")  # Version, simple arrays; sizes of tree, directory, page table.
+# Version, layout, simple arrays; the sizes of the tree, the directory and the page table.
+_FOOTER = struct.Struct("<IHhQQQ")
 _WRITE_SIZE = 1 << 20
 _ZSTD_LEVEL = 1
 
@@ -48,7 +53,9 @@ class _Codecs(threading.local):
 _codecs = _Codecs()
 
 
-def write_part(builder: Builder, path: Path, files: FileSystem) -> tuple[PartRecord, Tree]:
+def write_part(
+    builder: Builder, layout: str, path: Path, files: FileSystem
+) -> tuple[PartRecord, Tree]:
     """Write the builder's documents as a new file, which is not yet synced."""
     starts, offsets, checksums = array("Q", [0]), array("Q", [0]), array("Q")
     pending: list[bytes] = []
@@ -69,9 +76,9 @@ def write_part(builder: Builder, path: Path, files: FileSystem) -> tuple[PartRec
             written = offsets[-1]
 
     try:
-        tree, directory = encode_part(builder, write_page, SIMPLE_ARRAYS)
+        tree, directory = encode_part(builder, write_page, LAYOUTS[layout], SIMPLE_ARRAYS)
         sections = (tree.to_bytes(), directory, (starts + offsets + checksums).tobytes())
-        head = _FOOTER.pack(FORMAT_VERSION, SIMPLE_ARRAYS, *map(len, sections))
+        head = _FOOTER.pack(FORMAT_VERSION, LAYOUTS[layout], SIMPLE_ARRAYS, *map(len, sections))
         footer = compress(b"".join((head, *sections)))
         trailer = _TRAILER.pack(len(footer), checksum(footer), _MAGIC)
         files.write(descriptor, b"".join((*pending, footer, trailer)))
@@ -81,9 +88,14 @@ def write_part(builder: Builder, path: Path, files: FileSystem) -> tuple[PartRec
     return PartRecord(path.name, builder.documents, size, trailer[8:16]), tree
 
 
-def open_part(record: PartRecord, path: Path, files: FileSystem) -> Columns:
-    """Read a part's footer. Its columns are read as they are asked for."""
-    reader = _PageReader(path, files)
+class PartFile(NamedTuple):
+    columns: Columns
+    packed_size: Callable[[int, int], float]  # On disk, of a range of the stream.
+
+
+def open_part(record: PartRecord, path: Path, files: FileSystem, lease: object = None) -> PartFile:
+    """Read a part's footer; the rest is read when asked for, and `lease` is held until then."""
+    reader = _PageReader(path, files, lease)
     trailer = reader.read_exactly(record.size - _TRAILER.size, _TRAILER.size)
     footer_size, expected, magic = _TRAILER.unpack(trailer)
     footer_start = record.size - _TRAILER.size - footer_size
@@ -91,7 +103,7 @@ def open_part(record: PartRecord, path: Path, files: FileSystem) -> Columns:
         raise reader.damaged("it is not the part that the catalog lists")
     footer = reader.unpack(reader.read_exactly(footer_start, footer_size), expected)
 
-    version, simple_arrays, tree_size, directory_size, _ = _FOOTER.unpack_from(footer)
+    version, layout, simple_arrays, tree_size, directory_size, _ = _FOOTER.unpack_from(footer)
     if version != FORMAT_VERSION:
         raise StorageError(f"{path} has format version {version}, which this Steed cannot read")
     directory_start = _FOOTER.size + tree_size
@@ -99,13 +111,16 @@ def open_part(record: PartRecord, path: Path, files: FileSystem) -> Columns:
     reader.set_pages(array("Q", footer[table_start:]))
     try:
         tree = Tree.from_bytes(footer[_FOOTER.size : directory_start])
-        return Columns(tree, footer[directory_start:table_start], simple_arrays, reader.read)
+        directory = footer[directory_start:table_start]
+        columns = Columns(tree, directory, layout, simple_arrays, reader.read)
     except CorruptDataError as error:
         raise reader.damaged(str(error)) from error
+    return PartFile(columns, reader.packed_size)
 
 
 class _PageReader:
-    def __init__(self, path: Path, files: FileSystem) -> None:
+    def __init__(self, path: Path, files: FileSystem, lease: object) -> None:
+        self._lease = lease
         self._path = path
         self._files = files
         self._last = (-1, b"")  # Neighbouring small columns share a page.
@@ -132,6 +147,14 @@ class _PageReader:
         if checksum(packed) != expected:
             raise self.damaged("a checksum does not match")
         return _codecs.decompress(packed)
+
+    def packed_size(self, start: int, size: int) -> float:
+        starts, offsets = self._starts, self._offsets
+        total = 0.0
+        for i in range(bisect_right(starts, start) - 1, bisect_left(starts, start + size)):
+            overlap = min(starts[i + 1], start + size) - max(starts[i], start)
+            total += (offsets[i + 1] - offsets[i]) * overlap / (starts[i + 1] - starts[i])
+        return total
 
     def read(self, start: int, size: int) -> bytes:
         """Bytes of the stream that the pages make up."""

@@ -2,15 +2,16 @@
 
 import threading
 from collections import OrderedDict
-from pathlib import Path
+from collections.abc import Iterable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from steed.model.paths import Selection
-from steed.storage.filesystem import FileSystem
-from steed.storage.part_file import PartRecord, open_part
 from steed_ext import kinds as k
+from steed_ext.chunk import COLUMNS, ROWS
 from steed_ext.columns import Columns
 from steed_ext.compare import EQUAL, GREATER, LESS
+from steed_ext.records import Records
 from steed_ext.stored import Stored
 from steed_ext.tree import Tree
 
@@ -29,8 +30,19 @@ class Bound(NamedTuple):
 class Part:
     def __init__(self, columns: Columns, outline: Tree, selection: Selection | None = None) -> None:
         self.columns = columns
-        self.documents = Stored(columns, outline, selection).references()
+        self._outline = outline
+        self._selection = selection
+        self.documents = (
+            self._stored() if columns.layout & COLUMNS else Records(columns, outline, selection)
+        ).references()
         self._ranges: dict[tuple[str, ...], _Ranges] = {}
+
+    def _stored(self) -> Stored:
+        stored = Stored(self.columns, self._outline, self._selection)
+        if self.columns.layout & ROWS:
+            # Opened on first use, so that a query on columns alone does not pay for it.
+            stored.records = cache(partial(Records, self.columns, self._outline, self._selection))
+        return stored
 
     def may_satisfy(self, bounds: tuple[Bound, ...]) -> bool:
         """False only if, on every document, some comparison is neither true nor an error."""
@@ -89,36 +101,34 @@ class PartCache:
     dropped lives on while a running query still refers to it.
     """
 
-    def __init__(self, directory: Path, files: FileSystem, limit: int) -> None:
-        self._directory = directory
-        self._files = files
+    def __init__(self, limit: int) -> None:
         self.limit = limit
         self._parts: OrderedDict[str, Part] = OrderedDict()
         self._lock = threading.Lock()
         self._opened = 0  # Since the last trim.
 
-    def __contains__(self, record: PartRecord) -> bool:
-        return record.file in self._parts
+    def __contains__(self, file: str) -> bool:
+        return file in self._parts
 
-    def open(self, record: PartRecord, outline: Tree, selection: Selection | None = None) -> Part:
-        """A part that the cache does not keep."""
-        columns = open_part(record, self._directory / record.file, self._files)
-        return Part(columns, outline, selection)
-
-    def get(self, record: PartRecord, outline: Tree) -> Part:
+    def get(self, file: str) -> Part | None:
         with self._lock:
-            part = self._parts.get(record.file)
+            part = self._parts.get(file)
             if part is not None:
-                self._parts.move_to_end(record.file)
-                return part
-        part = self.open(record, outline)
+                self._parts.move_to_end(file)
+            return part
+
+    def put(self, file: str, part: Part) -> None:
         with self._lock:
-            self._parts[record.file] = part
+            self._parts[file] = part
             self._opened += 1
         # A trim looks at every part, so with many of them it must not follow every open.
         if self._opened * 32 > len(self._parts):
             self.trim()
-        return part
+
+    def drop(self, files: Iterable[str]) -> None:
+        with self._lock:
+            for file in files:
+                self._parts.pop(file, None)
 
     def trim(self) -> None:
         with self._lock:

@@ -1,23 +1,20 @@
-"""A database directory: versions of its tables to read, and transactions that add to them."""
+"""A database directory, and the versions of its tables that readers hold."""
 
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from types import TracebackType
+from weakref import WeakValueDictionary
 
 from steed.model.errors import StorageError
 from steed.model.paths import Selection
 from steed.model.shapes import Shape, shape_of_node
 from steed.storage.catalog import Catalog, Contents
-from steed.storage.filesystem import FileSystem, ScratchFileSystem
-from steed.storage.part_file import PartRecord, write_part
+from steed.storage.filesystem import FileSystem, Lock, ScratchFileSystem
+from steed.storage.part_file import PartFile, PartRecord, open_part
 from steed.storage.parts import Part, PartCache
-from steed_ext.builder import Builder
-from steed_ext.tree import Tree
 
 _CATALOG = "catalog.sqlite"
 _PARTS = "parts"
@@ -25,24 +22,34 @@ _OWN_NAMES = {_PARTS, _CATALOG, f"{_CATALOG}-journal"}  # Another process may be
 
 
 class TableVersion:
-    """A table as one commit left it. It never changes."""
+    """A table as one commit left it. It never changes, and its files outlive it."""
 
-    def __init__(self, name: str, contents: Contents, store: Store) -> None:
+    def __init__(self, name: str, contents: Contents, store: Store, lease: Lock | None) -> None:
         self.name = name
-        self.tree, self.parts = contents
+        self.tree, self.parts, self.layout = contents
         self.documents = sum(part.documents for part in self.parts)
         self.cache = store.cache
+        self._directory = store.parts_directory
+        self._files = store.files
+        self._lease = lease
 
     @cached_property
     def shape(self) -> Shape:
         return shape_of_node(self.tree)
 
+    def open_file(self, record: PartRecord) -> PartFile:
+        return open_part(record, self._directory / record.file, self._files, self._lease)
+
     def part(self, record: PartRecord) -> Part:
-        return self.cache.get(record, self.tree)
+        part = self.cache.get(record.file)
+        if part is None:
+            part = self.part_for_one_pass(record, None)
+            self.cache.put(record.file, part)
+        return part
 
     def part_for_one_pass(self, record: PartRecord, selection: Selection | None) -> Part:
         """A part that stays out of the cache, and whose documents hold only the selected paths."""
-        return self.cache.open(record, self.tree, selection)
+        return Part(self.open_file(record).columns, self.tree, selection)
 
 
 class Store:
@@ -51,12 +58,14 @@ class Store:
     ) -> None:
         self.path = path.absolute()
         self.files = files or FileSystem()
-        self.cache = PartCache(self.path / _PARTS, self.files, cache_limit)
+        self.parts_directory = self.path / _PARTS
+        self.cache = PartCache(cache_limit)
         if not (self.path / _CATALOG).exists():
             self._create(path, read_only)
         self.catalog = Catalog(self.path / _CATALOG, read_only, self.files.durable)
         self._tables: dict[str, TableVersion | None] = {}
         self._version: object = None
+        self._leases: WeakValueDictionary[str, Lock] = WeakValueDictionary()
 
     def _create(self, path: Path, read_only: bool) -> None:
         if path.exists() and not (path.is_dir() and set(os.listdir(path)) <= _OWN_NAMES):
@@ -66,7 +75,7 @@ class Store:
             )
         if read_only:
             raise StorageError(f"there is no database at {path}", hint="an import makes one")
-        (self.path / _PARTS).mkdir(parents=True, exist_ok=True)
+        self.parts_directory.mkdir(parents=True, exist_ok=True)
         self.files.sync(self.path.parent)
 
     def close(self) -> None:
@@ -79,66 +88,51 @@ class Store:
         version = self.catalog.version()
         if version != self._version:
             self._tables, self._version = {}, version
+            self.cache.drop(file for retired in self.catalog.retired() for file in retired.files)
         return version
 
     def table(self, name: str) -> TableVersion | None:
         """The table as of the last `refresh`, or later."""
         tables = self._tables
         if name not in tables:
-            contents = self.catalog.read(name)
-            tables[name] = contents and TableVersion(name, contents, self)
+            tables[name] = self._load(name)
         return tables[name]
+
+    def _load(self, name: str) -> TableVersion | None:
+        """A reader's lease is a shared lock on the table's first part, which appends keep."""
+        missing = None
+        while (contents := self.catalog.read(name)) is not None:
+            if not contents.parts or (first := contents.parts[0].file) == missing:
+                return TableVersion(name, contents, self, None)  # Reading it will report the loss.
+            try:
+                lease = self._leases.get(first) or self.files.lock(
+                    self.parts_directory / first, False
+                )
+            except FileNotFoundError:  # The table was probably rewritten just now.
+                missing = first
+                continue
+            self._leases[first] = lease
+            return TableVersion(name, contents, self, lease)
+        return None
+
+    def sweep(self) -> None:
+        """Remove the parts that have left their tables, and that no reader can still need."""
+        self.refresh()
+        blocked = set()  # A reader of an older version may also use parts that left later.
+        for retired in self.catalog.retired():
+            lease = self.parts_directory / retired.lease
+            try:
+                with suppress(FileNotFoundError):
+                    _held = self.files.lock(lease, exclusive=True)
+            except BlockingIOError:
+                blocked.add(retired.table_id)
+            if retired.table_id not in blocked:
+                for file in retired.files:  # The lease comes first, which turns new readers away.
+                    self.files.remove(self.parts_directory / file)
+                self.catalog.forget(retired)
 
 
 def temporary_store(cache_limit: int) -> Store:
     """A store that lasts until it is closed and no result reads from it."""
     files = ScratchFileSystem()
     return Store(files.directory, False, cache_limit, files)
-
-
-class Transaction:
-    """New parts, which `commit` adds to their tables. Leaving without a commit removes them."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._directory = store.path / _PARTS
-        self._written: list[Path] = []
-        self._syncs: list[Future[None]] = []
-        # The disk catches up in the background while the next parts are parsed.
-        self._syncer = ThreadPoolExecutor(1, "steed-sync")
-        self.additions: dict[str, Contents] = defaultdict(lambda: Contents(Tree(), []))
-
-    def __enter__(self) -> Transaction:
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
-        self._syncer.shutdown(cancel_futures=True)
-        for path in self._written:
-            self._store.files.remove(path)
-
-    def write(self, builder: Builder) -> Contents:
-        """Store the builder's documents as a part, from any thread, and empty the builder."""
-        path = self._directory / os.urandom(16).hex()
-        self._written.append(path)
-        record, tree = write_part(builder, path, self._store.files)
-        builder.clear()
-        if self._store.files.durable:
-            self._syncs.append(self._syncer.submit(self._store.files.sync, path))
-        return Contents(tree, [record])
-
-    def add(self, table: str, contents: Contents) -> None:
-        """Put written parts at the end of a table."""
-        added = self.additions[table]
-        added.tree.merge(contents.tree)
-        added.parts.extend(contents.parts)
-
-    def commit(self) -> None:
-        for sync in self._syncs:
-            sync.result()
-        if self._syncs:
-            self._store.files.sync(self._directory)
-        # Once the commit may have happened, even an interrupt must not remove the files.
-        self._written = []
-        self._store.catalog.append(self.additions)

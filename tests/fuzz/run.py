@@ -23,6 +23,7 @@ BUILD = Path("build/fuzz")
 KERNELS = [
     *("memory", "interner", "tree", "builder", "numbers", "json_parser", "json_stream"),
     *("encoder", "levels", "packing", "columns", "stored", "vector", "json_writer", "objects"),
+    *("row_encoder", "records", "refill"),
 ]
 SANITIZERS = [
     "-fsanitize=address,undefined,fuzzer-no-link",

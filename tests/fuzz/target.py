@@ -15,13 +15,14 @@ from steed.ingest import pieces, shredder
 from steed.ingest.inputs import Input
 from steed.ingest.options import JsonOptions
 from steed.ingest.streams import HEAD_SIZE, is_plain
+from steed.model.vectors import from_rows
 from steed.storage import part_file
-from steed.storage.catalog import Contents
 from steed.storage.parts import Part
 from steed_ext import json_parser
-from steed_ext.builder import KEEP_ALL
+from steed_ext.builder import KEEP_ALL, Builder
 from steed_ext.json_writer import json_lines
 from steed_ext.objects import to_objects
+from steed_ext.refill import refill
 from tests.fuzz.reference import documents_in
 from tests.support.oracle import assert_same, load_lines
 
@@ -37,14 +38,22 @@ class Memory:
     def __init__(self):
         self.documents = []
 
-    def write(self, builder):
-        record, tree = part_file.write_part(builder, Path("part"), file := _File())
-        builder.clear()
-        rows = Part(part_file.open_part(record, Path("part"), file), tree).documents
+    def write(self, builder, layout):
+        record, tree, rows = stored(builder, "both")
         objects = to_objects(rows)
         assert_same(load_lines(bytes(json_lines(rows))), objects)
+        assert_same(to_objects(from_rows(rows)), objects)
+        refill(again := Builder(), rows)
+        assert_same(to_objects(stored(again, "row")[2]), objects)
         self.documents += objects
-        return Contents(tree, [record])
+        return record, tree
+
+
+def stored(builder, layout):
+    record, tree = part_file.write_part(builder, layout, Path("part"), file := _File())
+    builder.clear()
+    columns = part_file.open_part(record, Path("part"), file).columns
+    return record, tree, Part(columns, tree).documents
 
 
 class _File:

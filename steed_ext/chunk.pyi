@@ -1,0 +1,2 @@
+COLUMNS: int
+ROWS: int

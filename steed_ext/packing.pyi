@@ -1,0 +1,2 @@
+PAGE_SIZE: int
+SPARSE: int

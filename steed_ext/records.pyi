@@ -1,0 +1,11 @@
+from collections.abc import Mapping
+
+from steed_ext.columns import Columns
+from steed_ext.tree import Tree
+from steed_ext.vector import Source, Vector
+
+class Records(Source):
+    def __init__(
+        self, columns: Columns, outline: Tree, wanted: Mapping[str, object] | None = None
+    ) -> None: ...
+    def references(self) -> Vector: ...

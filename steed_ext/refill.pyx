@@ -1,0 +1,94 @@
+"""Feeds stored documents back into a builder, which is how a part changes layout."""
+
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+from steed_ext.builder cimport (
+    Builder, Column, Field, add_instance, add_overflow_key, add_word, column_of,
+)
+from steed_ext.kinds cimport FALSE, MAX_DEPTH, NIL, OBJECT, TRUE
+from steed_ext.memory cimport Text, append
+from steed_ext.packing cimport corrupt
+from steed_ext.vector cimport Vector, Writer, emit_row
+
+
+# A container that is being filled.
+cdef struct Open:
+    Column* column
+    uint32_t slot  # Its own, in its parent.
+    bint overflows
+
+
+@cython.final
+cdef class BuilderWriter(Writer):
+    """It takes objects whose keys are distinct, and that hold only the kinds of JSON."""
+
+    cdef Builder builder
+    cdef Open[MAX_DEPTH + 1] stack
+    cdef int depth
+    cdef Field* field  # Where the next value goes, once `place` or `key` has said.
+    cdef uint32_t slot
+
+    cdef inline Column* place(self, uint8_t kind) except NULL nogil:
+        cdef Column* parent = self.stack[self.depth].column
+        if parent.kind != OBJECT:
+            self.field = parent.inner
+            self.slot = parent.elements
+            parent.elements += 1
+        return column_of(self.builder, self.field, kind)
+
+    cdef int scalar(self, uint8_t tag, int64_t word) except -1 nogil:
+        cdef Column* column = self.place(FALSE if tag == TRUE else tag)
+        if tag == NIL:
+            return add_instance(column, self.slot)
+        return add_word(column, self.slot, tag == TRUE if column.kind == FALSE else word)
+
+    cdef int text(self, uint8_t tag, Text text) except -1 nogil:
+        cdef Column* column = self.place(tag)
+        append(&column.text, text.data, text.size)
+        return add_word(column, self.slot, column.text.size)
+
+    cdef int key(self, Text name) except -1 nogil:
+        cdef Open* parent = &self.stack[self.depth]
+        cdef Column* overflow
+        self.builder.find_field(parent.column, name, &self.field)
+        self.slot = parent.column.count - 1
+        if self.field == NULL:
+            overflow = add_overflow_key(self.builder, parent.column, name)
+            parent.overflows = True
+            self.field = overflow.inner
+            self.slot = overflow.elements - 1
+        return 0
+
+    cdef int begin(self, uint8_t tag) except -1 nogil:
+        cdef Column* column = self.builder.root
+        if self.depth == MAX_DEPTH:
+            corrupt("a document is nested too deeply")
+        if self.depth:
+            column = self.place(tag)
+        else:
+            self.slot = column.count
+        if tag == OBJECT:
+            add_instance(column, self.slot)
+        self.depth += 1
+        self.stack[self.depth] = Open(column, self.slot, False)
+        return 0
+
+    cdef int end(self, uint8_t tag) except -1 nogil:
+        cdef Open done = self.stack[self.depth]
+        self.depth -= 1
+        if tag != OBJECT:
+            return add_word(done.column, done.slot, done.column.elements)
+        if done.overflows:
+            add_word(done.column.extra, done.column.count - 1, done.column.extra.elements)
+        return 0
+
+
+def refill(Builder builder not None, Vector documents not None):
+    """Add a part's documents to the builder."""
+    cdef BuilderWriter writer = BuilderWriter()
+    cdef Py_ssize_t i
+    writer.builder = builder
+    with nogil:
+        for i in range(documents.size):
+            emit_row(documents, i, writer)
