@@ -39,10 +39,7 @@ class Engine(ABC):
         self.table = workload.dataset
 
     def version(self) -> str:
-        try:
-            return metadata.version(self.package)
-        except metadata.PackageNotFoundError:
-            return "not installed"
+        return metadata.version(self.package)
 
     def settings(self) -> str | None:
         """Say what a reader of the figures must know of how the open engine is set up."""

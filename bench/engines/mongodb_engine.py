@@ -16,13 +16,15 @@ from bench.engines.server import HOST, Server, Span, find_program, read_span, sp
 from bench.workloads import Literals, Query
 
 _WHOLE_ANSWER = 1 << 30  # As a batch size: no round trips for more.
+_QUERY_ENGINE = "internalQueryFrameworkControl"
+_SELF_TEST = "internalQuerySlotBasedExecutionHashAggIncreasedSpilling"
 _PARAMETERS = {
     # The newer of its two query engines, wherever it can run.
-    "internalQueryFrameworkControl": "trySbeEngine",
+    _QUERY_ENGINE: "trySbeEngine",
     # By default a group goes to disk at 100 MB, and in a debug build at once, as a self-test.
     "internalDocumentSourceGroupMaxMemoryBytes": 1 << 30,
     "internalQuerySlotBasedExecutionHashAggApproxMemoryUseInBytesBeforeSpill": 1 << 30,
-    "internalQuerySlotBasedExecutionHashAggIncreasedSpilling": "never",
+    _SELF_TEST: "never",
 }
 
 
@@ -34,11 +36,14 @@ class Mongodb(Server):
         return banner.split()[2].removeprefix("v")
 
     def settings(self) -> str:
-        debug = self.database.command("buildInfo")["debug"]
+        warning = "; this mongod is a debug build" if self._is_debug() else ""
         return (
             f"{self.cache_size()} (WiredTiger), one thread a query as it has no parallel plans, "
-            f"index on {self.workload.key}{'; this mongod is a DEBUG BUILD' if debug else ''}"
+            f"index on {self.workload.key}{warning}"
         )
+
+    def _is_debug(self) -> bool:
+        return bool(self.database.command("buildInfo")["debug"])
 
     def command(self) -> Sequence[str | Path]:
         return [
@@ -81,8 +86,11 @@ class Mongodb(Server):
     def prepare(self) -> None:
         admin = self.database.client.admin
         known = admin.command("getParameter", "*")  # They differ between versions.
-        for name in _PARAMETERS.keys() & known.keys():
-            admin.command({"setParameter": 1, name: _PARAMETERS[name]})
+        wanted = {name: value for name, value in _PARAMETERS.items() if name in known}
+        if self._is_debug() and _SELF_TEST not in known:
+            wanted[_QUERY_ENGINE] = "forceClassicEngine"  # The only other way round the self-test.
+        for name, value in wanted.items():
+            admin.command({"setParameter": 1, name: value})
 
     def sql(self, query: Query, literals: Literals) -> str:
         return orjson.dumps(self.workload.pipelines(literals)[query.name]).decode()

@@ -13,10 +13,12 @@ if TYPE_CHECKING:
 
 
 class Steed(Engine):
-    package = "steed-db"
     dialect = "steed"
     fetches = True
     layout: ClassVar[str] = "column"
+
+    def version(self) -> str:
+        return steed.__version__
 
     def settings(self) -> str:
         return f"{self.cache_size()} (half of memory_limit)"
