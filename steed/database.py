@@ -118,6 +118,9 @@ class Database:
         of any kind, under that key. `encoding` is for text that is not UTF-8, -16 or -32.
         """
         store = self._store_for_writing(table)
+        for name, value in {"root": root, "wrap": wrap, "encoding": encoding}.items():
+            if not isinstance(value, str | None):
+                raise UsageError(f"{name} must be a str, not {type(value).__name__}")
         roots = [()] if root is None else parse_paths(root)
         if len(roots) > 1:
             raise UsageError(f"the root must be one path, not {root!r}")

@@ -98,8 +98,8 @@ def _column_sizes(file: PartFile) -> Iterator[tuple[int, str, float]]:
 
 
 def _structure(columns: Columns, node: int, slots: int) -> str:
-    _, kind, count, _, arrays = columns.tree.node(node)
-    if arrays > columns.simple_arrays:
+    _, kind, count, *_ = columns.tree.node(node)
+    if columns.chunk(node)["general"]:
         return "in its leaves' levels" if columns.tree.children(node) else "Dremel levels"
     presence = "always present" if count == slots else "bitmap"
     presence = "position list" if count * SPARSE < slots else presence

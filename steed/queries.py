@@ -104,11 +104,14 @@ class Queries:
 def _bind(statement: Statement, tables: _Tables, parameters: Parameters | None) -> Query:
     while True:
         try:
-            return bind(statement, tables, parameters)
+            query = bind(statement, tables, parameters)
+            if not (tables.stopped_early and statement.inexact_names):
+                return query
         except QueryError:
             if not tables.stopped_early:
                 raise
-        # The path, or the kind, that the first documents lack may come later in the file.
+        # The path, spelling or kind that the first documents lack may come later in the file.
+        statement.inexact_names.clear()
         tables.read_ahead *= 1000
         tables.stopped_early = False
         tables.files.clear()

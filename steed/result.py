@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from steed.execution.planner import Execution
 from steed.model.arrays import make_objects
-from steed.model.errors import user_errors
+from steed.model.errors import UsageError, user_errors
 from steed.model.shapes import Shape
 from steed.plan.nodes import Output
 from steed_ext import kinds as k
@@ -47,6 +48,9 @@ class Result:
     def __init__(self, outputs: tuple[Output, ...], execution: Execution) -> None:
         self._outputs = outputs
         self._execution = execution
+
+    def __repr__(self) -> str:
+        return f"<steed.Result with columns {self.columns}>"
 
     @cached_property
     def _columns(self) -> list[_Column]:
@@ -126,6 +130,8 @@ class Result:
 
     def write_json_lines(self, file: IO[bytes]) -> None:
         """Stream each row to a binary file as a line of JSON."""
+        if isinstance(file, io.TextIOBase) or not hasattr(file, "write"):
+            raise UsageError("expected a binary file", hint='open it with "wb"')
         lot_rows = _OBJECT_ROWS
 
         def render(rows: Vector) -> Buffer:

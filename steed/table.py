@@ -24,6 +24,8 @@ from steed.result import Result
 from steed.storage.part_file import PartRecord
 from steed.storage.store import TableVersion
 
+_OTHER_FORMATS = {".csv", ".tsv", ".parquet", ".arrow", ".feather", ".xlsx", ".pb", ".zip"}
+
 
 class Table:
     """Each use sees the table as it is then, later appends included."""
@@ -134,6 +136,8 @@ def _known_paths(table: TableVersion, paths: str | Iterable[str]) -> list[tuple[
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     from xopen import xopen
 
+    if other := _OTHER_FORMATS.intersection(suffix.lower() for suffix in path.suffixes[-2:]):
+        raise UsageError(f"an export is JSON lines, so its name cannot end in {other.pop()}")
     if path.exists() and not path.is_file():  # A pipe or a device.
         with open(path, "wb") as file:
             yield file

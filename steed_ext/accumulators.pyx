@@ -6,13 +6,14 @@ another state can take that in through `merge`, which is called like `update`.
 """
 
 cimport cython
+from libc.math cimport isfinite, isinf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
 from steed_ext.gather cimport Cells, Gatherer, copy_cell
 from steed_ext.intrinsics cimport add_overflows, as_double, as_word, int128, unlikely
 from steed_ext.kinds cimport (
-    ABSENT, DECIMAL, FAILURES, FLOAT, INTEGER, NIL, WRONG_KIND, is_value,
+    ABSENT, DECIMAL, FAILURES, FLOAT, INTEGER, NIL, OUT_OF_RANGE, WRONG_KIND, bit_of, is_value,
 )
 from steed_ext.memory cimport Buffer, Rows, Text, extend, new_buffer
 from steed_ext.ordering cimport KeyWriter, rank_of
@@ -127,6 +128,7 @@ cdef class Sum:
         cdef const uint8_t* tags = values.tags
         cdef const int64_t* words = values.words
         cdef double* floats
+        cdef double before, value
         cdef Py_ssize_t i, g
         cdef int64_t word, total
         cdef uint8_t is_integer
@@ -149,8 +151,12 @@ cdef class Sum:
                 for i in range(rows):
                     if tags[i] == FLOAT:
                         g = group[i] if group else 0
-                        floats[g] += as_double(words[i])
-                        kinds[g] = FLOAT
+                        before = floats[g]
+                        value = as_double(words[i])
+                        floats[g] += value
+                        kinds[g] = max(kinds[g], <uint8_t>FLOAT)
+                        if unlikely(isinf(floats[g])) and isfinite(before) and isfinite(value):
+                            kinds[g] = OUT_OF_RANGE
 
     cdef int carry(self, Py_ssize_t group, Py_ssize_t size, int sign) except -1 nogil:
         if self.carries.run.size < <size_t>(8 * size):
@@ -175,10 +181,10 @@ cdef class Sum:
                 whole = (<int128>carries[g] << 64) + out.words[g]
                 if out.tags[g] == FLOAT:
                     out.words[g] = as_word(floats[g] + <double>whole)
-                elif carries[g]:
+                elif carries[g] and out.tags[g] == INTEGER:
                     out.tags[g] = DECIMAL
                     out.words[g] = add_digits(decimals, whole)
-                out.kinds |= 1 << out.tags[g]
+                out.kinds |= bit_of(out.tags[g])
         return out
 
 

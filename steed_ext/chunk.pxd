@@ -17,3 +17,4 @@ cdef struct Chunk:
     int64_t entries  # Repeated nodes: elements. Text nodes: distinct values.
     int64_t low  # Integers and floats: the extremes. Strings: their first eight bytes.
     int64_t high
+    int64_t general  # 1 if its structure is in Dremel levels: its own, or its first leaf's.

@@ -23,7 +23,6 @@ cdef class Columns:
     cdef const Chunk* chunks
     cdef object read
     cdef readonly int layout
-    cdef readonly int simple_arrays
 
     cdef Py_ssize_t slots_under(self, int32_t parent) noexcept
     cdef Structure structure(self, int32_t node)

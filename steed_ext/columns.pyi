@@ -7,13 +7,11 @@ class Columns:
     tree: Tree
     held: int
     layout: int
-    simple_arrays: int
     def __init__(
         self,
         tree: Tree,
         directory: bytes,
         layout: int,
-        simple_arrays: int,
         read: Callable[[int, int], bytes],
     ) -> None: ...
     def packing(self, id: int) -> tuple[int, int]: ...

@@ -25,15 +25,12 @@ cdef class Structure:
 cdef class Columns:
     """`read(start, size)` returns bytes of the part's stream, unpacked and checked."""
 
-    def __cinit__(
-        self, Tree tree not None, bytes directory not None, int layout, int simple_arrays, read
-    ):
+    def __cinit__(self, Tree tree not None, bytes directory not None, int layout, read):
         cdef int32_t id
         self.tree = tree
         self.directory = directory
         self.chunks = <const Chunk*><const char*>directory
         self.layout = layout
-        self.simple_arrays = simple_arrays
         self.read = read
         self.held = 3 * len(directory)  # The tree takes about twice as much again.
         if <size_t>len(directory) != tree.ids.size * sizeof(Chunk):
@@ -53,7 +50,7 @@ cdef class Columns:
         cdef TreeNode* node = node_at(self.tree, id)
         cdef Structure found = Structure.__new__(Structure)
         cdef int32_t stored_at = id
-        cdef bint general = node.arrays > self.simple_arrays
+        cdef bint general = self.chunks[id].general != 0
         found.slots = self.slots_under(node.parent)
         if node.count == found.slots and not is_repeated(node.kind):
             return found

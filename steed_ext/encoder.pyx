@@ -9,7 +9,7 @@ from steed_ext.chunk cimport COLUMNS, ROWS, Chunk
 from steed_ext.interner cimport Interner, interned
 from steed_ext.intrinsics cimport as_double, as_word
 from steed_ext.kinds cimport FALSE, FLOAT, INTEGER, STRING, is_repeated, is_text
-from steed_ext.levels cimport Depth, add_run, define, pack_runs, repeat
+from steed_ext.levels cimport Depth, Run, add_run, define, pack_runs, repeat
 from steed_ext.memory cimport (
     Buffer, Bytes, Text, append, new_buffer, release, reserve, zeroed_buffer,
 )
@@ -18,6 +18,11 @@ from steed_ext.row_encoder cimport write_records
 from steed_ext.text cimport text_prefix
 from steed_ext.times cimport is_twitter_date
 from steed_ext.tree cimport TWITTER_DATES, Tree, TreeNode, no_name, node_at
+
+
+cdef enum:
+    FREE_RUNS = 1 << 16
+    RUNS_PER_VALUE = 4
 
 
 def encode_part(Builder builder not None, write_page, int layout, int simple_arrays):
@@ -49,6 +54,9 @@ cdef class Encoder:
     cdef Buffer scratch
     cdef Interner dictionary
     cdef int simple_arrays
+    # Every general leaf repeats its ancestors' levels, so many sparse ones could take far more room
+    # than their values. Once this is spent, the rest of the part has reduced levels.
+    cdef int64_t runs_left
 
     def __cinit__(self, Builder builder, write_page, int simple_arrays):
         self.out = PageWriter(write_page)
@@ -57,6 +65,7 @@ cdef class Encoder:
         self.scratch = new_buffer(0)
         self.dictionary = Interner()
         self.simple_arrays = simple_arrays
+        self.runs_left = FREE_RUNS if simple_arrays > 0 else INT64_MAX // 2
 
         cdef Column* column
         for column in (<Column**>builder.columns.data)[:builder.columns.size // sizeof(Column*)]:
@@ -71,6 +80,7 @@ cdef class Encoder:
             else:
                 continue
             node_at(self.tree, column.id).count = column.count
+            self.runs_left += RUNS_PER_VALUE * <int64_t>column.count
             append(&self.columns.run, &column, sizeof(Column*))
 
         cdef int32_t id, size = self.tree.ids.size
@@ -135,11 +145,20 @@ cdef class Encoder:
         cdef TreeNode* node = node_at(self.tree, id)
         cdef Chunk* chunk = <Chunk*>self.chunks.run.data + id
         cdef uint32_t* slots = <uint32_t*>NULL if column.full else column.slots
-        if self.needs_levels.run.data[id]:
+        cdef bint carries_parent = (
+            (<Chunk*>self.chunks.run.data)[node.parent].general
+            and node_at(self.tree, node.parent).first_child == id
+        )
+        cdef bint has_levels = carries_parent or (
+            self.needs_levels.run.data[id] and self.runs_left > 0
+        )
+        if has_levels:
             define(levels, depth, slots, column.count, instances)
+            self.runs_left -= instances.size // sizeof(Run)
 
         chunk.start = self.out.position
-        if node.arrays <= self.simple_arrays:
+        chunk.general = has_levels and node.arrays > self.simple_arrays
+        if not chunk.general:
             self.write_reduced_levels(column)
         elif node.first_child < 0:
             pack_runs(self.out, instances)
@@ -157,7 +176,7 @@ cdef class Encoder:
         if not is_repeated(column.kind):
             return self.write_children(id, instances, Depth(depth.repetition, depth.definition + 1))
         chunk.entries = column.elements
-        if self.needs_levels.run.data[id]:
+        if has_levels:
             repeat(instances, depth, column.words, elements)
         return self.write_children(id, elements, Depth(depth.repetition + 1, depth.definition + 2))
 

@@ -156,7 +156,7 @@ cdef class JsonStream:
             return p + 1
         if p[0] == c'[' and phase == FIRST_VALUE and self.wrap.data == NULL:
             # Not `[INFO]` or `[2024-01-01 ...`, as a line of a log may start.
-            if skip_space(p + 1)[0] in b'{}[]"n':
+            if skip_space(p + 1) == self.end or skip_space(p + 1)[0] in b'{}[]"n':
                 self.at.phase = FIRST_ELEMENT
                 return p + 1
         self.at.phase = TOP_VALUE
@@ -201,7 +201,11 @@ cdef class JsonStream:
             after = value_end(p, self.end)
             return after if after > p else fail(self.parser, self.end, "unclosed value")
         if p[0] != c'{' and self.wrap.data == NULL:
-            check_value(self.parser, p)
+            after = check_value(self.parser, p)
+            if p[0] != c'"' and after[0] not in b" \n\r\t,]}\0":
+                fail(self.parser, p, "expected a JSON object")
+            if p[0] == c'n' and self.at.phase >= FIRST_ELEMENT:
+                fail(self.parser, p, "a document must be an object, and this element is null")
             self.refuse(p, "a document must be an object, and this value is not", "wrap")
         after = parse_document(self.parser, p, self.wrap)
         if (after - 1)[0] not in b'}]"' and after[0] not in b" \n\r\t,]}\0":

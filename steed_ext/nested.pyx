@@ -31,7 +31,10 @@ cpdef Vector field(Vector objects, tuple names):
         if asked[i] is not None:
             found[i] = source.field_of(asked[i], names)
         elif isinstance(source, Container):
-            found[i] = field(member(source, names[0]), names[1:])
+            known = (<Container>source).fields
+            if names not in known:
+                known[names] = field(member(source, names[0]), names[1:])
+            found[i] = known[names]
         elif source is not None:
             found[i] = source.field(names)
     return pick(objects, OBJECT, found, MISSING)
@@ -267,4 +270,14 @@ def ordinals(Rows offsets not None):
         for i in range(offsets.size - 1):
             for row in range(offsets.at[i], offsets.at[i + 1]):
                 out.words[row] = row - offsets.at[i] + 1
+    return out
+
+
+def identities(Vector values not None, uint8_t tag):
+    """An integer that rows with this tag share only if they refer to the same value; else null."""
+    cdef Vector out = values.with_sources(values.sources)
+    cdef Py_ssize_t i
+    out.kinds = 1 << INTEGER | 1 << NIL
+    for i in range(out.size):
+        out.tags[i] = INTEGER if values.tags[i] == tag else NIL
     return out

@@ -92,16 +92,16 @@ cdef class RecordSet:
     cdef int32_t wish_for(self, dict wanted) except -3:
         if wanted is None:
             return ALL
+        cdef Wish wish
+        cdef Py_ssize_t i
         cdef int32_t first = self.wish_memory.run.size // sizeof(Wish)
         # An object that nothing is wanted of still needs one wish, which no key matches.
         keys = [(encode_text(name), below) for name, below in wanted.items()] or [(b"\xff", None)]
         self.held.append(keys)
         extend(&self.wish_memory.run, len(keys) * sizeof(Wish))
         for i, (key, below) in enumerate(keys):
-            inner = self.wish_for(below)
-            (<Wish*>self.wish_memory.run.data)[first + i] = Wish(
-                text_in(key), inner, i == len(keys) - 1
-            )
+            wish = Wish(text_in(key), self.wish_for(below), i == len(keys) - 1)
+            (<Wish*>self.wish_memory.run.data)[first + i] = wish
         return first
 
     cdef inline int open(self, const uint8_t* end, Trailer* out) except -1 nogil:

@@ -11,9 +11,10 @@ cpdef enum:
     MAX_PART_NODES = 16384
     MAX_TABLE_NODES = 65536
 
-# Traits: what holds for every value of a node.
+# A node's traits.
 cpdef enum:
-    TWITTER_DATES = 1
+    TWITTER_DATES = 1  # Every value looks like one.
+    IN_OVERFLOW_TOO = 2  # In a table's tree: some part may keep this key in overflow.
 
 cdef struct TreeNode:
     int64_t count  # Instances.

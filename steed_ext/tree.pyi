@@ -2,6 +2,7 @@ MAX_KEYS: int
 MAX_PART_NODES: int
 MAX_TABLE_NODES: int
 TWITTER_DATES: int
+IN_OVERFLOW_TOO: int
 
 class Tree:
     def __len__(self) -> int: ...

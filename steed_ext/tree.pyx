@@ -108,7 +108,8 @@ cdef class Tree:
     def merge(self, Tree other not None):
         """Add another tree's nodes and counts. Keys past the bounds fold into overflow nodes."""
         cdef Rows ids = new_rows(other.ids.size)
-        cdef int32_t i, parent
+        cdef int32_t i, parent, overflow, size_before = self.ids.size
+        cdef uint8_t shared
         cdef TreeNode* theirs
         cdef TreeNode* ours
         cdef Text name
@@ -124,8 +125,14 @@ cdef class Tree:
                     node_at(self, self.add(parent, KEY, name)).count += theirs.count
                 ids.at[i] = self.add(parent, theirs.kind, name)
             ours = node_at(self, ids.at[i])
-            ours.traits = ours.traits & theirs.traits if ours.count else theirs.traits
+            shared = ours.traits & theirs.traits if ours.count else theirs.traits
+            ours.traits = shared | (ours.traits | theirs.traits) & IN_OVERFLOW_TOO
             ours.count += theirs.count
+            if theirs.kind == OVERFLOW:
+                mark_absent_keys(self, ours.parent, other, theirs.parent)
+            elif ours.rank >= size_before:  # A new key, which earlier parts may have overflowed.
+                overflow = self.find(ours.parent, OVERFLOW, no_name())
+                ours.traits |= IN_OVERFLOW_TOO * (0 <= overflow < size_before)
 
     def to_bytes(self):
         cdef Buffer out = new_buffer(0)
@@ -164,6 +171,15 @@ cdef class Tree:
             p += record.name_size
             id += 1
         return tree
+
+
+cdef void mark_absent_keys(Tree tree, int32_t parent, Tree other, int32_t twin) noexcept:
+    """`twin` has overflow keys, which may be any of `parent`'s that it has no column for."""
+    cdef int32_t child = node_at(tree, parent).first_child
+    while child >= 0:
+        if other.find_name(twin, name_of(tree, child)) < 0:
+            node_at(tree, child).traits |= IN_OVERFLOW_TOO
+        child = node_at(tree, child).next_sibling
 
 
 cdef bint has_room(Tree tree, int32_t parent, Text name) noexcept:

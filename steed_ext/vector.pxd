@@ -67,6 +67,7 @@ cdef class Container(Source):
     cdef readonly Rows offsets
     cdef readonly Vector values  # A missing one is no member.
     cdef readonly Vector keys  # None if it holds only arrays.
+    cdef dict fields  # Runs of keys that have been read, as many batches may share it.
 
 
 cdef Vector new_vector(Py_ssize_t size, uint32_t kinds, tuple sources=*)

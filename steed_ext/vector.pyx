@@ -254,6 +254,7 @@ cdef class Container(Source):
         self.offsets = offsets
         self.values = values
         self.keys = keys
+        self.fields = {}
 
     def container(self):
         return self

@@ -3,13 +3,13 @@
 import dataclasses
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
 
 import steed
-from steed.cli import render
+from steed.cli import render, tables
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,6 +34,13 @@ _format = click.option(
     default=lambda: "table" if sys.stdout.isatty() else "jsonl",
     help="Default: table on a terminal, jsonl in a pipe.",
 )
+
+
+def _show(rows: Iterable[dict[str, Any]], style: str) -> None:
+    if style == "table":
+        tables.show(rows)
+    else:
+        render.json_lines(rows)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -67,11 +74,14 @@ def import_(
     steed import social.steed tweets 'tweets-*.jsonl.gz'
     steed import maps.steed countries countries.geo.json --root features
     """
+    if os.path.isfile(table) and "." in table:
+        raise click.UsageError(f"{table} is a file; name the table before the files")
     with steed.connect(db, threads=threads, memory_limit=memory_limit) as database:
         render.note(str(database.import_json(table, files, **options)))
 
 
-@cli.command()
+# SQL may start with `--`, as a comment.
+@cli.command(context_settings={"ignore_unknown_options": True})
 @click.argument("words", nargs=-1, required=True, metavar="[DB] SQL")
 @_format
 @_resources
@@ -82,13 +92,18 @@ def query(words: tuple[str, ...], style: str, **resources: Any) -> None:
     steed query social.steed "SELECT user.lang, count(*) FROM tweets GROUP BY ALL"
     steed query "SELECT count(*) FROM 'events.jsonl.gz'"
     """
+    for word in words:
+        if word.startswith("-") and "\n" not in word:
+            raise click.NoSuchOption(word)
+    if os.path.isdir(words[-1]):
+        raise click.UsageError(f"give the SQL after {words[-1]}")
     if len(words) > 2:
         raise click.UsageError("put the SQL in quotes, as one argument")
     db = words[0] if len(words) == 2 else None
     with steed.connect(db, read_only=db is not None, **resources) as database:
         result = database.sql(words[-1])
         if style == "table":
-            render.table(result.columns, result.fetchall())
+            tables.show(result, result.columns)
         else:
             result.write_json_lines(render.binary_output())
 
@@ -137,13 +152,13 @@ def inspect(db: str, table: str, path: str | None, levels: bool, style: str) -> 
         raise click.UsageError("--levels needs a PATH")
     with steed.connect(db, read_only=True) as database:
         if levels and path is not None:
-            render.documents(database.table(table).levels(path), style)
+            _show(database.table(table).levels(path), style)
             return
         found = database.table(table).inspect(path)
-    render.documents(map(dataclasses.asdict, found.parts), style)
+    _show(map(dataclasses.asdict, found.parts), style)
     if style == "table":
         print()
-    render.documents(map(dataclasses.asdict, found.paths), style)
+    _show(map(dataclasses.asdict, found.paths), style)
 
 
 @cli.command()
@@ -163,16 +178,14 @@ def export(db: str, table: str, file: str, paths: str | None, **resources: Any) 
         database.table(table).export(render.binary_output() if file == "-" else file, paths)
 
 
-@cli.command()
+@cli.command("tables")
 @click.argument("db")
 @_format
-def tables(db: str, style: str) -> None:
+def list_tables(db: str, style: str) -> None:
     """List the tables, with the number of documents in each and its layout."""
     with steed.connect(db, read_only=True) as database:
         found = map(database.table, database.tables())
-        render.documents(
-            ({"name": t.name, "documents": len(t), "layout": t.layout} for t in found), style
-        )
+        _show(({"name": t.name, "documents": len(t), "layout": t.layout} for t in found), style)
 
 
 def main() -> None:

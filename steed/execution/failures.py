@@ -60,6 +60,11 @@ def _ways_out(expr: Expr, wanted: int) -> str:
     present = [name for name in type_names(wanted & expr.shape.kinds) if name in names]
     name, path = (present or names or ["string"])[0], show(expr)
     target = {"number": "DOUBLE", "string": "VARCHAR", "boolean": "BOOLEAN"}.get(name)
+    if not present:  # Picking out the wanted kind would leave nothing.
+        if expr.shape.kinds == k.ARRAYS:
+            return f"reach its elements: EXISTS (SELECT 1 FROM unnest({path}) AS x WHERE ...)"
+        converts = target and expr.shape.kinds & (k.BOOLEANS | k.NUMBERS | k.STRINGS)
+        return "use " + wrapped(expr, f"TRY_CAST({{}} AS {target})") if converts else ""
     ways = [wrapped(expr, f"as_{name}({{}})") + ", which gives NULL for other kinds"]
     ways += [f"typeof({path}) = '{name}'"] * (not path.startswith(ELEMENT_OF))
     ways += [wrapped(expr, f"TRY_CAST({{}} AS {target})")] * bool(target)
@@ -76,7 +81,9 @@ def wrong_kind_in_aggregate(name: str, operand: Expr, accepts: int) -> DataError
     error = wrong_kind(name, operand, accepts)
     if operand.shape.kinds & k.ARRAYS:
         path = show(operand)
-        within = f"list_{name}({path}) works within a document, and unnest({path}) gives rows"
+        within = (
+            f"list_{name}({path}) works within a document, and FROM ..., unnest({path}) gives rows"
+        )
         error.hint = within if operand.shape.kinds == k.ARRAYS else f"{within}; or {error.hint}"
     return error
 
@@ -132,11 +139,17 @@ def failure_of(call: Call, cause: int, first: Vector, row: int) -> DataError:
     if call.name == "cast":
         example = json_lines(first.take(Rows([0 if first.constant else row])))
         value = printable(bytes(memoryview(example)[:60]).decode(errors="replace").strip())
-        return DataError(f"{text} cannot convert {value}", "TRY_CAST gives NULL instead")
-    if call.name.startswith("list_"):
-        held = subject.shape.element.describe()
         return DataError(
-            f"{text} cannot take these kinds together: the elements of {path} are {held}",
-            f"write list_transform({path}, x -> as_number(x))",
+            f"{text} met a value that it cannot convert, such as {value}",
+            "TRY_CAST gives NULL instead",
+        )
+    if call.name.startswith("list_"):
+        element = subject.shape.element
+        fix = f"list_transform({path}, x -> as_number(x))"
+        if element.kinds & k.ARRAYS:
+            fix = f"{path}[*] for one flat list"
+        return DataError(
+            f"{text} cannot take what it met: the elements of {path} are {element.describe()}",
+            f"write {fix}" if element.kinds & (k.NUMBERS | k.ARRAYS) else "",
         )
     return unordered(text, [arg for arg in call.args if not isinstance(arg, Lambda)])

@@ -25,6 +25,7 @@ from steed.plan.nodes import Aggregate
 from steed_ext import kinds as k
 from steed_ext.gather import concat
 from steed_ext.hashing import KeyTable
+from steed_ext.logic import retag
 from steed_ext.memory import row_range
 from steed_ext.vector import Vector
 
@@ -63,7 +64,8 @@ class Groups:
 
     def batch(self, final: bool) -> Batch:
         size = self.size
-        columns = {key: concat(found) for key, found in self._keys.items()}
+        # Null and missing are one group, which must not depend on which came first.
+        columns = {key: retag(concat(v), 1 << k.MISSING, k.NIL) for key, v in self._keys.items()}
         for column, state in self._states.items():
             if isinstance(state, Distinct) and not final:
                 columns[column] = state.partial(size)

@@ -24,6 +24,8 @@ _SURVIVES = 1 << k.TRUE | k.FAILURES
 class Operator:
     """`open` starts on a morsel; `next` gives its batches, none empty, and then None."""
 
+    cancel: threading.Event  # Once it is set, `next` may end early.
+
     def open(self, morsel: Any) -> None:
         raise NotImplementedError
 
@@ -37,7 +39,8 @@ class Operator:
 class Source(Operator):
     """Reads a morsel: a part of a table, or a batch that a blocking operator made."""
 
-    def __init__(self, read: Callable[[Any], Batch | None]) -> None:
+    def __init__(self, read: Callable[[Any], Batch | None], cancel: threading.Event) -> None:
+        self.cancel = cancel
         self._read = read
         self._batch: Batch | None = None
 
@@ -55,6 +58,7 @@ class Source(Operator):
 class Stage(Operator):
     def __init__(self, child: Operator) -> None:
         self.child = child
+        self.cancel = child.cancel
 
     def open(self, morsel: Any) -> None:
         self.child.open(morsel)
@@ -140,11 +144,9 @@ class Expand(Stage):
         terms: Sequence[Evaluator],
         outer: bool,
         keep: set[int],
-        cancel: threading.Event,
         child: Operator,
     ) -> None:
         super().__init__(child)
-        self._cancel = cancel
         self._match = match
         self._terms = terms
         self._outer = outer
@@ -175,7 +177,7 @@ class Expand(Stage):
             pairs = self._pairs(batch, matches.partners, left, right, padded)
             if pairs.size:
                 return pairs
-            if self._cancel.is_set():
+            if self.cancel.is_set():
                 return None
 
     def _pairs(

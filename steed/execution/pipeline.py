@@ -46,8 +46,8 @@ class Pipeline:
         """The pipeline, for an operator that hashes each of its rows."""
         return replace(self, heavy=True) if self.morsel_rows >= _HEAVY_TO_HASH else self
 
-    def chain(self) -> Operator:
-        operator: Operator = Source(self.read)
+    def chain(self, cancel: threading.Event) -> Operator:
+        operator: Operator = Source(self.read, cancel)
         for stage in self.stages:
             operator = stage(operator)
         return operator
@@ -109,7 +109,7 @@ class Run:
         """Run a pipeline into one sink for each thread that takes part."""
 
         def work(claims: Iterator[int]) -> S:
-            sink, chain = make_sink(), pipeline.chain()
+            sink, chain = make_sink(), pipeline.chain(self.cancel)
             for morsel in claims:
                 chain.open(pipeline.morsels[morsel])
                 while (batch := chain.next()) is not None and not self.cancel.is_set():
@@ -126,9 +126,10 @@ class Run:
 
     def stream(self, pipeline: Pipeline, change: Callable[[Batch], T]) -> Generator[T, None, None]:
         """Like `collect`, but it works only a little ahead of its reader."""
+        cancel = threading.Event()
 
         def start(morsel: Any) -> tuple[list[T], Operator]:
-            chain = pipeline.chain()
+            chain = pipeline.chain(cancel)
             chain.open(morsel)
             ready = list(map(change, islice(iter(chain.next, None), _READ_AHEAD)))
             return ready, chain
@@ -136,7 +137,7 @@ class Run:
         def started() -> Generator[tuple[list[T], Operator], None, None]:
             # The first morsel is often all that a reader wants.
             yield from map(start, pipeline.morsels[:1])
-            yield from self.workers.map(start, pipeline.morsels[1:], threading.Event())
+            yield from self.workers.map(start, pipeline.morsels[1:], cancel)
 
         with closing(started()) as morsels:
             for ready, chain in morsels:

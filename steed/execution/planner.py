@@ -101,4 +101,4 @@ def _expand(
     run: Run,
 ) -> Pipeline:
     terms = [compile_term(term, run.failures) for term in plan.terms]
-    return child.then(partial(operators.Expand, match, terms, plan.outer, keep, run.cancel))
+    return child.then(partial(operators.Expand, match, terms, plan.outer, keep))

@@ -12,7 +12,8 @@ ENCODING_HINT = "name the file's encoding with --encoding, for example --encodin
 _HINTS = {
     "wrap": "--wrap NAME stores each value as {NAME: value}",
     "encoding": ENCODING_HINT,
-    "root": "--root takes the keys that lead to the documents, with dots between them",
+    "root": "--root takes the keys that lead to the documents, as in hits.hits; without it,"
+    " the file imports whole, and `steed schema` shows its keys",
     "": "--skip-bad keeps the good documents, and puts the bad bytes in the table steed_rejects",
 }
 
@@ -26,6 +27,7 @@ _FORMATS = {
     rb"\s*<": ("XML or HTML", ""),
     rb'(?:\xef\xbb\xbf)?(?:"[^"\n]*"|[\w .-]+)(?:[,;\t](?:"[^"\n]*"|[\w .-]*))+\r?\n': ("CSV", ""),
     rb"[^{\[]{0,200}[\x00-\x08]": ("binary data", ""),
+    rb"\s*\[?\{'": ("Python's repr", "write it with json.dumps"),
 }
 
 # What people write in place of JSON: the last character before the fault, then those from it.

@@ -16,7 +16,7 @@ from steed.ingest.pieces import Piece, already_open, plan_tasks
 from steed.ingest.shredder import BLOCK_BYTES, Outcome, Shredder
 from steed.model.errors import InputError, user_errors
 from steed.model.kinds import join_words, plural
-from steed.model.schema import gained_kinds
+from steed.model.schema import gained_kinds, likely_root
 from steed.storage.catalog import Contents
 from steed.storage.part_file import PartRecord
 from steed.storage.store import Store
@@ -36,10 +36,14 @@ class ImportSummary:
     rejected: int = 0
     repeated_keys: int = 0
     gained_kinds: tuple[str, ...] = ()  # Paths that now mix kinds, or mix more of them.
+    likely_root: str | None = None  # If the input was one document around a long array of objects.
 
     def __str__(self) -> str:
+        size = (
+            f"{self.bytes / 1e6:,.1f} MB" if self.bytes >= 100_000 else plural(self.bytes, "byte")
+        )
         notes = [
-            f"imported {plural(self.documents, 'document')} ({self.bytes / 1e6:,.1f} MB)"
+            f"imported {plural(self.documents, 'document')} ({size})"
             f" into {self.table} in {self.seconds:.2f} s"
         ]
         if self.rejected:
@@ -49,6 +53,8 @@ class ImportSummary:
         if paths := list(self.gained_kinds):
             shown = paths if len(paths) <= 5 else [*paths[:4], f"{len(paths) - 4} more paths"]
             notes.append(f"{join_words(shown)} gained a kind")
+        if self.likely_root:
+            notes.append(f"to make each of its elements a document, use --root {self.likely_root}")
         return "; ".join(notes)
 
 
@@ -155,6 +161,8 @@ def _import(
                     break
         transaction.commit(added)
     summary.gained_kinds = added[table].gained_kinds
+    if summary.documents == 1 and not (options.root or options.wrap):
+        summary.likely_root = likely_root(added[table].tree)
     summary.seconds = time.perf_counter() - started
     return summary
 

@@ -31,15 +31,16 @@ def record_end(buffer: Buffer, start: int, stop: int, is_last: bool) -> int | No
     """Where the bad top-level record at `start` ends; None if more text is needed to tell."""
     text = memoryview(buffer)[:stop]
     opens = text[start] in b"{["
-    closed = None
-    for limit in (_LINE_END, BOUNDARY) if opens else ():
-        closed = closed or find_value_end(buffer, start, _stop_at(limit, text, start))
+    first = _NEXT_LINE.search(text, start)
+    goes_on = first and (first[2] != b"{" or _LONE_BRACKET.match(text, start))
+    closed = find_value_end(buffer, start, _stop_at(_LINE_END, text, start)) if opens else None
+    if opens and goes_on and closed is None:
+        closed = find_value_end(buffer, start, _stop_at(BOUNDARY, text, start))
     if closed is not None and _NEXT_OBJECT.match(text, closed):
         return closed
     # Its brackets are no guide if they do not close. Then it goes on through the lines that are
     # indented further or start with a key or a closer; all lines, if it is laid out with no indent.
     indent = _indent_at(text, start)
-    first = _NEXT_LINE.search(text, start)
     if not closed and first and _LONE_BRACKET.match(text, start) and first[1] + first[2] == b'"':
         end = _stop_at(BOUNDARY, text, start)
         return trim_end(text, start, end) if end < stop or is_last else None

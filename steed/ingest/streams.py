@@ -1,10 +1,13 @@
 """Opens an input as a stream of UTF-8, whatever its compression and encoding."""
 
+import bz2
 import codecs
 import io
 import json
+import lzma
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import IO, Any
@@ -94,14 +97,16 @@ class _Decompressed(_Stream):
             raise BrokenStreamError(f"the compressed file is damaged ({error})") from error
 
 
-class _Gzip(io.RawIOBase):
-    """Inflates by hand, as the library's reader drops its last output when a file is cut short."""
+class _Members(io.RawIOBase):
+    """Drives a decompressor over each member of a file.
 
-    def __init__(self, file: IO[bytes]) -> None:
-        from isal.igzip_lib import DECOMP_GZIP, IgzipDecompressor
+    The libraries' own readers lose data in silence: those of gzip and zstd drop their last output
+    when a file is cut short, and those of bzip2 and xz take a damaged member for the end of it.
+    """
 
-        self._new_member = partial(IgzipDecompressor, flag=DECOMP_GZIP)
-        self._member = self._new_member()
+    def __init__(self, file: IO[bytes], new_member: Callable[[], Any]) -> None:
+        self._new_member = new_member
+        self._member = new_member()
         self._file = file
 
     def read(self, size: int = _READ_SIZE) -> bytes:
@@ -117,7 +122,8 @@ class _Gzip(io.RawIOBase):
             elif self._member.needs_input:
                 data = self._file.read(_READ_SIZE)
             starved = self._member.needs_input and not data
-            if text := self._member.decompress(data, size):
+            text: bytes = self._member.decompress(data, size)
+            if text:
                 return text
             if starved and not self._member.eof:
                 raise EOFError
@@ -153,19 +159,28 @@ class _Transcoded(_Stream):
                 return text.encode("utf-8", "backslashreplace")
 
 
+def _decompress(file: IO[bytes], kind: str | None) -> Any:
+    if kind == "gz":
+        from isal.igzip_lib import DECOMP_GZIP, IgzipDecompressor
+
+        return _Members(file, partial(IgzipDecompressor, flag=DECOMP_GZIP))
+    if kind == "zst":
+        if sys.version_info >= (3, 14):
+            from compression.zstd import ZstdDecompressor
+        else:
+            from backports.zstd import ZstdDecompressor
+
+        return _Members(file, ZstdDecompressor)
+    return _Members(file, bz2.BZ2Decompressor if kind == "bz2" else lzma.LZMADecompressor)
+
+
 @contextmanager
 def open_text(source: Input, encoding: str | None) -> Iterator[io.RawIOBase]:
     """The input, decompressed and as UTF-8."""
     with ExitStack() as stack:
         stream = _Stream(source.file or stack.enter_context(open(source.name, "rb")))
         if found := _COMPRESSED.match(stream.head):
-            from xopen import xopen
-
-            packed: Any = io.BufferedReader(stream, _READ_SIZE)
-            kind: Any = found.lastgroup
-            file: Any = (
-                _Gzip(packed) if kind == "gz" else xopen(packed, "rb", threads=0, format=kind)
-            )
+            file = _decompress(io.BufferedReader(stream, _READ_SIZE), found.lastgroup)
             stream = _Decompressed(stack.enter_context(file))
         if name := _encoding_of(stream.head, encoding):
             stream = _Transcoded(io.BufferedReader(stream, _READ_SIZE), name)

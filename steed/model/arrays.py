@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from steed.model.vectors import constant, constant_tag, fail_where, has_kind
+from steed.model.vectors import constant, constant_tag, fail_where, has_kind, keep_kinds
 from steed_ext import kinds as k
-from steed_ext.compare import EQUAL, compare
+from steed_ext.compare import EQUAL, GREATER, compare
 from steed_ext.detached import detach
 from steed_ext.gather import choose, interleave
 from steed_ext.hashing import KeyTable
@@ -16,6 +16,7 @@ from steed_ext.nested import (
     elements,
     even_offsets,
     field,
+    identities,
     make_nested,
     members,
     owners,
@@ -120,25 +121,29 @@ def length(values: Vector) -> Vector:
     return choose(has_kind(values, k.ARRAYS), array_sizes(values), count_characters(values))
 
 
-def _sorted_members(objects: Vector) -> tuple[Rows, Vector, Vector]:
-    offsets, keys, values = members(detach(retag(objects, k.VALUES & ~k.OBJECTS, k.NIL)))
+def _members(values: Vector) -> tuple[Rows, Rows, Vector, Vector]:
+    """(each row's run, offsets, keys, values). An object that many rows refer to is read once."""
+    runs, firsts = KeyTable().assign([identities(values, k.OBJECT)], values.size)
+    return runs, *members(detach(keep_kinds(values.take(firsts), k.OBJECTS)))
+
+
+def _list_members(objects: Vector, item: Callable[[Vector, Vector], Vector]) -> Vector:
+    """For each object, an array of `item(keys, values)` in the order of the keys."""
+    runs, offsets, keys, values = _members(objects)
     by = [(integer_vector(owners(offsets)), False, False), (keys, False, False)]
     sorter = Sorter(by, keys.size, keys.size)
     for piece in sorter.split(1):
         sorter.finish(piece)
-    order = sorter.rows()
-    return offsets, keys.take(order), values.take(order)
+    arrays = make_nested(k.ARRAY, offsets, item(keys, values).take(sorter.rows()))
+    return _like(objects, k.OBJECT, arrays.take(runs), k.NIL)
 
 
 def keys_of(objects: Vector) -> Vector:
-    offsets, keys, _ = _sorted_members(objects)
-    return _like(objects, k.OBJECT, make_nested(k.ARRAY, offsets, keys), k.NIL)
+    return _list_members(objects, lambda keys, _: keys)
 
 
 def entries_of(objects: Vector) -> Vector:
-    offsets, keys, values = _sorted_members(objects)
-    entries = make_objects(("key", "value"), (keys, values), keys.size)
-    return _like(objects, k.OBJECT, make_nested(k.ARRAY, offsets, entries), k.NIL)
+    return _list_members(objects, lambda *pair: make_objects(("key", "value"), pair, pair[0].size))
 
 
 def from_entries(arrays: Vector) -> Vector:
@@ -158,8 +163,10 @@ def subscript(values: Vector, keys: Vector) -> Vector:
     result = element_at(values, keys)
     if not (keys.kinds & k.STRINGS and values.kinds & k.OBJECTS):
         return result
-    offsets, names, items = members(detach(retag(values, k.VALUES & ~k.OBJECTS, k.NIL)))
-    wanted = retag(keys, k.VALUES & ~k.STRINGS, k.NIL).take(owners(offsets))
-    found = _keep(offsets, items, select(compare(EQUAL, names, wanted), 1 << k.TRUE))
-    member = element_at(make_nested(k.ARRAY, *found), constant(0))
+    runs, offsets, names, items = _members(values)
+    table = KeyTable(names.size)
+    table.assign([integer_vector(owners(offsets)), names], names.size)  # Each ID is its row.
+    places = table.find([integer_vector(runs), keep_kinds(keys, k.STRINGS)], values.size)
+    is_found = compare(GREATER, integer_vector(places), constant(-1))
+    member = choose(is_found, items.take(places), constant_tag(k.MISSING))
     return choose(has_kind(keys, k.STRINGS), _like(values, k.OBJECT, member), result)

@@ -20,11 +20,17 @@ def fold_case(name: str) -> str:
     return name.translate(_LOWER_CASE)
 
 
-def closest(text: str, candidates: Iterable[str]) -> str | None:
+def closest(text: str, candidates: Iterable[str], likeness: float = 0.65) -> str | None:
     from difflib import get_close_matches
 
     by_case = {fold_case(candidate): candidate for candidate in candidates}
-    found = get_close_matches(fold_case(text), list(by_case), 1, 0.5)
+    folded = fold_case(text)
+    found = get_close_matches(folded, list(by_case), 1, likeness) or [
+        other
+        for other in by_case
+        if min(len(other), len(folded)) > 2
+        and (other.startswith(folded) or folded.startswith(other))
+    ]
     return by_case[found[0]] if found else None
 
 

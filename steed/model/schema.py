@@ -73,3 +73,14 @@ def gained_kinds(old: Tree, added: Tree) -> tuple[str, ...]:
         for path, kinds in kinds_by_path(added).items()
         if kinds & ~before.get(path, 0) and (kinds | before.get(path, 0)).bit_count() > 1
     )
+
+
+def likely_root(tree: Tree) -> str | None:
+    """The path of the longest array of objects, if it is long and in no other array."""
+    sizes = {
+        path.removesuffix("[*]"): tree.node(node)[2]
+        for node, path in walk(tree)
+        if path.endswith("[*]") and tree.node(node)[1::3] == (k.OBJECT, 1)
+    }
+    longest = max(sizes, key=sizes.__getitem__, default=None)
+    return longest if longest and sizes[longest] >= 20 else None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from steed.model.kinds import TYPE_NAMES, join_words, plural, type_names
 from steed_ext import kinds as k
-from steed_ext.tree import TWITTER_DATES, Tree
+from steed_ext.tree import IN_OVERFLOW_TOO, TWITTER_DATES, Tree
 
 
 class Inside(NamedTuple):
@@ -61,7 +61,7 @@ class Shape:
 
     def field(self, name: str) -> Shape:
         fields, others, _ = self.inside
-        return union(shape for shape in (fields.get(name), others) if shape)
+        return fields.get(name) or others or NOTHING
 
     def any_field(self) -> Shape:
         fields, others, _ = self.inside
@@ -123,6 +123,10 @@ def union(shapes: Iterable[Shape]) -> Shape:
             for name, shape in one.fields.items():
                 fields.setdefault(name, []).append(shape)
         others = [one.others for one in insides if one.others]
+        for one in insides:
+            if one.others:
+                for name in fields.keys() - one.fields.keys():
+                    fields[name].append(one.others)
         return Inside(
             {name: union(found) for name, found in fields.items()},
             union(others) if others else None,
@@ -150,13 +154,18 @@ def shape_of_node(tree: Tree, node: int = 0) -> Shape:
     def inside() -> Inside:
         fields: dict[str, list[Shape]] = {}
         others = None
+        split = set()
         for child in tree.children(node):
-            name, child_kind, *_ = tree.node(child)
+            name, child_kind, _, child_traits, _ = tree.node(child)
             if child_kind == k.OVERFLOW:
                 others = shape_of_node(tree, child).element
             elif child_kind != k.KEY:
                 fields.setdefault(name, []).append(shape_of_node(tree, child))
+                if child_traits & IN_OVERFLOW_TOO:
+                    split.add(name)
         if kind == k.OBJECT:
+            for name in split:
+                fields[name].append(others or NOTHING)
             return Inside({name: union(shapes) for name, shapes in fields.items()}, others)
         return Inside({}, element=union(fields.get("", ())))
 

@@ -27,6 +27,7 @@ class Column(Expr):
 class Literal(Expr):
     value: Any = field(compare=False)
     text: str  # Tells 1 from 1.0 and from true, as Python's equality does not.
+    exact: bool = field(default=False, compare=False)  # `text` is the number, not just near it.
 
 
 @dataclass(frozen=True, slots=True)

@@ -117,7 +117,7 @@ def push_filter(plan: Plan) -> Plan:
             # 1 and 1.0 are one group, which a term such as `x // 2 = 0` could split.
             plain = tuple(key for key in keys if key[1].shape.kinds in _SINGLE_KINDS)
             # An error raised on the way into a group could not wait for HAVING to drop it.
-            safe, risky = _split(plan.terms, _cannot_fail)
+            safe, risky = _split(plan.terms, _is_plain_comparison)
             below, above = _rewrite_below(safe, plain, {column.id for column, _ in plain})
             above += risky
         case _:
@@ -125,13 +125,13 @@ def push_filter(plan: Plan) -> Plan:
     return filtered(replace(child, child=filtered(child.child, below)), above) if below else plan
 
 
-def _cannot_fail(term: Expr) -> bool:
-    """Whether a term only compares values of one domain with each other."""
+def _is_plain_comparison(term: Expr) -> bool:
+    """Whether a term only compares values of one domain, and so treats null and missing alike."""
     if not isinstance(term, Call):
         return True
     kinds = domains_of(union(arg.shape for arg in term.args).kinds)
-    plain = term.name in (*COMPARISONS, "in", "is", "and", "or", "not")
-    return plain and kinds in DOMAINS and all(map(_cannot_fail, term.args))
+    plain = term.name in (*COMPARISONS, "in", "and", "or", "not")
+    return plain and kinds in DOMAINS and all(map(_is_plain_comparison, term.args))
 
 
 def _rewrite_below(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from steed.model.kinds import TYPE_NAMES, domains_of, join_words
-from steed.model.shapes import TYPE_NAME
+from steed.model.shapes import TYPE_NAME, union
 from steed.plan.calls import call, connect, fold, literal
 from steed.plan.expressions import ELEMENT_OF, Column, Expr, Literal, show, verbatim, wrapped
 from steed.sql.dialect import Statement
@@ -49,6 +49,24 @@ def check_orderable(statement: Statement, node: exp.Expr, expr: Expr) -> None:
             f"{path} holds dates like 'Wed Oct 10 20:19:24 +0000 2018', which sort wrongly as text",
             f"write {cast}, or {wrapped(expr, 'as_string({})')} to order them as text",
         )
+
+
+def as_alternatives(statement: Statement, node: exp.Expr, values: Sequence[Expr]) -> list[Expr]:
+    """The branches of a CASE or a coalesce: among times, a string literal is a time."""
+    others = union(value.shape for value in values if not _is_text(value))
+    if domains_of(others.kinds) != k.TIMES:
+        return list(values)
+    times = [_beside(statement, node, value, Expr(others)) for value in values]
+    if others.kinds != 1 << k.DATE:
+        return times
+    return [
+        fold(call("cast", time, options=(k.DATE, (0, 0), False))) if _is_text(value) else time
+        for value, time in zip(values, times, strict=True)
+    ]
+
+
+def _is_text(expr: Expr) -> bool:
+    return isinstance(expr, Literal) and isinstance(expr.value, str)
 
 
 def _beside(statement: Statement, node: exp.Expr, expr: Expr, other: Expr) -> Expr:
@@ -98,6 +116,8 @@ def _way_out(sign: str, a: Expr, b: Expr) -> str:
         cast = wrapped(a, f"TRY_CAST({{}} AS {'DOUBLE' if kinds >> k.FLOAT & 1 else target})")
         quoted = isinstance(b, Literal) and sign in ("=", "<>")
         return f"write {literal(show(b)).text} in quotes, or {cast}" if quoted else f"write {cast}"
-    if isinstance(b, Literal) and isinstance(b.value, str) and not a.shape.kinds & k.OBJECTS:
+    if isinstance(b, Literal) and _is_text(b) and not a.shape.kinds & k.OBJECTS:
+        if isinstance(fold(call("cast", b, options=(k.DATE, (0, 0), False))), Literal):
+            return f"{show(a)} is no time; if it counts from 1970, compare it with such a number"
         return f"leave out the quotes, or write {wrapped(a, 'CAST({} AS VARCHAR)')}"
     return "compare values of one kind; CAST converts, and a path reaches inside an object"

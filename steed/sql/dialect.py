@@ -1,7 +1,7 @@
 """Steed's dialect: DuckDB's, with keywords allowed in paths and no rewriting of calls."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from sqlglot import exp
@@ -17,6 +17,17 @@ from steed.sql.tokens import adjust
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 MAX_SQL_CHARACTERS = 1 << 20
+
+
+_DOTS = "read a key with a dot, as in user.name"
+_INSTEAD: dict[type[exp.Expr], str] = {
+    exp.JSONExtract: _DOTS,
+    exp.JSONExtractScalar: _DOTS,
+    exp.Describe: "`steed schema DB TABLE` shows a table's paths",
+    exp.Summarize: "`steed schema DB TABLE` shows a table's paths",
+    exp.Show: "`steed tables DB` lists the tables",
+    exp.Table: "put a file's name in single quotes: FROM 'events.jsonl'",
+}
 
 
 def _as_plain_call(name: str, node: exp.Func) -> exp.Anonymous:
@@ -60,6 +71,7 @@ class Statement:
     text: str
     tree: exp.Expr
     explain: bool
+    inexact_names: list[str] = field(default_factory=list)  # Matched only in another case.
 
     def error(self, node: exp.Expr | None, message: str, hint: str = "") -> QueryError:
         """An error that points at `node`, as far as its place is known."""
@@ -71,13 +83,16 @@ class Statement:
         return QueryError(message, hint, _context(self.text, start, end + 1))
 
     def unsupported(self, node: exp.Expr, what: str = "") -> QueryError:
-        return self.error(node, f"{what or to_sql(node)} is not supported")
+        message = f"{what or to_sql(node)} is not supported"
+        return self.error(node, message, _INSTEAD.get(type(node), ""))
 
     def allow_only(self, node: exp.Expr, allowed: frozenset[str]) -> None:
         """Refuse any clause or option of `node` that the binder would otherwise pass over."""
         for name, value in node.args.items():
             if value and name not in allowed:
                 part = value[0] if isinstance(value, list) else value
+                if isinstance(node, exp.Star):
+                    raise self.unsupported(node)
                 if isinstance(part, exp.Expr):
                     raise self.unsupported(part, to_sql(part).strip() or name.upper())
                 raise self.unsupported(node, part if isinstance(part, str) else name.upper())

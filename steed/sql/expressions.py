@@ -125,6 +125,9 @@ class ExpressionBinder:
         return bind_path(self.statement, base, steps, self.scope.depth)
 
     def _name(self, node: exp.Expr) -> Name:
+        if isinstance(node, exp.Placeholder) and node.name:
+            message = f"${node.name} after a dot is read as a parameter"
+            raise self.statement.error(node.parent, message, f'quote the key: "${node.name}"')
         if not isinstance(node, exp.Identifier):
             raise self.statement.unsupported(node.parent or node)
         return name_of(node)
@@ -184,8 +187,13 @@ class ExpressionBinder:
     ) -> Expr:
         is_query = isinstance(among.unnest(), exp.Select)
         values = element_queries.bind_list(self, among) if is_query else self.bind(among)
-        if sign == "=" and is_any and isinstance(values, Literal) and type(values.value) is list:
-            return comparisons.is_in(self.statement, node, value, list(map(literal, values.value)))
+        if isinstance(values, Literal) and type(values.value) is list:
+            choices = list(map(literal, values.value))
+            if sign == ("=" if is_any else "<>"):
+                found = comparisons.is_in(self.statement, node, value, choices)
+                return found if is_any else call("not", found)
+            tests = [comparisons.compare(self.statement, node, sign, value, c) for c in choices]
+            return connect("or" if is_any else "and", tests)
         shape = call("listed", values).shape.element
         element = parameter(shape, self.scope.depth, ELEMENT_OF + show(values))
         test = comparisons.compare(self.statement, node, sign, value, element)
@@ -248,7 +256,7 @@ class ExpressionBinder:
 
     def _negative(self, node: exp.Neg) -> Expr:
         value = self.bind(node.this)
-        return literals.fold_exactly("*", value, literal(-1)) or call("negative", value)
+        return literals.fold_exactly("*", value, literal(-1)) or fold(call("negative", value))
 
     def _case(self, node: exp.Case) -> Expr:
         subject = self.bind(node.this) if node.this else None
@@ -259,7 +267,9 @@ class ExpressionBinder:
                 test = comparisons.compare(self.statement, branch.this, "=", subject, test)
             branches.append((test, self.bind(branch.args["true"])))
         default = node.args.get("default")
-        return functions.case(branches, self.bind(default) if default else NULL)
+        return functions.case(
+            self.statement, node, branches, self.bind(default) if default else NULL
+        )
 
     def _cast(self, node: exp.Cast) -> Expr:
         target = literals.CAST_TYPES.get(node.to.this)

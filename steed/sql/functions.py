@@ -13,7 +13,7 @@ from steed.plan.aggregates import AGGREGATES
 from steed.plan.calls import NULL, TRUE, call, condition, fold, literal
 from steed.plan.expressions import Aggregation, Expr, Lambda, show, verbatim, walk
 from steed.plan.functions import ALIASES, FUNCTIONS, TAKES_LAMBDA
-from steed.sql.comparisons import check_orderable, compare
+from steed.sql.comparisons import as_alternatives, check_orderable, compare
 from steed.sql.dialect import Statement
 from steed.sql.paths import parameter
 from steed.sql.scope import Scope
@@ -35,8 +35,12 @@ def has_aggregate(expr: Expr) -> bool:
     return any(isinstance(part, Aggregation) for part in walk(expr))
 
 
-def case(branches: Sequence[tuple[Expr, Expr]], default: Expr) -> Expr:
-    operands = [operand for test, value in branches for operand in (condition(test), value)]
+def case(
+    statement: Statement, node: exp.Expr, branches: Sequence[tuple[Expr, Expr]], default: Expr
+) -> Expr:
+    *values, default = as_alternatives(statement, node, [*(v for _, v in branches), default])
+    tests = (condition(test) for test, _ in branches)
+    operands = [operand for pair in zip(tests, values, strict=True) for operand in pair]
     whens = " ".join(f"WHEN {{{i}}} THEN {{{i + 1}}}" for i in range(0, len(operands), 2))
     return call("case", *operands, default, template=f"CASE {whens} ELSE {{{len(operands)}}} END")
 
@@ -47,21 +51,25 @@ def bind_call(binder: Binder, node: exp.Anonymous) -> Expr:
         return _aggregate(binder, node, None)
     if name == "unnest":
         if binder.unnest is None:
-            raise statement.error(node, "unnest can stand only in FROM or in the select list")
+            raise statement.error(
+                node,
+                "unnest can stand only in FROM or in the select list, outside any aggregate",
+                "write FROM ..., unnest(array) AS element",
+            )
         return binder.unnest(node, *_arguments(binder, node, 1))
     if name == "nullif":
         a, b = _arguments(binder, node, 2)
-        return case([(compare(statement, node, "=", a, b), NULL)], a)
+        return case(statement, node, [(compare(statement, node, "=", a, b), NULL)], a)
     if name == "if":
         test, a, b = _arguments(binder, node, 3)
-        return case([(test, a)], b)
+        return case(statement, node, [(test, a)], b)
 
     shown, name = name, ALIASES.get(name, name)
     function = FUNCTIONS.get(name)
     if function is None or not function.doc:
         known = [*(n for n, f in FUNCTIONS.items() if f.doc), *AGGREGATE_NAMES, *ALIASES]
-        suggestion = closest(name, known)
-        hint = f"did you mean {suggestion}?" if suggestion else ""
+        suggestion = closest(name, known, likeness=0.75)
+        hint = f"did you mean {suggestion}?" if suggestion else "docs/sql.md lists the functions"
         raise statement.error(node, f"there is no function {name}", hint)
     template = f"{shown}({{all}})"
     if name in TAKES_LAMBDA:
@@ -71,6 +79,8 @@ def bind_call(binder: Binder, node: exp.Anonymous) -> Expr:
     else:
         count = max(len(node.expressions), 1) if function.variadic else len(function.accepts)
         args = _arguments(binder, node, count)
+    if name == "coalesce":
+        args = as_alternatives(statement, node, args)
     if name in ("list_min", "list_max"):
         check_orderable(statement, node, parameter(args[0].shape.element, 0, show(args[0])))
     bound = call(name, *args, template=template)
@@ -128,7 +138,7 @@ def _aggregate(binder: Binder, node: exp.Anonymous, only_where: exp.Expr | None)
     if name in ("sum", "avg") and arg.shape.kinds == k.BOOLEANS:
         arg = call("cast", arg, options=(k.INTEGER, (0, 1), False), template="{0}")
     if only_where is not None:
-        arg, shown = case([(inner.bind(only_where), arg)], NULL), name
+        arg, shown = case(statement, node, [(inner.bind(only_where), arg)], NULL), name
     if has_aggregate(arg):
         raise statement.error(node, "an aggregate cannot be inside another")
     variables = set(binder.scope.variables.values()) - {binder.scope.aggregated}

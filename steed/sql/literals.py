@@ -2,6 +2,7 @@
 
 import decimal
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -63,22 +64,23 @@ def number_literal(text: str) -> Literal:
 def _exact_literal(number: Decimal, whole: bool) -> Literal:
     result = value_literal(number)
     if not whole and result.shape.kinds == 1 << k.INTEGER:
-        return value_literal(Decimal(f"{number}.0"))
-    return result
+        result = value_literal(Decimal(f"{number}.0"))
+    return replace(result, exact=True)
 
 
 def fold_exactly(sign: str, a: Expr, b: Expr) -> Literal | None:
     """Arithmetic on the digits as they were written, so that 0.06 + 0.01 is 0.07."""
     if not (isinstance(a, Literal) and isinstance(b, Literal)) or sign not in (*"+-*/",):
         return None
-    if not all(type(side.value) in (int, float, Decimal) for side in (a, b)):
+    if not all(side.exact or type(side.value) in (int, Decimal) for side in (a, b)):
         return None
     try:
         result = _EXACT_OPERATORS.get(sign, EXACT.divide)(Decimal(a.text), Decimal(b.text))
     except decimal.DecimalException:
         return None
     if sign == "/":
-        return literal(float(result)) if result.adjusted() < 308 else None
+        quotient = _exact_literal(result, whole=False)
+        return quotient if type(quotient.value) is float else None
     return _exact_literal(result, whole=type(a.value) is type(b.value) is int)
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from steed.model.paths import closest, quote
-from steed.plan.calls import call
+from steed.model.paths import quote
+from steed.plan.calls import call, literal
 from steed.plan.expressions import Expr, verbatim
 from steed.plan.nodes import Output
 from steed.sql.dialect import Statement
-from steed.sql.paths import Step, bind_path
+from steed.sql.paths import Step, bind_path, keys_in
 from steed.sql.scope import Name, Relation, Scope, ambiguous, find_output, match
+from steed.sql.suggestions import did_you_mean, suggest
 
 
 def make_object(members: dict[str, Expr]) -> Expr:
@@ -53,14 +54,16 @@ def bind_unknown(statement: Statement, scope: Scope, steps: Sequence[Step]) -> E
     if candidates:
         return _bind_output(statement, scope, *(holding or candidates)[0], steps)
 
-    known = [name for relation in scope.relations for name in relation.names()]
-    known += [*scope.aliases, *scope.variables, *(r.alias for r in scope.relations if r.is_value)]
-    suggestion = closest(first.text, known)
-    hints = [f'did you mean "{suggestion}"?'] if suggestion else []
+    outputs = [output for relation in scope.relations for output in relation.outputs]
+    others = [*scope.aliases, *scope.variables, *(o.name for o in outputs if not o.star)]
+    suggestion = suggest(keys_in(steps), [o.expr.shape for o in outputs if o.star], others)
+    hints = [did_you_mean(suggestion)] if suggestion else []
+    if first.exact and len(steps) == 1:
+        hints.append(f"a string takes single quotes, as in {literal(first.text).text};")
     tables = [relation for relation in scope.relations if relation.outputs[0].star]
     if tables and tables[0].alias:
-        key = first.text.replace("'", "''")
-        hints.append(f"{quote(tables[0].alias)}['{key}'] reads a key that may not be there")
+        key = literal(first.text).text
+        hints.append(f"{quote(tables[0].alias)}[{key}] reads a key that may not be there")
     if len(scope.relations) == 1:
         message = f'{scope.relations[0].describe()} has no field "{first.text}"'
     else:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from steed.model.errors import QueryError
-from steed.model.paths import closest, quote
+from steed.model.paths import quote
 from steed.model.shapes import Shape
 from steed.plan.calls import call, literal
 from steed.plan.expressions import Call, Column, Expr, Lambda, make_field, show, verbatim
 from steed.sql.dialect import Statement
 from steed.sql.scope import Name, match
+from steed.sql.suggestions import did_you_mean, suggest
 from steed_ext import kinds as k
 
 END = 2**31 - 1  # Where a slice without an end stops.
@@ -43,6 +44,10 @@ def parameter(shape: Shape, depth: int, text: str = "element") -> Column:
     return Column(shape, -2 - depth, text)
 
 
+def keys_in(steps: Sequence[Step]) -> list[str]:
+    return [step.text for step in steps if isinstance(step, Name)]
+
+
 def bind_path(
     statement: Statement, base: Expr, steps: Sequence[Step], depth: int, holder: str = ""
 ) -> Expr:
@@ -54,9 +59,9 @@ def bind_path(
         if isinstance(step, Name):
             crosses = crosses or bool(shape.kinds & k.ARRAYS)
             shape = shape.flattened
-            spelled = match(statement, step, shape.inside.fields)
+            spelled = match(statement, step, shape.inside.fields, bool(shape.inside.others))
             if spelled is None and step.checked and not shape.is_open:
-                raise _never_held(statement, base, resolved, step, shape, holder)
+                raise _never_held(statement, base, resolved, steps[len(resolved) :], shape, holder)
             step = Name(step.text if spelled is None else spelled, True)
             shape = shape.field(step.text)
         elif isinstance(step, Subscript):
@@ -136,14 +141,21 @@ def _check_not_string(statement: Statement, shape: Shape, node: exp.Expr, path: 
 
 
 def _never_held(
-    statement: Statement, base: Expr, before: list[Step], step: Name, shape: Shape, holder: str
+    statement: Statement,
+    base: Expr,
+    before: list[Step],
+    rest: Sequence[Step],
+    shape: Shape,
+    holder: str,
 ) -> QueryError:
+    step = rest[0]
+    assert isinstance(step, Name)
     parent = show(base) + _show_steps(before)
     if holder:
         parent = _show_steps(before).removeprefix(".") or parent
     prefix = f"{parent}." if before or not holder else ""
-    suggestion = closest(step.text, shape.inside.fields)
-    hints = [f'did you mean "{prefix}{suggestion}"?'] if suggestion else []
+    suggestion = suggest(keys_in(rest), [shape])
+    hints = [did_you_mean(prefix + suggestion)] if suggestion else []
     if not shape.kinds & k.OBJECTS:
         hints = [f"{parent} holds only {shape.describe()};"]
     hints.append(f"{parent}[{literal(step.text).text}] reads a key that may not be there")

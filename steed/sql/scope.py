@@ -28,17 +28,23 @@ def name_of(identifier: exp.Expr) -> Name:
     return Name(identifier.name, bool(identifier.args.get("quoted")), identifier)
 
 
-def match(statement: Statement, name: Name, candidates: Collection[str]) -> str | None:
+def match(
+    statement: Statement, name: Name, candidates: Collection[str], unlisted: bool = False
+) -> str | None:
+    """The candidate that a name means. `unlisted` says that there are others, in overflow."""
     if name.text in candidates:
         return name.text
     if name.exact:
         return None
     folded = fold_case(name.text)
     found = [text for text in candidates if len(text) == len(folded) and fold_case(text) == folded]
-    if len(found) > 1:
-        choices = join_words([f'"{text}"' for text in found], "or")
+    statement.inexact_names.extend(found)
+    if len(found) + unlisted > 1:
+        choices = join_words([f'"{text}"' for text in found + [name.text] * unlisted], "or")
         raise statement.error(
-            name.node, f"{name.text} could be {choices}", "write it in the same case as the key"
+            name.node,
+            f"{name.text} could be {choices}",
+            "put the key in double quotes, in its own case",
         )
     return found[0] if found else None
 
@@ -105,7 +111,8 @@ def find_output(
 ) -> tuple[Output, str] | None:
     """The one output that is known to have this name, and the name as it is spelled there."""
     known = [relation.names() for relation in relations]
-    spelled = match(statement, name, known[0] if len(known) == 1 else set().union(*known))
+    unlisted = any(o.expr.shape.inside.others for r in relations for o in r.outputs if o.star)
+    spelled = match(statement, name, known[0] if len(known) == 1 else set().union(*known), unlisted)
     if spelled is None:
         return None
     holders = [i for i, names in enumerate(known) if spelled in names]

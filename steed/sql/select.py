@@ -49,7 +49,9 @@ def _bind_select(context: Context, node: exp.Expr) -> Query:
     if isinstance(node, exp.SetOperation):
         raise context.statement.unsupported(node, node.key.upper())
     if not isinstance(node, exp.Select):
-        raise QueryError(f"{to_sql(node)} is not supported", hint="a query starts with SELECT")
+        error = context.statement.unsupported(node)
+        error.hint = error.hint or "a query starts with SELECT"
+        raise error
     context.statement.allow_only(node, _CLAUSES)
     return _SelectBinder(context, node).bind()
 

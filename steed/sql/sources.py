@@ -10,18 +10,20 @@ from typing import Protocol
 
 from sqlglot import exp
 
+from steed.model.kinds import join_words
 from steed.model.paths import closest
 from steed.model.shapes import INTEGER, Shape
 from steed.plan.calls import TRUE, call
 from steed.plan.expressions import Column, Expr, Field, conjuncts
 from steed.plan.nodes import Join, OneRow, Output, Plan, Project, Query, Scan, Unnest
-from steed.sql.dialect import Statement
+from steed.sql.dialect import Statement, to_sql
 from steed.sql.expressions import ExpressionBinder
 from steed.sql.functions import has_aggregate
 from steed.sql.literals import ParameterValues
 from steed.sql.scope import Relation, Scope, match, name_of
 from steed.storage.store import TableVersion
 
+_NO_TABLES = "there are none: name a database before the SQL, or put a file in single quotes"
 _JOIN_PARTS = frozenset(("this", "on", "side", "kind"))
 _TABLE_PARTS = frozenset(("this", "alias"))
 _UNNEST_PARTS = frozenset(("expressions", "alias", "offset"))
@@ -114,6 +116,8 @@ class FromBinder:
     def _item(self, node: exp.Expr) -> Plan:
         if not isinstance(node, exp.Table | exp.Subquery):
             raise self._statement.unsupported(node)
+        if node.args.get("db"):
+            raise self._statement.unsupported(node, f"the table name {to_sql(node)}")
         self._statement.allow_only(node, _TABLE_PARTS)
         if isinstance(node, exp.Subquery):
             return self._subquery(node)
@@ -136,8 +140,10 @@ class FromBinder:
         if table is None and (spelled := match(statement, name, tables.names())):
             table = tables.table(spelled)
         if table is None:
-            suggestion = closest(name.text, tables.names())
-            hint = f'did you mean "{suggestion}"?' if suggestion else "put a file in single quotes"
+            names = tables.names()
+            hint = f"the tables are {join_words(names[:20])}" if names else _NO_TABLES
+            if suggestion := closest(name.text, names):
+                hint = f'did you mean "{suggestion}"?'
             raise statement.error(written, f'there is no table "{name.text}"', hint)
         return table, name.text
 

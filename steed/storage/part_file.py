@@ -29,8 +29,8 @@ LAYOUTS = {"column": COLUMNS, "row": ROWS, "both": COLUMNS | ROWS}
 
 _MAGIC = b"STEEDPRT"
 _TRAILER = struct.Struct("<QQ8s")  # The footer's size and checksum, and the magic.
-# Version, layout, simple arrays; the sizes of the tree, the directory and the page table.
-_FOOTER = struct.Struct("<IHhQQQ")
+# The version and the layout; the sizes of the tree, the directory and the page table.
+_FOOTER = struct.Struct("<IIQQQ")
 _WRITE_SIZE = 1 << 20
 _ZSTD_LEVEL = 1
 
@@ -78,7 +78,7 @@ def write_part(
     try:
         tree, directory = encode_part(builder, write_page, LAYOUTS[layout], SIMPLE_ARRAYS)
         sections = (tree.to_bytes(), directory, (starts + offsets + checksums).tobytes())
-        head = _FOOTER.pack(FORMAT_VERSION, LAYOUTS[layout], SIMPLE_ARRAYS, *map(len, sections))
+        head = _FOOTER.pack(FORMAT_VERSION, LAYOUTS[layout], *map(len, sections))
         footer = compress(b"".join((head, *sections)))
         trailer = _TRAILER.pack(len(footer), checksum(footer), _MAGIC)
         files.write(descriptor, b"".join((*pending, footer, trailer)))
@@ -103,7 +103,7 @@ def open_part(record: PartRecord, path: Path, files: FileSystem, lease: object =
         raise reader.damaged("it is not the part that the catalog lists")
     footer = reader.unpack(reader.read_exactly(footer_start, footer_size), expected)
 
-    version, layout, simple_arrays, tree_size, directory_size, _ = _FOOTER.unpack_from(footer)
+    version, layout, tree_size, directory_size, _ = _FOOTER.unpack_from(footer)
     if version != FORMAT_VERSION:
         raise StorageError(f"{path} has format version {version}, which this Steed cannot read")
     directory_start = _FOOTER.size + tree_size
@@ -112,7 +112,7 @@ def open_part(record: PartRecord, path: Path, files: FileSystem, lease: object =
     try:
         tree = Tree.from_bytes(footer[_FOOTER.size : directory_start])
         directory = footer[directory_start:table_start]
-        columns = Columns(tree, directory, layout, simple_arrays, reader.read)
+        columns = Columns(tree, directory, layout, reader.read)
     except CorruptDataError as error:
         raise reader.damaged(str(error)) from error
     return PartFile(columns, reader.packed_size)
