@@ -2,6 +2,7 @@
 
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint64_t
 
+from steed_ext.intrinsics cimport wide_void
 from steed_ext.kinds cimport (
     ABSENT, BOOLEANS, FALSE, INTEGER, NIL, STRING, WRONG_KIND, is_value, no_value,
 )
@@ -61,7 +62,9 @@ def compare(int outcomes, Vector a not None, Vector b not None):
     return out
 
 
-cdef void compare_to_integer(int outcomes, Vector a, int64_t value, uint8_t* out) noexcept nogil:
+cdef wide_void compare_to_integer(
+    int outcomes, Vector a, int64_t value, uint8_t* out
+) noexcept nogil:
     # Every operator is one range test, or its opposite.
     cdef uint8_t inside = FALSE + (outcomes & EQUAL != 0)
     if not outcomes & EQUAL:
@@ -71,8 +74,7 @@ cdef void compare_to_integer(int outcomes, Vector a, int64_t value, uint8_t* out
     cdef const int64_t* words = a.words
     cdef const uint8_t* tags = a.tags
     cdef Py_ssize_t i, size = a.size
+    cdef uint8_t truth
     for i in range(size):
-        out[i] = inside ^ (<uint64_t>(words[i] - low) > span)
-    if a.kinds & ABSENT:
-        for i in range(size):
-            out[i] = out[i] if tags[i] == INTEGER else <uint8_t>NIL
+        truth = inside ^ (<uint64_t>(words[i] - low) > span)
+        out[i] = truth if tags[i] == INTEGER else <uint8_t>NIL

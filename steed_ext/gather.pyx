@@ -67,12 +67,22 @@ cpdef Vector pick(Vector references, uint8_t tag, list vectors, uint8_t otherwis
     if references.kinds != bit_of(tag):
         out.kinds |= bit_of(otherwise) | references.kinds & FAILURES
     out.constant = references.constant
+    cdef Cells cells = inputs.cells[0] if vectors else Cells(NULL, NULL, NULL, 0)
+    cdef uint8_t* out_tags = out.tags
+    cdef int64_t* out_words = out.words
+    cdef Py_ssize_t size = out.size
+    cdef bint is_plain = len(vectors) == 1 and references.kinds == bit_of(tag)
     with nogil:
-        for i in range(out.size):
-            if tags[i] == tag:
-                copy_cell(out, i, inputs.cells + source_in(words[i]), index_in(words[i]))
-            else:
-                out.tags[i] = tags[i] if tags[i] >= FAILED else otherwise
+        if is_plain and cells.moved == NULL:  # As after a filter on one part.
+            for i in range(size):
+                out_tags[i] = cells.tags[index_in(words[i])]
+                out_words[i] = cells.words[index_in(words[i])]
+        else:
+            for i in range(size):
+                if tags[i] == tag:
+                    copy_cell(out, i, inputs.cells + source_in(words[i]), index_in(words[i]))
+                else:
+                    out_tags[i] = tags[i] if tags[i] >= FAILED else otherwise
     return out
 
 

@@ -15,6 +15,13 @@ typedef __int128 steed_int128;
 #define UNDER_SANITIZER 0
 #endif
 
+// The return type of a plain loop that is also compiled for AVX2; the loader picks one.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !UNDER_SANITIZER
+#define steed_wide_void __attribute__((target_clones("avx2", "default"))) void
+#else
+#define steed_wide_void void
+#endif
+
 // Each `*_bits` function looks at 16 bytes and sets bit i where byte i passes its test.
 
 // Bytes that end a plain run in a JSON string: quote, backslash, control, not ASCII.

@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 cdef extern from "intrinsics.h" nogil:
     ctypedef long long int128 "steed_int128"
+    ctypedef void wide_void "steed_wide_void"
     const bint UNDER_SANITIZER
 
     uint32_t special_bits(const uint8_t* p)

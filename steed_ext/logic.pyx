@@ -98,29 +98,45 @@ def combine_runs(uint8_t decisive, Rows offsets not None, Vector truths not None
     return out
 
 
+# For each byte, the positions of its set bits, and how many there are.
+cdef int32_t BIT_POSITIONS[256][8]
+cdef uint8_t BIT_COUNTS[256]
+for _byte in range(256):
+    for _bit in range(8):
+        BIT_POSITIONS[_byte][BIT_COUNTS[_byte]] = _bit
+        BIT_COUNTS[_byte] += _byte >> _bit & 1
+
+
+cdef inline int32_t* put_positions(int32_t* out, uint8_t bits, int32_t first) noexcept nogil:
+    cdef int32_t[8] positions
+    cdef int i
+    for i in range(8):
+        positions[i] = first + BIT_POSITIONS[bits][i]
+    memcpy(out, positions, sizeof(positions))
+    return out + BIT_COUNTS[bits]
+
+
 def select(Vector values not None, uint32_t kinds):
     """The rows whose tag is in `kinds`."""
     cdef Rows rows = new_rows(values.size)
-    cdef int32_t* at = rows.at
+    cdef int32_t* out = rows.at
     cdef const uint8_t* tags = values.tags
-    cdef Py_ssize_t i, found = 0, done = 0, size = values.size
+    cdef Py_ssize_t i, done = 0, size = values.size
     cdef uint32_t bits
+    cdef uint8_t tag
     kinds &= values.kinds
     with nogil:
         if kinds and kinds & (kinds - 1) == 0 and kinds != FAILURES:
-            # Hopping from match to match wins only while matches are few.
-            while done + 16 <= size and found <= 64 + done // 16:
-                bits = equal_bits(tags + done, trailing_zeros(kinds))
-                while bits:
-                    at[found] = done + trailing_zeros(bits)
-                    found += 1
-                    bits &= bits - 1
+            tag = trailing_zeros(kinds)
+            while done + 16 <= size:  # No branch depends on the data.
+                bits = equal_bits(tags + done, tag)
+                out = put_positions(put_positions(out, bits & 255, done), bits >> 8, done + 8)
                 done += 16
         if kinds:
             for i in range(done, size):
-                at[found] = i
-                found += kinds & bit_of(tags[i]) != 0
-    rows.size = found
+                out[0] = i
+                out += kinds & bit_of(tags[i]) != 0
+    rows.size = out - rows.at
     return rows
 
 
