@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.documents import random_value
 from tests.support.oracle import assert_same, dump, load_lines, path_text, project
-from tests.support.routes import BOTH_LEVEL_FORMS, EVERY_ROUTE, assert_holds, exported
+from tests.support.routes import EVERY_ROUTE, EVERY_STORED_FORM, assert_holds, exported
 
 COLUMN_KEYS = 1024  # In one object; later keys overflow.
 
@@ -22,7 +22,7 @@ def wide(random, start, stop):
     return {f"k{i}": i if i % 20 else random_value(random, 2) for i in range(start, stop)}
 
 
-@pytest.mark.parametrize("route", ["default", "general", "tiny-threads"])
+@pytest.mark.parametrize("route", ["default", "general", "tiny-threads", "row", "both"])
 @pytest.mark.parametrize("place", PLACES)
 def test_overflow_over_several_appends(db, place):
     random = Random(place)
@@ -41,7 +41,7 @@ def test_overflow_over_several_appends(db, place):
         assert_same(exported(db.table("t"), map(path_text, paths)), wanted)
 
 
-@BOTH_LEVEL_FORMS
+@EVERY_STORED_FORM
 def test_overflow_keys_are_reached_by_path_and_by_entries(db):
     db.insert("t", ({"m": {f"u{i}": {"stake": i}}} for i in range(3000)))
     db.insert("t", {"m": {"u2999": {"stake": 1}, "u0": {"stake": 5}}})
@@ -53,7 +53,7 @@ def test_overflow_keys_are_reached_by_path_and_by_entries(db):
     assert len(schema) < 2 * COLUMN_KEYS + 10
 
 
-@BOTH_LEVEL_FORMS
+@EVERY_STORED_FORM
 def test_overflow_within_overflow(db):
     inner = {f"i{i}": [i] for i in range(1100)}
     expected = [{f"o{i}": inner if i in (3, 1050, 1099) else i for i in range(1100)}]
@@ -61,7 +61,7 @@ def test_overflow_within_overflow(db):
     assert_holds(db, expected)
 
 
-@BOTH_LEVEL_FORMS
+@EVERY_STORED_FORM
 def test_more_nodes_than_a_part_or_a_table_takes(db):
     expected = [{f"g{g}": {f"k{i}": i for i in range(1000)}} for g in range(90)]
     for start in range(0, 90, 18):

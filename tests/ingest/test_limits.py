@@ -40,8 +40,20 @@ def deepest_documents(route):
             assert db.sql(f"SELECT x.a FROM {shape} x").to_arrow().num_rows == 2
 
 
-def deepest_path():
+def deepest_conversions():
     with steed.connect() as db:
+        text = b"".join(nested(DEPTH, shape) for shape in ("o", "a", "oa"))
+        db.import_json("t", io.BytesIO(text))
+        for layout in ("row", "both", "column"):
+            db.table("t").convert(layout)
+            assert text_of(db.table("t").export) == text
+            assert db.table("t").inspect().paths
+        # The key, then each array and its element.
+        assert max(entry["d"] for entry in db.table("t").levels("a")) == 2 * DEPTH - 1
+
+
+def deepest_path(route):
+    with connect(route) as db:
         db.import_json("t", io.BytesIO(nested(DEPTH, "o")))
         path = ".".join("a" * DEPTH)
         assert text_of(lambda file: db.table("t").export(file, path)) == nested(DEPTH, "o")
@@ -86,25 +98,25 @@ def too_large(threads):
         assert len(db.table("t")) == 9002
 
 
-def distinct_keys(line, path):
+def distinct_keys(line, path, route):
     text = b"".join(line % (i, i) for i in range(300_000))
-    with steed.connect(threads=2) as db:
+    with connect(route) as db:
         db.import_json("t", io.BytesIO(text))
         assert text_of(db.table("t").export) == text
         assert len(db.table("t").schema) < 5000
         assert db.sql(f"SELECT sum({path}) FROM t").fetchall() == [(299_999,)]
 
 
-def one_wide_object():
+def one_wide_object(route):
     text = b"{%s}\n" % b",".join(b'"u%d":%d' % (i, i) for i in range(300_000))
-    with steed.connect(threads=2) as db:
+    with connect(route) as db:
         db.import_json("t", io.BytesIO(text[:-2] + b"," + text[1:]))
         assert list(db.table("t").documents()) == [{f"u{i}": i for i in range(300_000)}]
 
 
-def huge_record():
+def huge_record(route):
     text = b'{"body":"a"}\n{"body":"%s"}\n{"body":"b"}\n' % (b"z" * (40 << 20))
-    with steed.connect(threads=2) as db:
+    with connect(route) as db:
         db.import_json("t", io.BytesIO(text))
         assert text_of(db.table("t").export) == text
         assert db.sql("SELECT max(length(body)) FROM t").fetchall() == [(40 << 20,)]
@@ -119,19 +131,25 @@ def many_unclosed_lines():
 CASES = [
     (deepest_documents, "default"),
     (deepest_documents, "general"),
-    (deepest_path,),
+    (deepest_documents, "row"),
+    (deepest_conversions,),
+    (deepest_path, "default"),
+    (deepest_path, "row"),
     (too_deep, DEPTH + 1),
     (too_deep, 1_000_000),
     (too_large, 1),
     (too_large, 2),
-    (distinct_keys, b'{"u%d":%d}\n', "u299999"),
-    (distinct_keys, b'{"bets":{"u%d":{"stake":%d}}}\n', "bets.u299999.stake"),
-    (one_wide_object,),
-    (huge_record,),
+    (distinct_keys, b'{"u%d":%d}\n', "u299999", "default"),
+    (distinct_keys, b'{"bets":{"u%d":{"stake":%d}}}\n', "bets.u299999.stake", "default"),
+    (distinct_keys, b'{"bets":{"u%d":{"stake":%d}}}\n', "bets.u299999.stake", "row"),
+    (one_wide_object, "default"),
+    (one_wide_object, "row"),
+    (huge_record, "default"),
+    (huge_record, "row"),
     (many_unclosed_lines,),
 ]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case[0].__name__}{list(case[1:][-1:])}")
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case[0].__name__}{list(case[1:][-2:])}")
 def test_under_caps(case):
     run_capped(*case)

@@ -95,11 +95,11 @@ def test_schema_counts_each_kind_and_keeps_its_ids(db):
 
 def test_the_routes_do_store_differently(tmp_path):
     sizes = {}
-    for route in ("default", "general", "tiny"):
+    for route in ("default", "general", "tiny", "row", "both"):
         with connect(route, tmp_path / route) as db:
             db.insert("t", numbered(70))
         sizes[route] = [file.stat().st_size for file in part_files(tmp_path / route)]
         with connect("default", tmp_path / route) as db:  # A part says how it was written.
             assert_holds(db, numbered(70))
     assert len(sizes["tiny"]) >= 10
-    assert sizes["default"] != sizes["general"]
+    assert len({tuple(found) for found in sizes.values()}) == len(sizes)

@@ -9,7 +9,7 @@ import pytest
 import steed
 from tests.support.oracle import assert_same, load, load_lines
 from tests.support.processes import CHECKOUT, run
-from tests.support.routes import BOTH_LEVEL_FORMS, assert_holds
+from tests.support.routes import EVERY_STORED_FORM, assert_holds
 
 CASES = CHECKOUT.parent / "shared" / "cases"
 REAL = CHECKOUT.parent / "shared" / "real"
@@ -34,7 +34,7 @@ def expected_for(path):
     return load_lines((beside if beside.exists() else path).read_bytes())
 
 
-@BOTH_LEVEL_FORMS
+@EVERY_STORED_FORM
 @files(CASES, "*.json", "*.jsonl")
 def test_case(db, path):
     db.import_json("t", path)
@@ -89,7 +89,7 @@ def test_unnest(db):
         assert db.sql(f"SELECT count(*) FROM t{joins}").fetchall() == [(count,)]
 
 
-@BOTH_LEVEL_FORMS
+@EVERY_STORED_FORM
 @files(REAL, "*.json", "*.ndjson")
 def test_real_file(db, path):
     data = path.read_bytes()

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from tests.support.oracle import assert_same, strict
-from tests.support.routes import BOTH_LEVEL_FORMS, assert_holds
+from tests.support.routes import EVERY_STORED_FORM, assert_holds
 
 PAGE = 64 << 10
 
@@ -23,6 +23,7 @@ def integer_columns(random, size):
     return columns
 
 
+@pytest.mark.parametrize("route", ["default", "row"])
 @pytest.mark.parametrize("size", [1, 2, 8, 9, 10, 63, 64, 65, 1001])
 def test_integer_widths(db, size):
     columns = integer_columns(Random(size), size)
@@ -31,7 +32,7 @@ def test_integer_widths(db, size):
     assert_holds(db, expected)
 
 
-@BOTH_LEVEL_FORMS
+@EVERY_STORED_FORM
 @pytest.mark.parametrize("size", [31, 32, 33, 64, 65, 2049])
 def test_positions_from_one_to_all(db, size):
     random = Random(size)
@@ -47,7 +48,7 @@ def test_positions_from_one_to_all(db, size):
     assert_holds(db, expected)
 
 
-@BOTH_LEVEL_FORMS
+@EVERY_STORED_FORM
 @pytest.mark.parametrize("size", [4095, 4096, PAGE - 1, PAGE, PAGE + 1, 2 * PAGE + 1])
 def test_runs_that_end_around_a_page(db, size):
     random = Random(size)
@@ -57,7 +58,7 @@ def test_runs_that_end_around_a_page(db, size):
     assert_same(db.table("t").documents(), expected)
 
 
-@BOTH_LEVEL_FORMS
+@EVERY_STORED_FORM
 def test_long_columns_whole_and_by_the_row(db):
     random = Random(1)
     expected = [
@@ -81,6 +82,7 @@ def test_long_columns_whole_and_by_the_row(db):
     assert_same(db.table("t").documents(), expected)
 
 
+@pytest.mark.parametrize("route", ["default", "row"])
 def test_more_documents_than_one_part_takes(db):
     expected = [{"n": n, "s": str(n % 70_000)} for n in range((1 << 17) + 2)]
     db.insert("t", expected)

@@ -13,28 +13,15 @@ import steed
 from steed.storage.catalog import Catalog
 from steed.storage.filesystem import FileSystem
 from tests.support.documents import numbered
+from tests.support.failures import fail_once
 from tests.support.oracle import dump_lines
 from tests.support.processes import run
-from tests.support.routes import assert_holds, connect, part_files
+from tests.support.routes import EVERY_LAYOUT, assert_holds, connect, part_files
 
 KEPT = [{"kept": 1}]
 
 
-def fail_once(patch, operation, turn, error):
-    """Make one call fail. The list that is returned is empty until it has."""
-    real, calls, failed = getattr(FileSystem, operation), itertools.count(), []
-
-    def failing(*arguments):
-        if next(calls) == turn:
-            failed.append(turn)
-            raise error
-        return real(*arguments)
-
-    patch.setattr(FileSystem, operation, failing)
-    return failed
-
-
-@pytest.mark.parametrize("route", ["tiny", "tiny-threads"])
+@pytest.mark.parametrize("route", ["tiny", "tiny-threads", "tiny-threads-row"])
 @pytest.mark.parametrize("operation", ["create", "write", "sync"])
 def test_each_failure_in_turn(route, operation, write, tmp_path):
     source, path = write(dump_lines(numbered(24)) + b"a reject\n"), tmp_path / "db"
@@ -68,10 +55,12 @@ def test_an_interrupt_leaves_nothing(route, write, tmp_path, monkeypatch):
 
 
 def test_parts_are_synced_before_the_catalog_lists_them(tmp_path, monkeypatch):
-    events = []
+    events, commit = [], Catalog.commit
     with connect("tiny", tmp_path / "db") as db:
         monkeypatch.setattr(FileSystem, "sync", lambda _, path: events.append(path))
-        monkeypatch.setattr(Catalog, "append", lambda *_: events.append("commit"))
+        monkeypatch.setattr(
+            Catalog, "commit", lambda *arguments: events.append("commit") or commit(*arguments)
+        )
         db.insert("t", numbered(30))
     assert sorted(events[:-2]) == part_files(tmp_path / "db")
     assert events[-2:] == [tmp_path / "db" / "parts", "commit"]
@@ -92,11 +81,16 @@ def test_a_process_that_dies_mid_import_changes_nothing(tmp_path):
 
 
 @pytest.fixture
-def stored(tmp_path):
+def layout():
+    return "column"
+
+
+@pytest.fixture
+def stored(tmp_path, layout):
     """A database with one part of several pages, and its documents."""
     documents = [{**d, "id": Random(d["n"]).randbytes(40).hex()} for d in numbered(100)]
     with steed.connect(tmp_path / "db") as db:
-        db.insert("t", documents)
+        db.insert("t", documents, layout=layout)
     return tmp_path / "db", documents
 
 
@@ -105,6 +99,7 @@ def read_all(path):
         return list(db.table("t").documents())
 
 
+@pytest.mark.parametrize("layout", ["column", "row"])
 def test_flipped_bits_in_a_part(stored):
     path, documents = stored
     (part,) = part_files(path)
@@ -134,6 +129,39 @@ def test_a_query_gives_the_right_answer_or_reports_damage(stored):
     assert outcomes == {sum(document["n"] for document in documents), "damaged"}
 
 
+@pytest.mark.parametrize("layout", ["both"])
+def test_damage_to_one_layout_of_two(stored):
+    path, documents = stored
+    (part,) = part_files(path)
+    original, outcomes = part.read_bytes(), set()
+    queries = ("SELECT * FROM t", "SELECT * FROM t WHERE n >= 0")  # From columns, and from rows.
+    for at in range(0, len(original), 97):
+        part.write_bytes(original[:at] + bytes([original[at] ^ 16]) + original[at + 1 :])
+        damaged = []
+        for query in queries:
+            with steed.connect(path, threads=1) as db:
+                try:
+                    assert list(db.sql(query)) == documents
+                except steed.CorruptionError:
+                    damaged.append(query)
+        outcomes.add(tuple(damaged))
+    assert outcomes == {queries[:1], queries[1:], queries}
+
+
+@EVERY_LAYOUT
+def test_a_conversion_does_not_copy_damage(stored, layout):
+    path, documents = stored
+    (part,) = part_files(path)
+    original = part.read_bytes()
+    at = len(original) * 3 // 4  # Among the columns, where there are any.
+    part.write_bytes(original[:at] + bytes([original[at] ^ 1]) + original[at + 1 :])
+    with steed.connect(path) as db, pytest.raises(steed.CorruptionError):
+        db.table("t").convert("column" if layout == "row" else "row")
+    assert part_files(path) == [part]
+    part.write_bytes(original)
+    assert read_all(path) == documents
+
+
 @pytest.mark.parametrize("harm", ["emptied", "shortened", "removed", "swapped"])
 def test_a_part_that_is_not_the_one_written(stored, harm):
     path, _ = stored
@@ -157,6 +185,7 @@ def test_a_part_that_is_not_the_one_written(stored, harm):
         ("UPDATE parts SET documents = 99", steed.CorruptionError),
         ("UPDATE parts SET checksum = 7", steed.CorruptionError),
         ("UPDATE tables SET tree = x'00'", steed.CorruptionError),
+        ("UPDATE tables SET layout = 'row'", steed.CorruptionError),
         ("PRAGMA user_version = 99", steed.StorageError),
         ("PRAGMA application_id = 1", steed.StorageError),
     ],
@@ -169,6 +198,7 @@ def test_a_changed_catalog(stored, change, error):
         read_all(path)
 
 
+@EVERY_LAYOUT
 def test_a_failed_read_is_not_remembered(stored):
     path, documents = stored
     for turn in range(3):
