@@ -1,6 +1,7 @@
 """The ways to store documents and to run a query. No answer may depend on which is used."""
 
 import io
+import math
 from contextlib import contextmanager
 from itertools import product
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import pytest
 
 import steed
+from tests.support.routes import prefer_layout
 
 # Low enough that a handful of rows takes the routes meant for millions.
 _SMALL_THRESHOLDS = {
@@ -24,18 +26,30 @@ class Mode(NamedTuple):
     optimized: bool = True
     parts: int = 1
     general: bool = False  # Every path has full Dremel levels.
+    layout: str = "column"
 
     def __str__(self):
         return (
             f"threads{self.threads}-parts{self.parts}"
             + "-unoptimized" * (not self.optimized)
             + "-general" * self.general
+            + f"-{self.layout}" * (self.layout != "column")
         )
 
 
-EVERY_MODE = [Mode(*values) for values in product((1, 3), (True, False), (1, 4), (False, True))]
 PLAIN = Mode()
 PARALLEL = Mode(threads=3, parts=4)
+ROWS = Mode(layout="row")
+PARALLEL_ROWS = PARALLEL._replace(layout="row")
+BOTH = Mode(parts=2, layout="both")
+EVERY_MODE = [
+    *(Mode(*values) for values in product((1, 3), (True, False), (1, 4), (False, True))),
+    ROWS,
+    PARALLEL_ROWS,
+    Mode(optimized=False, parts=4, layout="row"),
+    BOTH,
+    Mode(threads=3, parts=4, general=True, layout="both"),
+]
 
 
 @contextmanager
@@ -48,7 +62,10 @@ def connect(mode):
             patch.setattr("steed.queries.optimize", lambda query: query)
         if mode.general:
             patch.setattr("steed.storage.part_file.SIMPLE_ARRAYS", -1)
+        if mode.layout == "both":  # Whole documents come from rows, however many are wanted.
+            patch.setattr("steed.plan.optimizer._FEW_DOCUMENTS", math.inf)
         with steed.connect(threads=mode.threads) as db:
+            prefer_layout(db, mode.layout)
             yield db
 
 

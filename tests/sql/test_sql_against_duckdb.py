@@ -11,7 +11,7 @@ import steed
 from bench import answers
 from bench.workloads.tweets import TWEETS
 
-from .modes import PARALLEL, PLAIN, Mode, connect, load
+from .modes import PARALLEL, PARALLEL_ROWS, PLAIN, ROWS, Mode, connect, load
 from .random_queries import DUCKDB_COLUMNS, QueryMaker, make_documents
 from .rows import SEED, assert_none_failed, assert_rows, difference, scaled
 
@@ -51,7 +51,7 @@ def test_random_queries(seed, tmp_path):
                 expected[query] = rows
 
     failures = {}
-    for mode in MODES:
+    for mode in (*MODES, (ROWS, PARALLEL_ROWS)[seed % 2]):
         with connect(mode) as db:
             for table, file in files.items():
                 load(db, table, file.read_text().split("\n"), mode.parts)
@@ -90,7 +90,7 @@ def tweets(tmp_path_factory):
         yield file, duck
 
 
-@pytest.mark.parametrize("mode", [PLAIN, PARALLEL], ids=str)
+@pytest.mark.parametrize("mode", [PLAIN, PARALLEL, PARALLEL_ROWS], ids=str)
 def test_the_benchmark_queries(tweets, mode):
     file, duck = tweets
     with connect(mode) as db:
@@ -107,9 +107,10 @@ def test_the_benchmark_queries(tweets, mode):
                     assert answers.difference(rows, expected, query.ordered) is None, text
 
 
-def test_paths_across_arrays_in_tweets(tweets):
+@pytest.mark.parametrize("mode", [PLAIN, ROWS], ids=str)
+def test_paths_across_arrays_in_tweets(tweets, mode):
     file, duck = tweets
-    with connect(PLAIN) as db:
+    with connect(mode) as db:
         db.import_json("tweets", file)
         rows = db.sql(
             "SELECT tag, count(*) FROM tweets, unnest(entities.hashtags.text) AS tag GROUP BY tag"
@@ -123,8 +124,8 @@ def test_paths_across_arrays_in_tweets(tweets):
     assert_rows(rows, expected)
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_enough_rows_to_pass_the_real_thresholds(threads, tmp_path):
+@pytest.mark.parametrize(("threads", "layout"), [(1, "column"), (3, "column"), (3, "row")])
+def test_enough_rows_to_pass_the_real_thresholds(threads, layout, tmp_path):
     """Hash tables grow, groups merge by partition, and sorts and joins come in several batches."""
     file = tmp_path / "t.jsonl"
     queries = (
@@ -145,7 +146,7 @@ def test_enough_rows_to_pass_the_real_thresholds(threads, tmp_path):
         )
         for third in range(3):
             duck.execute(f"COPY (FROM t WHERE id % 3 = {third}) TO '{file}' (FORMAT json)")
-            db.import_json("t", file)
+            db.import_json("t", file, layout=layout)
         for text in queries:
             rows, expected = db.sql(text).fetchall(), duck.execute(text).fetchall()
             assert answers.difference(rows, expected, ordered=True) is None, text

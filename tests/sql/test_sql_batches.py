@@ -10,7 +10,7 @@ from steed.execution.batch import Batch, concat_batches
 from steed_ext.memory import Rows
 from steed_ext.objects import from_objects, to_objects
 
-from .modes import PLAIN, connect
+from .modes import PLAIN, ROWS, connect
 from .rows import assert_rows, order_key
 
 COLUMNS = {
@@ -51,9 +51,10 @@ def stored_column(db, table, values):
     return vector
 
 
-def test_a_pickle_holds_its_own_rows_and_needs_no_database():
+@pytest.mark.parametrize("mode", [PLAIN, ROWS], ids=str)
+def test_a_pickle_holds_its_own_rows_and_needs_no_database(mode):
     values = [{"n": i, "words": [f"word {i}", {"deep": i / 2}]} for i in range(2000)]
-    with connect(PLAIN) as db:
+    with connect(mode) as db:
         batch = Batch(len(values), {0: stored_column(db, "t", values)})
         data = pickle.dumps(batch.take(Rows([1999, 3])))
     assert len(data) < 2000
@@ -86,10 +87,11 @@ def homes(keys, size, count=64):
     ],
     ids=lambda equal: repr(equal)[:30],
 )
-def test_equal_keys_land_together(equal):
+@pytest.mark.parametrize("mode", [PLAIN, ROWS], ids=str)
+def test_equal_keys_land_together(equal, mode):
     """Also across batches, whatever else a batch holds and wherever its vector came from."""
     found = set(homes([from_objects(equal)], len(equal)))
-    with connect(PLAIN) as db:
+    with connect(mode) as db:
         for i, value in enumerate(equal):
             for j, values in enumerate(([value], [value, "other", 7, [None]])):
                 stored = stored_column(db, f"t{i}_{j}", values)

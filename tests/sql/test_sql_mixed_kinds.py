@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from .modes import PARALLEL, PLAIN, Mode, connect, load
+from .modes import PARALLEL, PARALLEL_ROWS, PLAIN, ROWS, Mode, connect, load
 from .rows import SEED, assert_rows, order_key, parse_json, scaled
 
 INTEGERS = "0 1 -1 2 255 9007199254740992 9007199254740993 9223372036854775807 -9223372036854775808"
@@ -33,7 +33,7 @@ MIXES = {
     "scalars": f"{NUMBERS} {STRINGS} true false",
     "nested": f"{NUMBERS} {STRINGS} true false",
 }
-MODES = (PLAIN, PARALLEL, Mode(parts=30, general=True))
+MODES = (PLAIN, PARALLEL, Mode(parts=30, general=True), PARALLEL_ROWS)
 SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, "=": operator.eq, "<>": operator.ne}
 
 
@@ -156,7 +156,7 @@ def test_comparisons_with_constants(table):
     assert sorted(rows) == [(i,) for i, v in values.items() if order_key(v) in wanted], constants
 
 
-@pytest.mark.parametrize("mode", [PLAIN, PARALLEL], ids=str)
+@pytest.mark.parametrize("mode", [PLAIN, PARALLEL, ROWS], ids=str)
 @pytest.mark.parametrize(
     ("left", "right"), list(product(list(MIXES)[:4], ["integers", "floats", "scalars"]))
 )

@@ -1,11 +1,14 @@
 """Each rule alone, on the plan that the binder gives; then what EXPLAIN shows of them together."""
 
+from itertools import product
+
 import pytest
 
 from steed.plan import optimizer
 from steed.plan.explain import explain
 from steed.plan.expressions import columns_in, show
 from steed.plan.nodes import Query, map_inputs
+from tests.support.routes import EVERY_LAYOUT, LAYOUTS
 
 from .modes import PLAIN, connect
 
@@ -23,6 +26,9 @@ def db():
                     for i in range(start, start + 10)
                 ],
             )
+        for layout, start in product(LAYOUTS, range(0, 40, 10)):
+            part = db.sql("SELECT * FROM t WHERE a BETWEEN ? AND ?", [start, start + 9])
+            db.insert(f"t_{layout}", list(part), layout=layout)
         db.insert("u", [{"c": i, "d": i} for i in range(3)])
         yield db
 
@@ -259,7 +265,8 @@ def test_explain_names_the_paths_that_are_read(db, items, paths):
         ("rare > 0", 1, 1),
     ],
 )
-def test_statistics_prune_parts_and_never_rows(db, condition, parts, rows):
-    text = f"SELECT count(*) FROM t WHERE {condition}"
+@EVERY_LAYOUT
+def test_statistics_prune_parts_and_never_rows(db, layout, condition, parts, rows):
+    text = f"SELECT count(*) FROM t_{layout} WHERE {condition}"
     assert f"{parts} of 4 parts" in explained(db, text)[-1]
     assert db.sql(text).fetchall() == [(rows,)]

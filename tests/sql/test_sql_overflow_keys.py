@@ -7,7 +7,7 @@ import pytest
 
 import steed
 
-from .modes import PARALLEL, PLAIN, Mode, connect, load
+from .modes import BOTH, PARALLEL, PARALLEL_ROWS, PLAIN, ROWS, Mode, connect, load
 from .rows import assert_rows
 
 # Each part overflows by itself, and holds `shared` in a column or in the overflow by turns.
@@ -22,7 +22,11 @@ NESTED = [{"id": i, "m": members} for i, members in enumerate(MAPS)]
 AT_ROOT = [{"id": i} | members for i, members in enumerate(MAPS)]
 
 
-@pytest.fixture(scope="module", params=[PLAIN, PARALLEL, Mode(parts=2, general=True)], ids=str)
+@pytest.fixture(
+    scope="module",
+    params=[PLAIN, PARALLEL, Mode(parts=2, general=True), ROWS, PARALLEL_ROWS, BOTH],
+    ids=str,
+)
 def db(request):
     with connect(request.param) as db:
         load(db, "nested", list(map(json.dumps, NESTED)), request.param.parts)

@@ -5,9 +5,10 @@ from random import Random
 
 import pytest
 
-from .modes import PARALLEL, PLAIN, Mode, connect, load
+from .modes import BOTH, PARALLEL, PARALLEL_ROWS, PLAIN, ROWS, Mode, connect, load
 from .rows import SEED, assert_none_failed, difference, scaled
 
+MODES = (PLAIN, PARALLEL, Mode(parts=9, general=True), ROWS, PARALLEL_ROWS, BOTH)
 MISSING = object()
 EACH = "*"
 STEPS = ("a", "a", "b", "b", 0, 1, -1, EACH, slice(1, 3))
@@ -64,12 +65,16 @@ def _cases(documents, steps):
         [(i,) for i, value in enumerate(values) if value is None],
     )
     yield (
+        f"SELECT id, t FROM t WHERE {path} IS NOT NULL AND id < 9",
+        [(i, documents[i]) for i, value in enumerate(values[:9]) if value is not None],
+    )
+    yield (
         f"SELECT id FROM t WHERE {path} IS MISSING",
         [(i,) for i, value in enumerate(found) if value is MISSING],
     )
 
 
-@pytest.mark.parametrize("mode", [PLAIN, PARALLEL, Mode(parts=9, general=True)], ids=str)
+@pytest.mark.parametrize("mode", MODES, ids=str)
 @pytest.mark.parametrize("seed", range(SEED, SEED + scaled(2)))
 def test_random_paths(seed, mode):
     random = Random(f"{seed}{mode}")

@@ -12,14 +12,14 @@ import pytest
 
 import steed
 
-from .modes import PARALLEL, PLAIN, Mode, connect, load
+from .modes import BOTH, PARALLEL, PARALLEL_ROWS, PLAIN, Mode, connect, load
 from .random_queries import QueryMaker, make_documents
 from .rows import SEED, assert_rows, scaled
 
 JSON_TEXT = pa.json_()
 
 
-@pytest.fixture(params=[PLAIN, PARALLEL, Mode(general=True)], ids=str)
+@pytest.fixture(params=[PLAIN, PARALLEL, Mode(general=True), PARALLEL_ROWS, BOTH], ids=str)
 def mode(request):
     return request.param
 
