@@ -6,6 +6,7 @@ import pty
 import signal
 import subprocess
 from contextlib import suppress
+from dataclasses import asdict
 
 import pytest
 
@@ -13,6 +14,7 @@ import steed
 from tests.support.documents import numbered
 from tests.support.oracle import assert_same, dump_lines, load, load_lines
 from tests.support.processes import ENVIRONMENT, STEED, run
+from tests.support.routes import assert_holds, part_files, part_layouts
 
 HOSTILE = "\x1b[2J\x07\x9b\x7f\r\u202e\ud83d [bold]x[/nope]"
 
@@ -52,7 +54,7 @@ def path(tmp_path_factory):
     path = tmp_path_factory.mktemp("cli") / "db"
     with steed.connect(path) as db:
         db.insert("t", numbered(6))
-        db.insert("long", numbered(20_000))
+        db.insert("long", numbered(20_000), layout="both")
         db.insert("hostile", {HOSTILE: HOSTILE, "list": [HOSTILE]})
     return path
 
@@ -103,12 +105,70 @@ def test_schema(path):
     assert all(list(node) == ["id", "path", "kind", "count", "simple"] for node in nodes)
     assert ("in[*].x", "integer", 4, True) in [tuple(node.values())[1:] for node in nodes]
     lines = output("schema", path, "t", "--format", "table").decode().splitlines()
-    assert lines[0].split() == ["n", "integer", "6"]
+    assert lines[0].split() == ["s", "n", "integer", "6"]
+
+
+def test_schema_marks_simple_paths_and_gives_their_share(tmp_path):
+    with steed.connect(tmp_path / "db") as db:
+        db.insert("t", {"a": 1, "b": [{"c": 1, "d": [2]}], "e": {"f": None}})
+    *lines, _, share = output("schema", tmp_path / "db", "t", "--format", "table").split(b"\n")[:-1]
+    assert {line[2:].split()[0]: line[:1] for line in lines} == {
+        **dict.fromkeys([b"a", b"b", b"b[*]", b"b[*].c", b"e", b"e.f"], b"s"),
+        **dict.fromkeys([b"b[*].d", b"b[*].d[*]"], b" "),
+    }
+    assert b"3 of 4 leaf paths (75%)" in share
 
 
 def test_tables(path):
-    rows = [tuple(row.values()) for row in load_lines(output("tables", path))]
-    assert rows == [("hostile", 1), ("long", 20_000), ("t", 6)]
+    assert load_lines(output("tables", path)) == [
+        {"name": "hostile", "documents": 1, "layout": "column"},
+        {"name": "long", "documents": 20_000, "layout": "both"},
+        {"name": "t", "documents": 6, "layout": "column"},
+    ]
+
+
+def test_layout_convert_and_replace(tmp_path, write):
+    path, source = tmp_path / "db", write(dump_lines(numbered(4)))
+
+    def assert_table(layout, documents):
+        with steed.connect(path, read_only=True) as db:
+            assert part_layouts(db.table("t")) == [layout] * len(part_files(path))
+            assert db.table("t").layout == layout
+            assert_holds(db, documents)
+
+    steed_command("import", path, "t", source, "--layout", "row")
+    steed_command("import", path, "t", source)
+    _, errors = steed_command("import", path, "t", source, "--layout", "both", status=2)
+    assert "has the layout row" in errors
+    assert_table("row", numbered(4) * 2)
+    out, errors = steed_command("convert", path, "t", "--layout", "both", "--threads", 2)
+    assert (out, errors) == (b"", "t now has the layout both\n")
+    assert_table("both", numbered(4) * 2)
+    steed_command("import", path, "t", "-", "--replace", stdin=b'{"a":1}\n{', status=1)
+    assert_table("both", numbered(4) * 2)
+    steed_command("import", path, "t", "-", "--replace", "--layout", "column", stdin=b'{"a":1}')
+    assert_table("column", [{"a": 1}])
+
+
+def test_inspect(path):
+    with steed.connect(path, read_only=True) as db:
+        found = db.table("long").inspect("in")
+    lines = load_lines(output("inspect", path, "long", "in"))
+    assert lines == list(map(asdict, found.parts + found.paths))
+    shown = output("inspect", path, "long", "--format", "table").decode()
+    for word in (found.parts[0].file, "both", "in[*].x", "dictionary", "records"):
+        assert word in shown
+
+
+def test_inspect_levels(path):
+    lines = output("inspect", path, "t", "in.x", "--levels").splitlines()
+    assert lines[:4] == [
+        b'{"value":null,"r":0,"d":1}',
+        b'{"value":1,"r":0,"d":4}',
+        b'{"value":2,"r":0,"d":4}',
+        b'{"value":null,"r":1,"d":3}',
+    ]
+    assert len(lines) == 8
 
 
 def test_export_of_some_paths_to_a_file(path, tmp_path):
@@ -126,6 +186,11 @@ def test_export_of_some_paths_to_a_file(path, tmp_path):
         (1, ["schema", "DB", "nope"], "no table"),
         (1, ["export", "DB", "t", "--paths", "nope"], "no field"),
         (1, ["import", "DB", "t", "nope.json"], "no file"),
+        (1, ["convert", "DB", "nope", "--layout", "row"], "no table"),
+        (1, ["inspect", "DB", "t", "nope", "--levels"], "no field"),
+        (2, ["convert", "DB", "t"], "--layout"),
+        (2, ["import", "DB", "t", "-", "--layout", "rows"], "rows"),
+        (2, ["inspect", "DB", "t", "--levels"], "PATH"),
         (2, ["nope"], "No such command"),
         (2, ["import", "DB", "t"], "Missing argument"),
         (2, ["query", "DB", "SELECT", "1"], "quotes"),
@@ -145,7 +210,15 @@ def test_help_and_version():
 
 
 @pytest.mark.parametrize(
-    "words", [["query", "SELECT 1"], ["schema", "t"], ["export", "t"], ["tables"]]
+    "words",
+    [
+        ["query", "SELECT 1"],
+        ["schema", "t"],
+        ["export", "t"],
+        ["tables"],
+        ["inspect", "t"],
+        ["convert", "t", "--layout", "row"],
+    ],
 )
 def test_only_import_creates_a_database(tmp_path, words):
     _, errors = steed_command(words[0], tmp_path / "db", *words[1:], status=1)
@@ -183,7 +256,9 @@ def test_an_interrupt_exits_with_130_and_stores_nothing(tmp_path):
         assert db.tables() == []
 
 
-@pytest.mark.parametrize("words", [["query", "SELECT * FROM hostile"], ["schema", "hostile"]])
+@pytest.mark.parametrize(
+    "words", [["query", "SELECT * FROM hostile"], ["schema", "hostile"], ["inspect", "hostile"]]
+)
 def test_tables_show_control_characters_as_text(path, words):
     shown = output(words[0], path, words[1], "--format", "table").decode()
     assert shown.replace("\n", "").isprintable()
