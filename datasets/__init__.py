@@ -1,6 +1,7 @@
 """Seeded generators of JSON lines that are as wide, sparse and hard to compress as real streams.
 
     python -m datasets tweets tweets.jsonl --size 1GB
+    python -m datasets tweets tweets.pb --size 1GB --format protobuf
 
     datasets.generate("bluesky", "events.jsonl", count=10_000, seed=7)
     documents = [json.loads(line) for line in datasets.lines("github", count=100)]
@@ -8,6 +9,6 @@
 All names, text and addresses are made up. `sample-tweets.jsonl` is the first 100 tweets of seed 0.
 """
 
-from datasets.streams import GENERATORS, generate, lines, parse_size
+from datasets.streams import FORMATS, GENERATORS, convert_tweets, generate, lines, parse_size
 
-__all__ = ["GENERATORS", "generate", "lines", "parse_size"]
+__all__ = ["FORMATS", "GENERATORS", "convert_tweets", "generate", "lines", "parse_size"]

@@ -2,16 +2,15 @@
 
 import os
 import re
-from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import count as count_from
-from multiprocessing import get_context
 from pathlib import Path
 
-from datasets import bluesky, github, tweets
+from datasets import bluesky, github, tweet_protobuf, tweets
 from datasets.chance import Dice
+from datasets.parallel import ordered_map
 
 # Each block has dice of its own, so this number is part of what a seed means.
 BLOCK_LINES = 500
@@ -21,6 +20,7 @@ GENERATORS: dict[str, Callable[[Dice, int, int], bytes]] = {
     "bluesky": bluesky.line,
     "github": github.line,
 }
+FORMATS = ("json", "protobuf")
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
 
 
@@ -49,7 +49,8 @@ def lines(
     if (size is None) == (count is None):
         raise ValueError("give either a size or a count")
     remaining = size or count or 0
-    with closing(_blocks(name, seed, processes)) as blocks:
+    starts = count_from(0, BLOCK_LINES)
+    with closing(ordered_map(partial(_block, name, seed), starts, processes)) as blocks:
         for line in (line for block in blocks for line in block):
             if remaining <= 0:
                 return
@@ -65,37 +66,45 @@ def generate(
     count: int | None = None,
     seed: int = 0,
     processes: int = 1,
+    format: str = "json",
 ) -> int:
-    """Write `lines` to a file, which appears only when it is whole, and give their number."""
+    """Write `lines` to a file, and give their number.
+
+    Tweets can be written as `protobuf`. They are the same tweets, as `size` counts bytes of JSON.
+    """
+    if format not in FORMATS:
+        raise ValueError(f"no format is named {format!r}; choose from {', '.join(FORMATS)}")
+    if format == "protobuf" and name != "tweets":
+        raise ValueError("only tweets have a Protobuf schema")
+    with closing(lines(name, size=size, count=count, seed=seed, processes=processes)) as found:
+        return _write(path, found if format == "json" else tweet_protobuf.frames(found, processes))
+
+
+def convert_tweets(
+    source: str | os.PathLike[str], path: str | os.PathLike[str], *, processes: int = 1
+) -> int:
+    """Write a file of JSON tweets as Protobuf, and give their number."""
+    with open(source, "rb") as file:
+        return _write(path, tweet_protobuf.frames(file, processes))
+
+
+def _write(path: str | os.PathLike[str], records: Generator[bytes, None, None]) -> int:
+    """Write a file, which appears only when it is whole, and count its records."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
+    unfinished = target.with_name(f"{target.name}.{os.getpid()}.partial")
     written = 0
     try:
-        with partial.open("wb") as file:
-            for line in lines(name, size=size, count=count, seed=seed, processes=processes):
-                file.write(line)
+        with closing(records), unfinished.open("wb") as file:
+            for record in records:
+                file.write(record)
                 written += 1
-        partial.replace(target)
+        unfinished.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)
     return written
 
 
 def _block(name: str, seed: int, first: int) -> list[bytes]:
     dice, line = Dice(f"{seed} {name} {first}"), GENERATORS[name]
     return [line(dice, seed, index) for index in range(first, first + BLOCK_LINES)]
-
-
-def _blocks(name: str, seed: int, processes: int) -> Generator[list[bytes], None, None]:
-    starts = count_from(0, BLOCK_LINES)
-    if processes == 1:
-        yield from (_block(name, seed, first) for first in starts)
-        return
-    # Forking is unsafe in a caller that has threads.
-    with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
-        pending: deque[Future[list[bytes]]] = deque()
-        for first in starts:
-            pending.append(pool.submit(_block, name, seed, first))
-            if len(pending) > 2 * processes:
-                yield pending.popleft().result()

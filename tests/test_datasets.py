@@ -3,15 +3,18 @@
 import json
 from collections import Counter, defaultdict
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 import pytest
 import zstandard
 from click.testing import CliRunner
+from google.protobuf import proto
 
 import datasets
 from datasets.__main__ import main
 from datasets.streams import BLOCK_LINES
+from datasets.tweet_protobuf import frames, tweet_class
 
 COUNTS = {"tweets": 4000, "bluesky": 10_000, "github": 4000}
 
@@ -139,6 +142,78 @@ def test_hashtags_are_skewed_and_point_into_the_text():
             tags[tag["text"]] += 1
     assert max(tags.values()) > 10
     assert len(tags) > 0.4 * tags.total()
+
+
+def messages(data):
+    stream = BytesIO(data)
+    return list(iter(lambda: proto.parse_length_prefixed(tweet_class(), stream), None))
+
+
+def as_json(value):
+    """Read a Protobuf value as JSON would hold it, with the fields that are unset left out."""
+    if isinstance(value, str | int | float):
+        return value
+    if not hasattr(value, "DESCRIPTOR"):
+        return dict(value) if hasattr(value, "keys") else [as_json(item) for item in value]
+    found = {
+        field.name: as_json(getattr(value, field.name))
+        for field in value.DESCRIPTOR.fields
+        if not field.has_presence or value.HasField(field.name)
+    }
+    return found.popitem()[1] if value.DESCRIPTOR.name in ("Ring", "Position") else found
+
+
+def without_blanks(value):
+    """Drop nulls and empty arrays, which Protobuf cannot tell from absent keys."""
+    if isinstance(value, dict):
+        return {k: without_blanks(v) for k, v in value.items() if v is not None and v != []}
+    return [without_blanks(item) for item in value] if isinstance(value, list) else value
+
+
+def test_protobuf_tweets_lose_nothing_and_gain_nothing():
+    found = messages(b"".join(frames(lines("tweets"))))
+    for message, tweet in zip(found, documents("tweets"), strict=True):
+        # As text, false is not 0 and 1.0 is not 1.
+        expected = json.dumps(without_blanks(tweet), sort_keys=True)
+        assert json.dumps(without_blanks(as_json(message)), sort_keys=True) == expected
+
+
+def test_every_route_gives_the_same_protobuf_tweets(tmp_path):
+    source, out = tmp_path / "tweets.jsonl", tmp_path / "tweets.pb"
+    count = datasets.generate("tweets", source, size=5_000_000)
+    expected = b"".join(frames(lines("tweets")[:count]))
+    options = ["--size", "5MB", "--format", "protobuf", "--processes", "2"]
+    assert CliRunner().invoke(main, ["tweets", str(out), *options]).exit_code == 0
+    assert out.read_bytes() == expected
+    assert datasets.convert_tweets(source, tmp_path / "twin.pb") == count > 2 * BLOCK_LINES
+    assert (tmp_path / "twin.pb").read_bytes() == expected
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"mood": 1}',
+        '{"mood": null}',
+        '{"user": {"mood": 1}}',
+        '{"entities": {"urls": [{"mood": null}]}}',
+        '{"id": "1"}',
+        '{"id": 1.5}',
+        "[]",
+    ],
+)
+def test_a_tweet_that_does_not_fit_the_schema_is_an_error(line, tmp_path):
+    source = tmp_path / "tweets.jsonl"
+    source.write_text(line)
+    with pytest.raises(ValueError, match=r"does not fit tweet\.proto"):
+        datasets.convert_tweets(source, tmp_path / "tweets.pb")
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_only_tweets_can_be_protobuf(tmp_path):
+    options = ["--count", "5", "--format", "protobuf"]
+    result = CliRunner().invoke(main, ["github", str(tmp_path / "out.pb"), *options])
+    assert result.exit_code == 2
+    assert "only tweets" in result.output
 
 
 def test_bluesky_mix():
