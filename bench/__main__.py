@@ -2,24 +2,25 @@
 
 import os
 import sys
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
-from zlib import crc32
+from typing import Any
 
 import click
 
 import datasets
-from bench import report
-from bench.answers import disagreements
-from bench.engines import ENGINES, STEED_FORMS
+from bench import protobuf, report
+from bench.answers import disagreements, has_failed
+from bench.engines import ENGINES, STEED_PROTOBUF
 from bench.engines.base import WARM_UP_RUNS
-from bench.figures import Setup
+from bench.figures import Figures, Setup
+from bench.files import CORES, DATA, generated_file, protobuf_twin
 from bench.measure import measure
 from bench.workloads import WORKLOADS
 
-DATA = Path(__file__).resolve().parent.parent / ".data"
-CORES = os.cpu_count() or 1
 POSITIVE = click.IntRange(1)
 
 
@@ -28,16 +29,6 @@ def _engine_names(text: str) -> list[str]:
     if unknown := [name for name in names if name not in ENGINES]:
         raise ValueError(f"no engine is named {unknown[0]!r}; choose from {', '.join(ENGINES)}")
     return names
-
-
-def _generated_file(dataset: str, size: int, seed: int) -> Path:
-    """Generate a file, or find it from an earlier run of the same generator."""
-    fingerprint = crc32(b"".join(datasets.lines(dataset, count=500, seed=seed)))
-    file = DATA / f"{dataset}-{size}-{fingerprint:08x}.jsonl"
-    if not file.exists():
-        click.echo(f"generating {file}", err=True)
-        datasets.generate(dataset, file, size=size, seed=seed, processes=CORES)
-    return file
 
 
 @click.command(context_settings={"show_default": True})
@@ -59,7 +50,18 @@ def _generated_file(dataset: str, size: int, seed: int) -> Path:
 )
 @click.option("--imports", type=POSITIVE, default=3, help="Timed imports for each engine.")
 @click.option("--runs", type=POSITIVE, default=25, help="Timed runs of each query.")
-@click.option("--engines", type=_engine_names, default=",".join(ENGINES), metavar="NAME,...")
+@click.option(
+    "--only",
+    type=click.Choice(["json", "protobuf"]),
+    help="Run one section: the imports and queries of JSON, or the imports of Protobuf.",
+)
+@click.option(
+    "--engines",
+    type=_engine_names,
+    default=",".join(ENGINES),
+    metavar="NAME,...",
+    help="Of the JSON section.",
+)
 @click.option(
     "--scratch",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
@@ -80,34 +82,73 @@ def main(
     cache: int,
     imports: int,
     runs: int,
+    only: str | None,
     engines: list[str],
     scratch: Path | None,
     output: Path | None,
 ) -> None:
     """Time Steed and its peers, one at a time. Exit with 1 if answers differ or Steed fails."""
     workload = WORKLOADS[workload_name]
-    file = file or _generated_file(workload.dataset, size, seed)
-    try:
-        literals = workload.literals(file, WARM_UP_RUNS + runs, Random(seed))
-    except ValueError as error:
-        raise click.ClickException(f"cannot fit the queries to the file: {error}") from error
-    setup = Setup(workload, file, threads, cache, imports, runs, literals)
+    file = file or generated_file(workload.dataset, size, seed)
+    setup = Setup(workload, file, threads, cache, imports, runs, literals=[])
+    output = output or DATA / f"bench-{workload_name}.json"
 
-    results = {}
+    figures: dict[str, Any] = {}
+    failed = False
     # The system's temporary directory may be in memory, where a sync costs nothing.
     scratch = scratch or DATA
     scratch.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="scratch-", dir=scratch) as directory:
         os.chmod(directory, 0o711)  # A server's user must pass through.
-        for name in engines:
-            click.echo(f"measuring {name}", err=True)
-            results[name] = measure(name, setup, Path(directory) / name)
-
-    problems = list(disagreements(workload, results))
-    report.show(setup, results, problems)
-    report.save(output or DATA / f"bench-{workload_name}.json", setup, results, problems)
-    if problems or any(results[name].errors() for name in results if name in STEED_FORMS):
+        if only != "protobuf":
+            figures, failed = _json_section(setup, engines, seed, Path(directory))
+            report.save(output, setup, figures)
+        if only != "json" and (section := _protobuf_section(setup, Path(directory), bool(only))):
+            report.save(output, setup, figures | {"protobuf": report.protobuf_figures(section)})
+            failed |= has_failed(section.results, section.problems())
+    if failed:
         sys.exit(1)
+
+
+def _json_section(
+    setup: Setup, engines: list[str], seed: int, directory: Path
+) -> tuple[dict[str, Any], bool]:
+    """Measure and show. Give the figures to save, and whether the section failed."""
+    try:
+        literals = setup.workload.literals(setup.file, WARM_UP_RUNS + setup.runs, Random(seed))
+    except ValueError as error:
+        raise click.ClickException(f"cannot fit the queries to the file: {error}") from error
+    setup = replace(setup, literals=literals)
+    results = _measure_each(dict.fromkeys(engines, setup), directory, imports_only=False)
+    problems = list(disagreements(setup.workload, results))
+    report.show(setup, results, problems)
+    failed = has_failed(results, problems)
+    return report.json_figures(setup, results, problems), failed
+
+
+def _protobuf_section(setup: Setup, directory: Path, required: bool) -> protobuf.Section | None:
+    """Measure and show, unless the file has tweets that the schema cannot hold."""
+    try:
+        setups = protobuf.setups(setup, protobuf_twin(setup.file))
+    except ValueError as error:
+        if required:
+            raise click.ClickException(f"cannot convert the file: {error}") from error
+        click.echo(f"The Protobuf section is left out, as {error}")
+        return None
+    results = _measure_each(setups, directory, imports_only=True)
+    section = protobuf.Section(setups[STEED_PROTOBUF], results)
+    report.show_protobuf(section)
+    return section
+
+
+def _measure_each(
+    setups: Mapping[str, Setup], directory: Path, imports_only: bool
+) -> dict[str, Figures]:
+    results = {}
+    for name, setup in setups.items():
+        click.echo(f"measuring {name}", err=True)
+        results[name] = measure(name, setup, directory / name, imports_only)
+    return results
 
 
 if __name__ == "__main__":

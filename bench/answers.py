@@ -5,7 +5,7 @@ from decimal import Decimal
 from math import isclose
 from typing import Any
 
-from bench.engines import STEED_FORMS
+from bench.engines import is_steed
 from bench.engines.base import Rows
 from bench.figures import Figures
 from bench.workloads import Workload
@@ -19,7 +19,7 @@ def disagreements(workload: Workload, results: Mapping[str, Figures]) -> Iterato
     The reference is the first peer among the engines that made the most runs. Every engine's runs
     start from the same literals, so one that made fewer is compared as far as it went.
     """
-    peers_first = sorted(results, key=lambda name: name in STEED_FORMS)
+    peers_first = sorted(results, key=is_steed)
     for query in (*workload.queries, workload.fetch, workload.on_file):
         answered = [
             (name + label.removeprefix(query.name), figures.answers)
@@ -34,6 +34,11 @@ def disagreements(workload: Workload, results: Mapping[str, Figures]) -> Iterato
                 if found := difference(rows, expected[run], query.ordered):
                     yield f"{query.name}, run {run + 1}: {name} against {reference}: {found}"
                     break
+
+
+def has_failed(results: Mapping[str, Figures], problems: list[str]) -> bool:
+    """Say whether answers differ or Steed had an error. A peer's error is only reported."""
+    return bool(problems) or any(results[name].errors() for name in results if is_steed(name))
 
 
 def difference(rows: Rows, expected: Rows, ordered: bool) -> str | None:

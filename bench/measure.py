@@ -9,15 +9,18 @@ from pathlib import Path
 from typing import TypeVar
 
 from bench import stages
-from bench.engines import STEED_FORMS, engine_class
+from bench.engines import engine_class, is_steed
 from bench.engines.base import Engine, NotInstalledError
 from bench.figures import Figures, Setup
 
 T = TypeVar("T")
 
 
-def measure(name: str, setup: Setup, directory: Path) -> Figures:
-    """Measure an engine. If it fails, the figures say why, and keep what came before."""
+def measure(name: str, setup: Setup, directory: Path, imports_only: bool = False) -> Figures:
+    """Measure an engine. If it fails, the figures say why, and keep what came before.
+
+    With `imports_only`, each query is asked once, to check what was stored.
+    """
 
     def isolated(task: Callable[[Engine, Setup], T]) -> T:
         """Run a task in a new process. Any failure, a crash included, is a RuntimeError."""
@@ -34,14 +37,17 @@ def measure(name: str, setup: Setup, directory: Path) -> Figures:
             figures.import_seconds.append(seconds)
             if peak_bytes:
                 figures.import_peak_bytes.append(peak_bytes)
-            if seconds > stages.SLOW_SECONDS and name not in STEED_FORMS:
+            if seconds > stages.SLOW_SECONDS and not is_steed(name):
                 break
         stage = "queries"
         figures.disk_bytes, figures.settings = isolated(stages.settle)
+        if imports_only:
+            figures.queries = isolated(stages.answer_queries)
+            return figures
         figures.queries = isolated(stages.time_queries)
         stage = "the raw file"
         figures.queries |= isolated(stages.time_file)
-        if name in STEED_FORMS:
+        if is_steed(name):
             stage = "first runs"
             figures.queries |= isolated(stages.time_first_runs)
             stage = "export"

@@ -14,6 +14,7 @@ from rich.table import Table
 
 from bench.engines import STEED_FORMS, SUBJECT
 from bench.figures import Figures, Setup
+from bench.protobuf import Section
 from bench.summary import Line, ratios, summarize
 
 _UNITS = {"s": (1, 2), "ms": (1e3, 2), "MB": (1e-6, 0)}  # The scale and the decimal places.
@@ -25,8 +26,7 @@ def show(setup: Setup, results: Mapping[str, Figures], problems: list[str]) -> N
     peers = [name for name in present if name not in STEED_FORMS]
     forms = [name for name in present if name in STEED_FORMS]
 
-    # Rich would cut figures short to fit a narrow terminal.
-    console = Console(width=200, highlight=False)
+    console = _console()
     console.print(
         f"{setup.workload.dataset}: {setup.file.stat().st_size / 1e6:,.0f} MB, "
         f"{setup.threads} threads, medians of {setup.imports} imports and {setup.runs} runs"
@@ -39,6 +39,28 @@ def show(setup: Setup, results: Mapping[str, Figures], problems: list[str]) -> N
     if found := ratios(setup.workload, lines):
         console.print(_ratio_table(found))
     console.print("\n".join(_notes(setup, results, problems)), markup=False, soft_wrap=True)
+
+
+def show_protobuf(section: Section) -> None:
+    setup, results, console = section.setup, section.results, _console()
+    console.print(
+        f"tweets as Protobuf: {setup.file.stat().st_size / 1e6:,.0f} MB, {setup.threads} threads, "
+        f"medians of {setup.imports} imports; the column {SUBJECT} is the same tweets as JSON"
+    )
+    names = [name for name, figures in results.items() if not figures.absent]
+    table = _table(_measured(section.lines(), names), names, results, with_ratio=False)
+    rates = section.rates()
+    table.add_row("documents a second", *(f"{rates[n]:,.0f}" if n in rates else "-" for n in names))
+    console.print(table)
+    if found := section.ratios():
+        console.print(_ratio_table(found))
+    notes = _notes(setup, results, section.problems())
+    console.print("\n".join(notes), markup=False, soft_wrap=True)
+
+
+def _console() -> Console:
+    # Rich would cut figures short to fit a narrow terminal.
+    return Console(width=200, highlight=False)
 
 
 def _measured(lines: list[Line], names: list[str]) -> list[Line]:
@@ -114,11 +136,23 @@ def _remarks(setup: Setup, figures: Figures) -> Iterator[str]:
             yield f"{len(found.seconds)} of {asked} {label} timed"
 
 
-def save(path: Path, setup: Setup, results: Mapping[str, Figures], problems: list[str]) -> None:
+def json_figures(
+    setup: Setup, results: Mapping[str, Figures], problems: list[str]
+) -> dict[str, Any]:
     lines = summarize(setup.workload, results)
+    found = _figures(lines, ratios(setup.workload, lines), results, problems)
+    return found | {"literals": setup.literals}
+
+
+def protobuf_figures(section: Section) -> dict[str, Any]:
+    found = _figures(section.lines(), section.ratios(), section.results, section.problems())
+    return {"file": _file(section.setup.file), "documents_a_second": section.rates(), **found}
+
+
+def save(path: Path, setup: Setup, figures: Mapping[str, Any]) -> None:
     document = {
         "workload": setup.workload.dataset,
-        "file": {"name": setup.file.name, "bytes": setup.file.stat().st_size},
+        "file": _file(setup.file),
         "threads": setup.threads,
         "cache_bytes": setup.cache_bytes,
         "machine": {
@@ -127,14 +161,28 @@ def save(path: Path, setup: Setup, results: Mapping[str, Figures], problems: lis
             "cores": os.cpu_count(),
             "python": platform.python_version(),
         },
-        "summary": [asdict(line) for line in lines],
-        "ratios": ratios(setup.workload, lines),
-        "disagreements": problems,
-        "engines": {name: _without_answers(figures) for name, figures in results.items()},
-        "literals": setup.literals,
+        **figures,
     }
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(orjson.dumps(document, option=orjson.OPT_INDENT_2))
+
+
+def _file(file: Path) -> dict[str, Any]:
+    return {"name": file.name, "bytes": file.stat().st_size}
+
+
+def _figures(
+    lines: list[Line],
+    found_ratios: Mapping[str, float],
+    results: Mapping[str, Figures],
+    problems: list[str],
+) -> dict[str, Any]:
+    return {
+        "summary": [asdict(line) for line in lines],
+        "ratios": found_ratios,
+        "disagreements": problems,
+        "engines": {name: _without_answers(figures) for name, figures in results.items()},
+    }
 
 
 def _without_answers(figures: Figures) -> dict[str, Any]:

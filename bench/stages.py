@@ -40,6 +40,7 @@ def describe(engine: Engine, setup: Setup) -> tuple[str, int]:
 
 def time_import(engine: Engine, setup: Setup) -> tuple[float, int | None]:
     with _opened(engine):
+        engine.before_load(setup.file)
         _warm_page_cache(setup.file)
         seconds, _ = _timed(engine.load, setup.file)
         return seconds, _peak_memory() if engine.embedded else None
@@ -74,6 +75,16 @@ def time_queries(engine: Engine, setup: Setup) -> dict[str, QueryFigures]:
         if engine.index_key():
             found[workload.fetch.indexed_name] = fetches()
     return found
+
+
+def answer_queries(engine: Engine, setup: Setup) -> dict[str, QueryFigures]:
+    """Ask each query once, for its answer."""
+    with _opened(engine):
+        run = partial(_timed, engine.query)
+        return {
+            query.name: _repeat(engine, setup.literals[:1], 0, query, run, engine.rows)
+            for query in setup.workload.queries
+        }
 
 
 def time_first_runs(engine: Engine, setup: Setup) -> dict[str, QueryFigures]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import geometric_mean, median
 
-from bench.engines import BOTH, ENGINES, GENERAL, MONGODB, POSTGRES, ROWS, STEED_FORMS, SUBJECT
+from bench.engines import BOTH, ENGINES, GENERAL, MONGODB, POSTGRES, ROWS, SUBJECT, is_steed
 from bench.figures import Figures
 from bench.workloads import Workload
 
@@ -23,10 +24,7 @@ class Line:
 
 
 def summarize(workload: Workload, results: Mapping[str, Figures]) -> list[Line]:
-    def line(label: str, unit: str, samples: Callable[[Figures], Sequence[float]]) -> Line:
-        values = {name: median(found) for name, f in results.items() if (found := samples(f))}
-        peers = [name for name in values if name not in STEED_FORMS]
-        return Line(label, unit, values, _best_over(values, peers, SUBJECT))
+    line = partial(_line, results, SUBJECT)
 
     def query(name: str, unit: str = "ms", prefix: str = "") -> Line:
         return line(
@@ -38,9 +36,7 @@ def summarize(workload: Workload, results: Mapping[str, Figures]) -> list[Line]:
         return [*lines, _geometric_mean(label, lines)]
 
     return [
-        line(IMPORT, "s", lambda f: f.import_seconds),
-        line("import peak memory", "MB", lambda f: f.import_peak_bytes),
-        line(SIZE, "MB", lambda f: [f.disk_bytes] if f.disk_bytes else []),
+        *import_lines(results, SUBJECT),
         *with_mean(WARM_MEAN, (each.name for each in workload.queries)),
         query(workload.fetch.name),
         query(workload.fetch.indexed_name),
@@ -48,6 +44,27 @@ def summarize(workload: Workload, results: Mapping[str, Figures]) -> list[Line]:
         *with_mean(FIRST_RUN_MEAN, (each.first_run_name for each in workload.queries)),
         line(EXPORT, "s", lambda f: f.export_seconds),
     ]
+
+
+def import_lines(results: Mapping[str, Figures], subject: str) -> list[Line]:
+    line = partial(_line, results, subject)
+    return [
+        line(IMPORT, "s", lambda f: f.import_seconds),
+        line("import peak memory", "MB", lambda f: f.import_peak_bytes),
+        line(SIZE, "MB", lambda f: [f.disk_bytes] if f.disk_bytes else []),
+    ]
+
+
+def _line(
+    results: Mapping[str, Figures],
+    subject: str,
+    label: str,
+    unit: str,
+    samples: Callable[[Figures], Sequence[float]],
+) -> Line:
+    values = {name: median(found) for name, f in results.items() if (found := samples(f))}
+    peers = [name for name in values if not is_steed(name)]
+    return Line(label, unit, values, best_over(values, peers, subject))
 
 
 def ratios(workload: Workload, lines: list[Line]) -> dict[str, float]:
@@ -74,11 +91,11 @@ def ratios(workload: Workload, lines: list[Line]) -> dict[str, float]:
     return {
         label: ratio
         for label, measurement, above, below in wanted
-        if (ratio := _best_over(values[measurement], above, below))
+        if (ratio := best_over(values[measurement], above, below))
     }
 
 
-def _best_over(values: Mapping[str, float], above: list[str], below: str) -> float | None:
+def best_over(values: Mapping[str, float], above: list[str], below: str) -> float | None:
     found = [values[name] for name in above if name in values]
     return min(found) / values[below] if found and below in values else None
 

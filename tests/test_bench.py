@@ -1,14 +1,18 @@
 """The benchmark notices wrong answers, and its arithmetic favours no one."""
 
 from decimal import Decimal
+from itertools import accumulate
 
 import pytest
 
-from bench.answers import difference, disagreements
-from bench.engines import server
+import datasets
+from bench import files, protobuf
+from bench.answers import difference, disagreements, has_failed
+from bench.engines import server, shards
 from bench.figures import Figures, QueryFigures
 from bench.summary import ratios, summarize
 from bench.workloads import WORKLOADS
+from datasets.tweet_protobuf import frames
 
 TWEETS = WORKLOADS["tweets"]
 BIG_ID = 864718793212465155
@@ -133,6 +137,53 @@ def test_ratios():
 def test_an_absent_peer_gives_no_ratio():
     results = {"steed": taking(1), "mongodb": Figures(absent="mongod is not on PATH")}
     assert ratios(TWEETS, summarize(TWEETS, results)) == {}
+
+
+def importing(seconds, documents=600):
+    return Figures(import_seconds=[seconds], queries=answering(documents, query="check").queries)
+
+
+def test_protobuf_ratios_are_against_the_faster_peer_and_json():
+    seconds = {"steed-protobuf": 2, "chdb-protobuf": 12, "ptars": 10, "steed": 3}
+    section = protobuf.Section(None, {name: importing(each) for name, each in seconds.items()})
+    assert list(section.ratios().values()) == [5, 1.5]
+    assert list(section.rates().values()) == [300, 50, 60, 200]
+    assert section.problems() == []
+
+
+def test_a_protobuf_import_that_loses_documents_is_noticed():
+    section = protobuf.Section(None, {"steed-protobuf": importing(1, 599), "ptars": importing(9)})
+    assert section.problems() == [
+        "check, run 1: steed-protobuf against ptars: (599,) against (600,)"
+    ]
+
+
+@pytest.mark.parametrize(("name", "failed"), [("ptars", False), ("steed-protobuf", True)])
+def test_only_an_error_of_steed_fails_the_benchmark(name, failed):
+    assert has_failed({name: Figures(error="import: refused")}, []) == failed
+
+
+def test_the_protobuf_twin_is_kept_until_its_file_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "DATA", tmp_path / "data")
+    monkeypatch.setattr(files, "CORES", 1)
+    file = tmp_path / "tweets.jsonl"
+    file.write_text('{"id": 1}')
+    files.protobuf_twin(file).write_bytes(b"kept")
+    assert files.protobuf_twin(file).read_bytes() == b"kept"
+    file.write_text('{"id": 22}')
+    assert files.protobuf_twin(file).read_bytes() == b"\x02\x10\x16"
+
+
+@pytest.mark.parametrize(("count", "expected"), [(1, 1), (100, 4)])
+def test_shards_hold_whole_messages(tmp_path, monkeypatch, count, expected):
+    monkeypatch.setattr(shards, "_SHARD_BYTES", 70_000)
+    file = tmp_path / "tweets.pb"
+    datasets.generate("tweets", file, count=count, format="protobuf")
+    pieces = [shard.read_bytes() for shard in shards.cut_into_shards(file, tmp_path / "shards", 2)]
+    assert len(pieces) == expected
+    assert b"".join(pieces) == file.read_bytes()
+    ends = accumulate(map(len, frames(datasets.lines("tweets", count=count))))
+    assert set(accumulate(map(len, pieces))) <= set(ends)
 
 
 @pytest.mark.parametrize("ending", [b"", b"\n"])

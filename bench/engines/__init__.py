@@ -22,14 +22,22 @@ ENGINES = STEED_FORMS | {
     POSTGRES: "postgres_engine.Postgres",
     MONGODB: "mongodb_engine.Mongodb",
 }
+# These load Protobuf, and take part in that section alone.
+STEED_PROTOBUF = "steed-protobuf"
+PROTOBUF_PEERS = {"chdb-protobuf": "chdb_engine.Protobuf", "ptars": "ptars_engine.Ptars"}
+_CLASSES = ENGINES | PROTOBUF_PEERS | {STEED_PROTOBUF: "steed_engine.Protobuf"}
+
+
+def is_steed(name: str) -> bool:
+    return name in STEED_FORMS or name == STEED_PROTOBUF
 
 
 def engine_class(name: str) -> type[Engine]:
-    module, _, attribute = ENGINES[name].partition(".")
+    module, _, attribute = _CLASSES[name].partition(".")
     try:
         found: type[Engine] = getattr(import_module(f"bench.engines.{module}"), attribute)
     except ModuleNotFoundError as error:
-        if name in STEED_FORMS:
+        if is_steed(name):
             raise
         raise NotInstalledError(f"the Python package {error.name} is not installed") from error
     return found

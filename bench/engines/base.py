@@ -52,9 +52,13 @@ class Engine(ABC):
     def open(self) -> None:
         """Open or create the database. Not timed."""
 
+    def before_load(self, file: Path) -> None:
+        """Get ready to load a file. Not timed."""
+        return
+
     @abstractmethod
     def load(self, file: Path) -> None:
-        """Store a file of JSON lines as the table, durably."""
+        """Store a file's documents as the table, durably."""
 
     def settle(self) -> None:
         """Put the stored table in its best shape for size and queries. Not timed."""
@@ -111,6 +115,6 @@ class Engine(ABC):
         return _PATH.sub(lambda match: self.path(match[1], match[2]), template).format(**literals)
 
 
-def quoted(file: Path) -> str:
+def quoted(file: Path | str) -> str:
     """Spell a file's name as a SQL string."""
     return "'" + str(file).replace("'", "''") + "'"

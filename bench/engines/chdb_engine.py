@@ -1,4 +1,4 @@
-"""chDB (embedded ClickHouse), with one column of the JSON type."""
+"""chDB (embedded ClickHouse), with one column of the JSON type, or typed columns from Protobuf."""
 
 import resource
 from pathlib import Path
@@ -8,11 +8,14 @@ import pyarrow as pa
 from chdb.session import Session
 
 from bench.engines.base import Engine, quoted
+from bench.engines.shards import cut_into_shards
+from datasets.tweet_protobuf import MESSAGE, PROTO
 
 _TYPES = {int: "Int64", float: "Float64", str: "String", bool: "Bool"}
 # Inserts write compact parts: that is quick, and with a file for each path they would exceed the
 # limit on open files. The merge in `settle` then writes a wide part, the best form for queries.
-_TABLE_SETTINGS = (
+_ENGINE = (
+    "ENGINE = MergeTree ORDER BY tuple() SETTINGS "
     "min_level_for_wide_part = 1, min_bytes_for_wide_part = 0, "
     "fsync_after_insert = 1, fsync_part_directory = 1"
 )
@@ -44,10 +47,7 @@ class Chdb(Engine):
         self._run("USE bench")
 
     def load(self, file: Path) -> None:
-        self._run(
-            f"CREATE TABLE {self.table} (doc JSON) ENGINE = MergeTree ORDER BY tuple() "
-            f"SETTINGS {_TABLE_SETTINGS}"
-        )
+        self._run(f"CREATE TABLE {self.table} (doc JSON) {_ENGINE}")
         self._run(f"INSERT INTO {self.table} SELECT * FROM file({quoted(file)}, JSONAsObject)")
 
     def settle(self) -> None:
@@ -73,3 +73,29 @@ class Chdb(Engine):
 
     def _run(self, sql: str) -> None:
         self.session.query(sql)
+
+
+class Protobuf(Chdb):
+    """A column for each field of the message, with the types that ClickHouse derives."""
+
+    def settings(self) -> str:
+        return (
+            "typed MergeTree columns, fsync, a compact part for each shard, merges put off; "
+            "the shards are cut, and the empty table made, before the timing"
+        )
+
+    def before_load(self, file: Path) -> None:
+        # ClickHouse parses a Protobuf file on one thread, but reads several files at once.
+        shards = self.directory / "shards"
+        cut_into_shards(file, shards, self.threads)
+        self.select = f"SELECT * FROM file({quoted(shards / '*')}, Protobuf)"
+        schema = f"{PROTO}:{MESSAGE.rpartition('.')[2]}"  # It takes no package.
+        self._run(f"SET format_schema = {quoted(schema)}")
+        self._run(f"CREATE TABLE {self.table} {_ENGINE} EMPTY AS {self.select}")
+        # Blocks gathered into a few large parts would leave a thread idle while the last is
+        # written, and merges of the small ones would take time from the import.
+        self._run("SET min_insert_block_size_rows = 0, min_insert_block_size_bytes = 0")
+        self._run(f"SYSTEM STOP MERGES {self.table}")
+
+    def load(self, file: Path) -> None:
+        self._run(f"INSERT INTO {self.table} {self.select}")

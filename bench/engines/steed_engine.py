@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import steed
 from bench.engines.base import Engine, quoted
+from datasets.tweet_protobuf import MESSAGE, PROTO
 from steed.storage import part_file
 
 if TYPE_CHECKING:
@@ -58,6 +59,13 @@ class RowLayout(_Variant):
 
 class BothLayouts(_Variant):
     layout = "both"
+
+
+class Protobuf(_Variant):
+    def load(self, file: Path) -> None:
+        self.database.import_protobuf(
+            self.table, file, proto=PROTO, message=MESSAGE, framing="varint", layout=self.layout
+        )
 
 
 class GeneralRoute(_Variant):
