@@ -29,6 +29,7 @@ from steed.model.errors import (
 from steed.model.schema import SchemaNode
 from steed.result import Result
 from steed.table import Table
+from steed_ext.timestamp import Timestamp
 
 __version__ = "0.1.0"
 
@@ -45,6 +46,7 @@ __all__ = [
     "SchemaNode",
     "StorageError",
     "Table",
+    "Timestamp",
     "UsageError",
     "connect",
     "sql",

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from steed.execution.threads import Workers, available_cores
-from steed.ingest import importer
+from steed.ingest import importer, protobuf
 from steed.ingest.conversion import convert
-from steed.ingest.importer import ImportSummary
+from steed.ingest.importer import CallerError, ImportSummary, Target
 from steed.ingest.inputs import Source, find_inputs
 from steed.ingest.options import JsonOptions
 from steed.ingest.streams import check_encoding
 from steed.model.errors import InputError, QueryError, StorageError, UsageError, user_errors
+from steed.model.messages import MessageSchema
 from steed.model.paths import closest, parse_paths
 from steed.model.sizes import default_memory_limit, parse_size
 from steed.storage.part_file import LAYOUTS
@@ -90,12 +92,44 @@ class Database:
             raise UsageError("the database is closed")
         return self._open_store
 
-    def _store_for_writing(self, table: str) -> Store:
+    def _target(
+        self, table: str, layout: str | None, replace: bool = False, skip_bad: bool = False
+    ) -> tuple[Target, TableVersion | None]:
+        """Where a write goes, and the table that it adds to, if there is one."""
         if self._read_only:
             raise UsageError("the database is open read-only")
         if not (isinstance(table, str) and table and table.isprintable()):
             raise UsageError(f"{table!r} cannot be the name of a table")
-        return self._store
+        if layout not in (None, *LAYOUTS):
+            raise UsageError(f"the layout must be column, row or both, not {layout!r}")
+        with user_errors():
+            self._store.refresh()
+            present = self._store.table(table)
+        if layout and present and layout != present.layout and not replace:
+            raise UsageError(
+                f'table "{table}" has the layout {present.layout}, not {layout}',
+                hint="leave the layout out to append, or convert the table first",
+            )
+        layout = layout or (present.layout if present else "column")
+        target = Target(self._store, self._workers, table, layout, replace, skip_bad)
+        return target, None if replace else present
+
+    def _schema_for(self, table: TableVersion | None, is_protobuf: bool) -> MessageSchema | None:
+        if table is not None:
+            importer.check_same_format(table.name, table.schema, is_protobuf)
+        return table.schema if table else None
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            with user_errors(InputError):
+                yield
+        except CallerError as carrier:
+            raise carrier.args[0] from None
+        # Give back the space of replaced parts. What fails here is left for the next time.
+        self._queries = None  # Its plans hold on to the tables' old versions.
+        with suppress(OSError, StorageError):
+            self._store.sweep()
 
     def import_json(
         self,
@@ -117,72 +151,91 @@ class Database:
         `root` is the path of the documents within each top-level value. `wrap` stores each value,
         of any kind, under that key. `encoding` is for text that is not UTF-8, -16 or -32.
         """
-        store = self._store_for_writing(table)
-        for name, value in {"root": root, "wrap": wrap, "encoding": encoding}.items():
-            if not isinstance(value, str | None):
-                raise UsageError(f"{name} must be a str, not {type(value).__name__}")
-        roots = [()] if root is None else parse_paths(root)
-        if len(roots) > 1:
-            raise UsageError(f"the root must be one path, not {root!r}")
-        layout = self._layout_for(table, layout, may_differ=replace)
-        options = JsonOptions(
-            roots[0], wrap, encoding and check_encoding(encoding), skip_bad, layout
-        )
-        with user_errors(InputError):
-            inputs = find_inputs(source)
-            summary = importer.import_json(store, self._workers, table, inputs, options, replace)
-        self._sweep()
-        return summary
+        target, present = self._target(table, layout, replace, skip_bad)
+        self._schema_for(present, is_protobuf=False)
+        _check_strings(wrap=wrap, encoding=encoding)
+        encoding = encoding and check_encoding(encoding)
+        options = JsonOptions(_root_path(root), wrap, encoding, skip_bad, target.layout)
+        with self._writing():
+            return importer.import_json(target, find_inputs(source), options)
 
-    def insert(
+    def import_protobuf(
         self,
         table: str,
-        documents: Iterable[dict[str, Any]] | dict[str, Any],
+        source: Source | Iterable[Source],
         *,
+        proto: Any = None,
+        message: Any = None,
+        framing: str = "varint",
+        include: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
+        root: str | None = None,
         layout: str | None = None,
+        replace: bool = False,
+        skip_bad: bool = False,
     ) -> ImportSummary:
-        """Add dicts as documents: all of them, or none. `layout` is as for `import_json`."""
-        store = self._store_for_writing(table)
-        layout = self._layout_for(table, layout, may_differ=False)
-        if isinstance(documents, Mapping) or not isinstance(documents, Iterable):
-            documents = [documents]  # type: ignore[list-item]
-        summary = importer.insert_documents(store, table, documents, layout)
-        self._sweep()
-        return summary
+        """Add Protobuf messages: all of them, or none.
 
-    def _layout_for(self, table: str, wanted: str | None, may_differ: bool) -> str:
-        if wanted is not None and wanted not in LAYOUTS:
-            raise UsageError(f"the layout must be column, row or both, not {wanted!r}")
-        present = self._store.catalog.layout(table)
-        if wanted and present and wanted != present and not may_differ:
-            raise UsageError(
-                f'table "{table}" has the layout {present}, not {wanted}',
-                hint="leave the layout out to append, or convert the table first",
-            )
-        return wanted or present or "column"
+        `proto` is a .proto file, whose imports are also sought in `include`; a descriptor set; or
+        a generated class. `message` names the type, if there is a choice. An append needs neither.
+        `framing` is varint, u32be, u32le, tfrecord, single or text. `root` is the path of a
+        message field whose values are the documents. The rest is as for `import_json`.
+        """
+        target, present = self._target(table, layout, replace, skip_bad)
+        kept = self._schema_for(present, is_protobuf=True)
+        with self._writing():
+            given = None
+            if proto is not None or not isinstance(message, str | None):
+                from steed.ingest.descriptors import load_schema  # protobuf is slow to import.
+
+                folders = [include] if isinstance(include, str | os.PathLike) else include
+                given = load_schema(proto, message, folders)
+            elif replace and (old := self._store.table(table)):
+                kept = old.schema
+                del old  # It would keep the replaced files.
+            form = protobuf.wire_format(given, kept, framing, _root_path(root))
+            if given is None and message and not f".{form.message}".endswith(f".{message}"):
+                raise UsageError(f"without a schema, the messages are {form.message}")
+            return protobuf.import_protobuf(target, find_inputs(source), form)
+
+    def insert(self, table: str, documents: Any, *, layout: str | None = None) -> ImportSummary:
+        """Add dicts, or Protobuf messages of one type: all of them, or none.
+
+        `documents` is an iterable of them, or just one. `layout` is as for `import_json`.
+        """
+        target, present = self._target(table, layout)
+        # Only the caller's thread may run the caller's generator.
+        target = target.on_this_thread()
+        if isinstance(documents, Mapping) or not isinstance(documents, Iterable):
+            documents = [documents]
+        documents = iter(documents)
+        first = list(islice(documents, 1))
+        documents = chain(first, documents)
+        is_protobuf = hasattr(first[0], "DESCRIPTOR") if first else bool(present and present.schema)
+        kept = self._schema_for(present, is_protobuf)
+        with self._writing():
+            if not is_protobuf:
+                return importer.insert_documents(target, documents)
+            from steed.ingest.descriptors import load_schema
+
+            given = load_schema(first[0], None) if first else None
+            form = protobuf.wire_format(given, kept, "varint", ())
+            return protobuf.insert_messages(target, documents, form)
 
     def _convert(self, table: str, layout: str) -> None:
-        store = self._store_for_writing(table)
-        if self._layout_for(table, layout, may_differ=True) != store.catalog.layout(table):
-            with user_errors():
-                convert(store, self._workers, self._version_of(table), layout)
-        self._sweep()
-
-    def _sweep(self) -> None:
-        """Give back the space of replaced parts. What fails here is left for the next time."""
-        self._queries = None  # Its plans hold on to the tables' old versions.
-        with suppress(OSError, StorageError):
-            self._store.sweep()
+        target, _ = self._target(table, layout or "", replace=True)
+        with self._writing():
+            convert(self._store, self._workers, self._version_of(table), target.layout)
 
     def sql(self, query: str, parameters: Parameters | None = None) -> Result:
         """Run a query. `?` and `$1` take their values from a list, and `$name` from a dict."""
         store = self._store
-        if self._queries is None:
+        queries = self._queries
+        if queries is None:
             from steed.queries import Queries  # sqlglot is slow to import.
 
-            self._queries = Queries(store, self._workers)
+            queries = self._queries = Queries(store, self._workers)
         with user_errors():
-            return self._queries.run(query, parameters)
+            return queries.run(query, parameters)
 
     def tables(self) -> list[str]:
         """The names of the tables, in order."""
@@ -204,3 +257,17 @@ class Database:
                 f'there is no table "{name}"', f'did you mean "{near}"?' if near else ""
             )
         return version
+
+
+def _check_strings(**options: object) -> None:
+    for name, value in options.items():
+        if not isinstance(value, str | None):
+            raise UsageError(f"{name} must be a str, not {type(value).__name__}")
+
+
+def _root_path(root: str | None) -> tuple[str, ...]:
+    _check_strings(root=root)
+    paths = [()] if root is None else parse_paths(root)
+    if len(paths) > 1:
+        raise UsageError(f"the root must be one path, not {root!r}")
+    return paths[0]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from steed.model.declared import level_counts
 from steed.model.errors import QueryError
 from steed.model.kinds import NODE_KINDS
 from steed.model.paths import format_path
@@ -78,11 +79,12 @@ def inspect(table: TableVersion, under: tuple[str, ...]) -> Inspection:
 
 
 def _nodes_under(tree: Tree, names: tuple[str, ...]) -> Iterator[tuple[int, str]]:
-    wanted = format_path(names)
-    for node, path in walk(tree, with_keys=True):
-        plain = path.replace("[*]", "")
-        if not names or plain == wanted or plain.startswith(f"{wanted}."):
-            yield node, path
+    keys: dict[int, tuple[str, ...]] = {0: ()}
+    for parent in range(len(tree)):
+        is_object = tree.node(parent)[1] == k.OBJECT
+        for child in tree.children(parent):
+            keys[child] = keys[parent] + (tree.node(child)[0],) * is_object
+    return (found for found in walk(tree, with_keys=True) if keys[found[0]][: len(names)] == names)
 
 
 def _column_sizes(file: PartFile) -> Iterator[tuple[int, str, float]]:
@@ -108,9 +110,9 @@ def _structure(columns: Columns, node: int, slots: int) -> str:
 
 def _values(columns: Columns, node: int) -> str:
     kind = columns.tree.node(node)[1]
-    if kind in (k.STRING, k.DECIMAL, k.KEY):
+    if kind in (k.STRING, k.DECIMAL, k.BYTES, k.KEY):
         return "dictionary"
-    if kind not in (k.FALSE, k.INTEGER, k.FLOAT):
+    if kind in (k.NIL, k.ARRAY, k.OBJECT, k.OVERFLOW):
         return ""
     bits, is_delta = columns.packing(node)
     if bits == 0:
@@ -154,9 +156,10 @@ def levels(table: TableVersion, names: tuple[str, ...]) -> Iterator[dict[str, An
     def entries() -> Iterator[dict[str, Any]]:
         for path, steps in leaves:
             which = {"path": path, "kind": NODE_KINDS[steps[-1][1]]} if len(leaves) > 1 else {}
+            counted = level_counts(table.schema, steps) if table.schema else None
             for record in table.parts:
-                for value, r, d in _entries(table.part(record).documents, steps):
-                    yield {**which, "value": value, "r": r, "d": d}
+                for value, r, d in _entries(table.stored_part(record).documents, steps):
+                    yield {**which, "value": value, "r": r, "d": counted[d] if counted else d}
 
     return entries()
 

@@ -4,7 +4,7 @@ from steed.execution.batch import Batch
 from steed.execution.pipeline import Pipeline
 from steed.execution.planner import Execution
 from steed.execution.threads import Workers
-from steed.ingest.importer import import_json
+from steed.ingest.importer import Target, import_json
 from steed.ingest.inputs import find_inputs
 from steed.ingest.options import JsonOptions
 from steed.model.errors import InputError, QueryError, UsageError
@@ -48,7 +48,7 @@ class _Tables:
             options = JsonOptions(named=keys_needed(self._statement), limit=limit)
             store = temporary_store(self._cache_limit)
             try:
-                summary = import_json(store, self._workers, pattern, inputs, options)
+                summary = import_json(Target(store, self._workers, pattern), inputs, options)
                 table = store.table(pattern)
             except InputError as error:
                 if error.hint.startswith(("--", "name the")):

@@ -130,17 +130,22 @@ class Result:
 
     def write_json_lines(self, file: IO[bytes]) -> None:
         """Stream each row to a binary file as a line of JSON."""
-        if isinstance(file, io.TextIOBase) or not hasattr(file, "write"):
-            raise UsageError("expected a binary file", hint='open it with "wb"')
-        lot_rows = _OBJECT_ROWS
+        write_rendered(self, file, json_lines)
 
-        def render(rows: Vector) -> Buffer:
-            nonlocal lot_rows
-            text = json_lines(rows)
-            lot_rows = max(_TEXT_BYTES * rows.size // len(text), 1)
-            return text
 
-        lots = self._lots(lambda: lot_rows)
-        with user_errors(), closing(self._execution.workers.map(render, lots, Event())) as texts:
-            for text in texts:
-                file.write(text)
+def write_rendered(result: Result, file: IO[bytes], kernel: Callable[[Vector], Buffer]) -> None:
+    """Stream a result through a kernel that turns rows into bytes, on all threads."""
+    if isinstance(file, io.TextIOBase) or not hasattr(file, "write"):
+        raise UsageError("expected a binary file", hint='open it with "wb"')
+    lot_rows = _OBJECT_ROWS
+
+    def render(rows: Vector) -> Buffer:
+        nonlocal lot_rows
+        data = kernel(rows)
+        lot_rows = max(_TEXT_BYTES * rows.size // max(len(data), 1), 1)
+        return data
+
+    lots = result._lots(lambda: lot_rows)
+    with user_errors(), closing(result._execution.workers.map(render, lots, Event())) as rendered:
+        for data in rendered:
+            file.write(data)

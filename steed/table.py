@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,15 +17,22 @@ from steed.execution.planner import Execution
 from steed.execution.threads import Workers
 from steed.inspection import Inspection
 from steed.model.errors import QueryError, UsageError, user_errors
+from steed.model.kinds import join_words
+from steed.model.messages import FRAMINGS
 from steed.model.paths import closest, format_path, parse_paths, select_paths
 from steed.model.schema import SchemaNode, schema_nodes
 from steed.plan.expressions import Column
 from steed.plan.nodes import OneRow, Output, Query
-from steed.result import Result
+from steed.result import Result, write_rendered
 from steed.storage.part_file import PartRecord
 from steed.storage.store import TableVersion
+from steed_ext.json_writer import json_lines
+from steed_ext.memory import Buffer
+from steed_ext.protobuf_writer import framed_messages
+from steed_ext.vector import Vector
 
-_OTHER_FORMATS = {".csv", ".tsv", ".parquet", ".arrow", ".feather", ".xlsx", ".pb", ".zip"}
+_OTHER_FORMATS = {".csv", ".tsv", ".parquet", ".arrow", ".feather", ".xlsx", ".zip"}
+_FRAMING_OF = {".pb": "varint", ".binpb": "varint", ".tfrecord": "tfrecord"}
 
 
 class Table:
@@ -58,6 +66,12 @@ class Table:
         """One of column, row and both."""
         return self._current().layout
 
+    @property
+    def message_type(self) -> str | None:
+        """The full name of the documents' Protobuf type; None for JSON."""
+        schema = self._current().schema
+        return schema.message if schema else None
+
     def convert(self, layout: str) -> None:
         """Rewrite the table in the layout column, row or both, atomically."""
         self._convert(layout)
@@ -78,33 +92,63 @@ class Table:
 
     def documents(self, paths: str | Iterable[str] | None = None) -> Iterator[dict[str, Any]]:
         """Every document in import order; with `paths`, just those, nested as they were."""
-        return iter(self._scan(paths))
+        return iter(self._scan(self._current(), paths, with_defaults=True))
 
     def export(
-        self, path: str | os.PathLike[str] | IO[bytes], paths: str | Iterable[str] | None = None
+        self,
+        path: str | os.PathLike[str] | IO[bytes],
+        paths: str | Iterable[str] | None = None,
+        *,
+        framing: str | None = None,
     ) -> None:
-        """Write the documents as JSON lines to a binary file, or to a path.
+        """Write the documents to a binary file or a path: as JSON lines, or with a `framing` as
+        Protobuf. A path such as out.pb means the framing varint.
 
         A path that ends in .gz, .bz2, .xz or .zst is compressed. It is replaced only on success.
         """
-        result = self._scan(paths)
-        if not isinstance(path, str | os.PathLike):
-            return result.write_json_lines(path)
-        with user_errors(), _replacing(Path(path)) as file:
-            result.write_json_lines(file)
-
-    def _scan(self, paths: str | Iterable[str] | None) -> Result:
         table = self._current()
+        name = os.fspath(path) if isinstance(path, str | os.PathLike) else ""
+        suffixes = Path(name.lower()).suffixes[-2:]
+        if other := _OTHER_FORMATS.intersection(suffixes):
+            raise UsageError(f"an export is JSON lines or Protobuf, so it cannot be {other.pop()}")
+        framing = framing or next(filter(None, map(_FRAMING_OF.get, suffixes)), None)
+        kernel = json_lines if framing is None else _protobuf_kernel(table, framing)
+        result = self._scan(table, paths, with_defaults=framing is None)
+        if isinstance(path, str | os.PathLike):
+            with user_errors(), _replacing(Path(path)) as file:
+                write_rendered(result, file, kernel)
+        else:
+            write_rendered(result, path, kernel)
+
+    def _scan(
+        self, table: TableVersion, paths: str | Iterable[str] | None, with_defaults: bool
+    ) -> Result:
         selection = None if paths is None else select_paths(_known_paths(table, paths))
+        rules = table.rules_for(selection) if with_defaults else None
 
         def read(record: PartRecord) -> Batch:
             return Batch(
-                record.documents, {0: table.part_for_one_pass(record, selection).documents}
+                record.documents, {0: table.stored_part(record, selection, rules).documents}
             )
 
         outputs = (Output(self.name, Column(table.shape, 0, self.name), star=True),)
         source = Pipeline(table.parts, read)
         return Result(outputs, Execution(Query(OneRow(), outputs), self._workers, source))
+
+
+def _protobuf_kernel(table: TableVersion, framing: str) -> Callable[[Vector], Buffer]:
+    schema = table.schema
+    if schema is None:
+        raise UsageError(f'table "{table.name}" holds JSON, so it has no Protobuf form')
+    if framing not in FRAMINGS:
+        raise UsageError(f"the framing of an export must be {join_words(list(FRAMINGS), 'or')}")
+    if framing == "single" and table.documents != 1:
+        raise UsageError(
+            f"the framing single holds one message, and the table has {table.documents:,}",
+            hint="use --framing varint",
+        )
+    root = schema.number_of(schema.message)
+    return partial(framed_messages, schema.types, root, FRAMINGS[framing])
 
 
 def _one_path(table: TableVersion, text: str) -> tuple[str, ...]:
@@ -136,8 +180,6 @@ def _known_paths(table: TableVersion, paths: str | Iterable[str]) -> list[tuple[
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     from xopen import xopen
 
-    if other := _OTHER_FORMATS.intersection(suffix.lower() for suffix in path.suffixes[-2:]):
-        raise UsageError(f"an export is JSON lines, so its name cannot end in {other.pop()}")
     if path.exists() and not path.is_file():  # A pipe or a device.
         with open(path, "wb") as file:
             yield file

@@ -4,7 +4,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memchr, memcpy
 
 from steed_ext.intrinsics cimport count_bits, load64
-from steed_ext.kinds cimport DATE, FLOAT, STRING, bit_of, is_value
+from steed_ext.kinds cimport BYTES, DATE, FLOAT, STRING, bit_of, is_value
 from steed_ext.memory cimport Buffer, Text, append, new_buffer, zeroed_buffer
 from steed_ext.ordering cimport to_double
 from steed_ext.text cimport is_surrogate
@@ -41,7 +41,7 @@ def fixed_width(Vector values not None, uint8_t kind):
 
 
 def variable_width(Vector values not None):
-    """(offsets, bytes) of the strings, with 64-bit offsets only if 32 bits are too few.
+    """(offsets, bytes) of strings or bytes, with 64-bit offsets only if 32 bits are too few.
 
     Arrow cannot hold a lone surrogate, so each becomes U+FFFD.
     """
@@ -54,12 +54,12 @@ def variable_width(Vector values not None):
     with nogil:
         ends[0] = 0
         for i in range(values.size):
-            if values.tags[i] == STRING:
+            if values.tags[i] == STRING or values.tags[i] == BYTES:
                 read_text(values, i, &text)
                 append(&data.run, text.data, text.size)
             ends[i + 1] = data.run.size
         p = <uint8_t*>memchr(data.run.data, 0xED, data.run.size)
-        while p:
+        while p and values.kinds & 1 << STRING:
             if is_surrogate(p):
                 memcpy(p, b"\xef\xbf\xbd", 3)
             p = <uint8_t*>memchr(p + 1, 0xED, data.run.data + data.run.size - p - 1)

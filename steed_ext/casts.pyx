@@ -6,13 +6,13 @@ from libc.string cimport strlen
 
 from steed_ext.intrinsics cimport as_double, as_word
 from steed_ext.kinds cimport (
-    BOOLEANS, DATE, DECIMAL, FALSE, FLOAT, INTEGER, NIL, NOT_CONVERTIBLE, STRING, TRUE, is_time,
+    BOOLEANS, DECIMAL, FALSE, FLOAT, INTEGER, NIL, NOT_CONVERTIBLE, STRING, TRUE, is_time,
     is_value, no_value,
 )
 from steed_ext.memory cimport Buffer, Bytes, Text, append, append_byte, new_buffer
 from steed_ext.numbers cimport Number, is_digit, is_whole, scan_number
 from steed_ext.ordering cimport KeyWriter, nearest_double, to_double
-from steed_ext.times cimport parse_time, start_of_day
+from steed_ext.times cimport Moment, moment_of, parse_time, word_for
 from steed_ext.vector cimport Strings, Vector, fail_row, read_text, result_of
 
 
@@ -98,7 +98,7 @@ def cast_number(Vector values not None, uint8_t target, int64_t low, int64_t hig
             if not is_value(number.tag):
                 out.tags[i] = no_value(number.tag, NIL)
                 continue
-            fits = number.tag <= DECIMAL
+            fits = number.tag <= FLOAT or number.tag == DECIMAL
             if number.tag <= TRUE:
                 number = Number(INTEGER, number.tag == TRUE)
             elif number.tag == DECIMAL:
@@ -149,22 +149,21 @@ def parse_booleans(Vector values not None):
 
 
 def cast_time(Vector values not None, uint8_t target):
-    """Strings and times as TIMESTAMP or DATE."""
+    """Strings and times as TIMESTAMP, DATE or NANOTIME."""
     cdef Vector out = result_of(values, values, 1 << target)
     cdef Py_ssize_t i
     cdef Text text
-    cdef int64_t micros
+    cdef Moment moment
     cdef bint converts
     with nogil:
         for i in range(out.size):
-            micros = values.words[i]
+            moment = moment_of(values.tags[i], values.words[i])
             converts = is_time(values.tags[i])
             if values.tags[i] == STRING:
                 read_text(values, i, &text)
-                converts = parse_time(text, &micros)
-            if converts:
+                converts = parse_time(text, &moment)
+            if converts and word_for(target, moment, out.words + i):
                 out.tags[i] = target
-                out.words[i] = start_of_day(micros) if target == DATE else micros
             elif is_value(values.tags[i]):
                 fail_row(out, i, NOT_CONVERTIBLE)
             else:

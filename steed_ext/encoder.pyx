@@ -8,7 +8,7 @@ from steed_ext.builder cimport Builder, Column, slots_in
 from steed_ext.chunk cimport COLUMNS, ROWS, Chunk
 from steed_ext.interner cimport Interner, interned
 from steed_ext.intrinsics cimport as_double, as_word
-from steed_ext.kinds cimport FALSE, FLOAT, INTEGER, STRING, is_repeated, is_text
+from steed_ext.kinds cimport DECIMAL, FALSE, FLOAT, INTEGER, STRING, is_repeated, is_text
 from steed_ext.levels cimport Depth, Run, add_run, define, pack_runs, repeat
 from steed_ext.memory cimport (
     Buffer, Bytes, Text, append, new_buffer, release, reserve, zeroed_buffer,
@@ -166,7 +166,7 @@ cdef class Encoder:
 
         if is_text(column.kind):
             self.write_text(column, node, chunk)
-        elif column.kind == INTEGER or column.kind == FLOAT or column.kind == FALSE:
+        elif FALSE <= column.kind < DECIMAL:
             pack_integers(self.out, column.words, column.count)
             find_extremes(column, chunk)
         chunk.values_size = (

@@ -9,8 +9,8 @@ from steed_ext.intrinsics cimport (
     as_double, equal_bits, fold_multiply, likely, prefetch, trailing_zeros, unlikely,
 )
 from steed_ext.kinds cimport (
-    ABSENT, BOOLEANS, DATE, DECIMAL, FLOAT, INTEGER, NIL, STRING, STRINGS, TIMESTAMP, TRUE,
-    is_reference,
+    ABSENT, BOOLEANS, DECIMAL, FLOAT, INTEGER, NIL, STRING, STRINGS, TIMESTAMP, TRUE,
+    is_reference, is_time,
 )
 from steed_ext.memory cimport (
     Buffer, Bytes, Rows, Text, check_row_count, extend, filled_rows, new_buffer, new_rows,
@@ -18,6 +18,7 @@ from steed_ext.memory cimport (
 )
 from steed_ext.numbers cimport Number, canonical_float, is_whole
 from steed_ext.ordering cimport KeyWriter
+from steed_ext.times cimport Moment, moment_of
 from steed_ext.vector cimport Strings, Vector, index_in, new_vector, read_text
 
 
@@ -46,6 +47,7 @@ cdef Vector canonical(Vector values, Interner interner, Mode mode):
     cdef Buffer memo = new_buffer(8 * entries if entries <= 4 * values.size else 0)
     cdef int64_t* known = <int64_t*>memo.run.data if memo.run.size else <int64_t*>NULL
     cdef Number value
+    cdef Moment moment
     cdef Text text
     with nogil:
         for i in range(<Py_ssize_t>memo.run.size // 8):
@@ -67,8 +69,10 @@ cdef Vector canonical(Vector values, Interner interner, Mode mode):
                     value = Number(INTEGER, <int64_t>as_double(value.word))
                 elif value.tag == FLOAT:
                     value.word = canonical_float(as_double(value.word))
-                elif value.tag == DATE:
-                    value.tag = TIMESTAMP
+                elif is_time(value.tag):
+                    moment = moment_of(value.tag, value.word)
+                    if moment.nanos == 0:
+                        value = Number(TIMESTAMP, moment.micros)
                 elif is_reference(value.tag):
                     keys.encode(values, i, &text)
                     value.word = identify(interner, mode, value.tag, text)

@@ -6,9 +6,10 @@ from libc.string cimport memcpy
 
 from steed_ext.intrinsics cimport special_bits, trailing_zeros
 from steed_ext.kinds cimport (
-    ABSENT, ARRAY, DECIMAL, FAILURES, FALSE, FLOAT, INTEGER, STRING, TRUE, is_time, is_value,
+    ABSENT, ARRAY, BYTES, DECIMAL, FAILURES, FALSE, FLOAT, INTEGER, STRING, TRUE, is_time,
+    is_value,
 )
-from steed_ext.memory cimport Bytes, Text, append, append_byte, new_buffer, reserve
+from steed_ext.memory cimport Bytes, Text, append, append_byte, extend, new_buffer, reserve
 from steed_ext.numbers cimport NUMBER_TEXT_SIZE, format_number
 from steed_ext.text cimport is_surrogate
 from steed_ext.times cimport TIME_TEXT_SIZE, format_time
@@ -71,6 +72,23 @@ cdef inline int put_string(Bytes* run, Text text, uint8_t after) except -1 nogil
     return 0
 
 
+cdef int put_base64(Bytes* run, Text data) except -1 nogil:
+    cdef const char* digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+    cdef Py_ssize_t i, j, left, groups = (data.size + 2) // 3
+    cdef uint8_t* out = extend(run, 4 * groups + 3)
+    cdef uint32_t bits
+    out[0] = c'"'
+    for i in range(groups):
+        left = data.size - 3 * i
+        bits = 0
+        for j in range(3):
+            bits = bits << 8 | (data.data[3 * i + j] if j < left else 0)
+        for j in range(4):
+            out[1 + 4 * i + j] = digits[bits >> (18 - 6 * j) & 63] if j <= left else c'='
+    memcpy(out + 1 + 4 * groups, b'",', 2)
+    return 0
+
+
 @cython.final
 cdef class JsonWriter(Writer):
     def __cinit__(self):
@@ -94,6 +112,8 @@ cdef class JsonWriter(Writer):
         return append(run, b"null,", 5)
 
     cdef int text(self, uint8_t tag, Text text) except -1 nogil:
+        if tag == BYTES:
+            return put_base64(&self.out.run, text)
         if tag != DECIMAL:
             return put_string(&self.out.run, text, c',')
         append(&self.out.run, text.data, text.size)

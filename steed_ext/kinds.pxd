@@ -9,12 +9,14 @@ cpdef enum:
     TRUE = 3
     INTEGER = 4
     FLOAT = 5
-    DECIMAL = 6
-    STRING = 7
-    ARRAY = 8
-    OBJECT = 9
-    TIMESTAMP = 10  # Microseconds since 1970, in UTC.
-    DATE = 11  # The same, at midnight.
+    TIMESTAMP = 6  # Microseconds since 1970, in UTC.
+    DATE = 7  # The same, at midnight.
+    NANOTIME = 8  # Nanoseconds, which reach only from 1678 to 2262.
+    DECIMAL = 9
+    STRING = 10
+    BYTES = 11
+    ARRAY = 12
+    OBJECT = 13
     OVERFLOW = 14  # Nodes only: the repeated (key, value) child of an object.
     KEY = 15  # Nodes only: the keys of an OVERFLOW node.
     FAILED = 16  # Rows only: this tag and all above it are errors, told apart by number.
@@ -35,13 +37,14 @@ cpdef enum:
     ABSENT = (1 << MISSING) | (1 << NIL)
     BOOLEANS = (1 << FALSE) | (1 << TRUE)
     NUMBERS = (1 << INTEGER) | (1 << FLOAT) | (1 << DECIMAL)
-    TIMES = (1 << TIMESTAMP) | (1 << DATE)
+    TIMES = (1 << TIMESTAMP) | (1 << DATE) | (1 << NANOTIME)
     STRINGS = 1 << STRING
+    BLOBS = 1 << BYTES
     ARRAYS = 1 << ARRAY
     OBJECTS = 1 << OBJECT
     FAILURES = 1 << FAILED
-    VALUES = BOOLEANS | NUMBERS | TIMES | STRINGS | ARRAYS | OBJECTS
-    REFERENCES = (1 << DECIMAL) | STRINGS | ARRAYS | OBJECTS
+    VALUES = BOOLEANS | NUMBERS | TIMES | STRINGS | BLOBS | ARRAYS | OBJECTS
+    REFERENCES = (1 << DECIMAL) | STRINGS | BLOBS | ARRAYS | OBJECTS
 
 cpdef enum:
     MAX_DEPTH = 512  # Levels of nesting in one document.
@@ -60,7 +63,7 @@ cdef inline bint is_value(uint8_t tag) noexcept nogil:
 
 
 cdef inline bint is_time(uint8_t tag) noexcept nogil:
-    return tag == TIMESTAMP or tag == DATE
+    return TIMESTAMP <= tag <= NANOTIME
 
 
 cdef inline bint is_repeated(uint8_t kind) noexcept nogil:
@@ -68,7 +71,7 @@ cdef inline bint is_repeated(uint8_t kind) noexcept nogil:
 
 
 cdef inline bint is_text(uint8_t kind) noexcept nogil:
-    return kind == STRING or kind == DECIMAL or kind == KEY
+    return DECIMAL <= kind <= BYTES or kind == KEY
 
 
 cdef inline uint8_t no_value(uint8_t a, uint8_t b) noexcept nogil:

@@ -32,3 +32,6 @@ FAILURES: int
 VALUES: int
 REFERENCES: int
 MAX_DEPTH: int
+NANOTIME: int
+BYTES: int
+BLOBS: int

@@ -18,6 +18,8 @@ cdef extern from "<charconv>" namespace "std" nogil:
         errc ec
 
     to_chars_result to_chars(char* first, char* last, int64_t value)
+    to_chars_result unsigned_to_chars "std::to_chars"(char* first, char* last, uint64_t value)
+    to_chars_result narrow_to_chars "std::to_chars"(char* first, char* last, float value)
     to_chars_result float_to_chars "std::to_chars"(char* first, char* last, double value)
     to_chars_result shortest_to_chars "std::to_chars"(
         char* first, char* last, double value, chars_format style
@@ -42,6 +44,10 @@ cdef const uint8_t* scan_fraction(
 
 # Writes the number as JSON and Python spell it, and returns the length.
 cdef Py_ssize_t format_number(uint8_t tag, int64_t word, uint8_t* out) noexcept nogil
+cdef Py_ssize_t format_unsigned(uint64_t value, uint8_t* out) noexcept nogil
+
+# The double with the same shortest digits, so that a 32-bit 0.1 equals the literal 0.1.
+cdef double widen_float(float value) noexcept nogil
 
 
 cdef inline bint is_digit(uint8_t c) noexcept nogil:

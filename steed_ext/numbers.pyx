@@ -89,3 +89,19 @@ cdef Py_ssize_t format_number(uint8_t tag, int64_t word, uint8_t* out) noexcept 
             return size
     memcpy(out + size, b".0", 2)
     return size + 2
+
+
+cdef Py_ssize_t format_unsigned(uint64_t value, uint8_t* out) noexcept nogil:
+    return unsigned_to_chars(<char*>out, <char*>out + <int>NUMBER_TEXT_SIZE, value).ptr - <char*>out
+
+
+cdef double widen_float(float value) noexcept nogil:
+    cdef char[NUMBER_TEXT_SIZE] digits
+    cdef double wide = value
+    from_chars(digits, narrow_to_chars(digits, &digits[0] + <int>NUMBER_TEXT_SIZE, value).ptr, wide)
+    return wide if <float>wide == value else <double>value
+
+
+def widened(float value):
+    """A 32-bit float as the decoder would store it."""
+    return widen_float(value)

@@ -10,16 +10,15 @@ from steed_ext.interner cimport Interner
 from steed_ext.intrinsics cimport as_double, as_word
 from steed_ext.json_writer cimport JsonWriter
 from steed_ext.kinds cimport (
-    ARRAY, DATE, DECIMAL, FALSE, FLOAT, INTEGER, MAX_DEPTH, NIL, OBJECT, STRING, TIMESTAMP, TRUE,
-    is_time,
+    ARRAY, BYTES, DECIMAL, FALSE, FLOAT, INTEGER, MAX_DEPTH, NIL, OBJECT, STRING, TRUE, is_time,
 )
 from steed_ext.memory cimport Buffer, Text, append, append_byte, new_buffer
 from steed_ext.numbers cimport Number, scan_number
 from steed_ext.text cimport decode_text, encode_text
-from steed_ext.times cimport micros_of, time_object
+from steed_ext.times cimport read_time_object, time_object
 from steed_ext.vector cimport Vector, Writer, emit_row
 
-from datetime import date, datetime
+from datetime import date
 from decimal import Decimal
 
 from steed_ext.errors import KindError, LimitError
@@ -90,6 +89,8 @@ cdef int on_value(ObjectWriter writer, uint8_t tag, int64_t word, Text text) exc
         return writer.put(tag == TRUE)
     if tag == DECIMAL:
         return writer.put(exact_number(decode_text(text)))
+    if tag == BYTES:
+        return writer.put((<const char*>text.data)[:text.size])
     if is_time(tag):
         return writer.put(time_object(tag, word))
     if tag != ARRAY and tag != OBJECT:
@@ -146,6 +147,9 @@ cdef class ObjectReader:
         except UnicodeEncodeError:
             encoded = encode_text(str.__str__(text))
             data, size = encoded, len(encoded)
+        return self.pad(data, size)
+
+    cdef Text pad(self, const char* data, Py_ssize_t size) except *:
         self.scratch.run.size = 0
         append(&self.scratch.run, data, size)
         append_byte(&self.scratch.run, 0)
@@ -169,10 +173,12 @@ cdef class ObjectReader:
             return self.read_nested(value, depth + 1)
         if isinstance(value, Decimal):
             return self.read_decimal(value)
-        if isinstance(value, date) and type(self.out) is not JsonWriter:
-            return self.out.scalar(
-                TIMESTAMP if isinstance(value, datetime) else DATE, micros_of(value)
-            )
+        if type(self.out) is not JsonWriter:  # There these would turn into strings.
+            if isinstance(value, date):
+                tag = read_time_object(value, &word)
+                return self.out.scalar(tag, word)
+            if isinstance(value, bytes):
+                return self.out.text(BYTES, self.pad(<const char*><bytes>value, len(value)))
         raise KindError(f"a value of type {type(value).__name__} has no JSON form")
 
     cdef int read_nested(self, value, int depth) except -1:

@@ -7,12 +7,13 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
 from steed_ext.intrinsics cimport as_word, swap_bytes
-from steed_ext.kinds cimport OBJECT, STRING
+from steed_ext.kinds cimport BYTES, OBJECT, STRING
 from steed_ext.memory cimport append, append_byte, append_word, extend, release
 from steed_ext.numbers cimport (
     chars_format, digits_to_chars, errc, format_number, from_chars, is_digit,
 )
 from steed_ext.text cimport compare_text, same_text
+from steed_ext.times cimport moment_of
 from steed_ext.vector cimport emit_row, read_text
 
 
@@ -92,7 +93,8 @@ cdef class KeyWriter(Writer):
             tag = NOT_A_NUMBER if isnan(value) else PLUS_INFINITY if value > 0 else MINUS_INFINITY
             return append_byte(&self.out, tag)
         if is_time(tag):
-            return append_word(&self.out, swap_bytes(ordered_integer(word)))
+            append_word(&self.out, swap_bytes(ordered_integer(moment_of(tag, word).micros)))
+            return append_word(&self.out, swap_bytes(moment_of(tag, word).nanos))
         return append_byte(&self.out, tag == TRUE)
 
     cdef int put_number(self, Text digits) except -1 nogil:
@@ -130,7 +132,15 @@ cdef class KeyWriter(Writer):
         return 0
 
     cdef int text(self, uint8_t tag, Text text) except -1 nogil:
-        return self.put_number(text) if tag == DECIMAL else self.put_text(text)
+        cdef Py_ssize_t i
+        if tag != BYTES:
+            return self.put_number(text) if tag == DECIMAL else self.put_text(text)
+        append_byte(&self.out, rank_of(BYTES))
+        for i in range(text.size):  # 0 and 1 become two bytes each, to leave zero for the end.
+            if text.data[i] <= 1:
+                append_byte(&self.out, 1)
+            append_byte(&self.out, text.data[i] + (text.data[i] <= 1))
+        return append_byte(&self.out, 0)
 
     cdef int key(self, Text name) except -1 nogil:
         append_word(&self.starts, self.out.size)
@@ -206,7 +216,9 @@ cdef class KeyWriter(Writer):
         cdef Text x, y
         if is_word_number(a.tags[i]) and is_word_number(b.tags[j]):
             return compare_numbers(a.tags[i], a.words[i], b.tags[j], b.words[j])
-        if a.tags[i] == STRING and b.tags[j] == STRING:
+        if a.tags[i] == b.tags[j] and is_time(a.tags[i]):
+            return compare_numbers(INTEGER, a.words[i], INTEGER, b.words[j])
+        if a.tags[i] == b.tags[j] and STRING <= a.tags[i] <= BYTES:
             read_text(a, i, &x)
             read_text(b, j, &y)
             return compare_text(x, y)

@@ -1,35 +1,23 @@
-"""Feeds stored documents back into a builder, which is how a part changes layout."""
+"""The writer that fills a builder: for Protobuf, and for a part that changes layout."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport int64_t
 
-from steed_ext.builder cimport (
-    Builder, Column, Field, add_instance, add_overflow_key, add_word, column_of,
-)
-from steed_ext.kinds cimport FALSE, MAX_DEPTH, NIL, OBJECT, TRUE
-from steed_ext.memory cimport Text, append
+from steed_ext.builder cimport add_instance, add_overflow_key, add_word, column_of
+from steed_ext.interner cimport interned
+from steed_ext.kinds cimport FALSE, NIL, OBJECT, TRUE
+from steed_ext.memory cimport append
 from steed_ext.packing cimport corrupt
-from steed_ext.vector cimport Vector, Writer, emit_row
-
-
-# A container that is being filled.
-cdef struct Open:
-    Column* column
-    uint32_t slot  # Its own, in its parent.
-    bint overflows
+from steed_ext.text cimport same_text
+from steed_ext.vector cimport Vector, emit_row
 
 
 @cython.final
 cdef class BuilderWriter(Writer):
-    """It takes objects whose keys are distinct, and that hold only the kinds of JSON."""
+    def __cinit__(self, Builder builder not None):
+        self.builder = builder
 
-    cdef Builder builder
-    cdef Open[MAX_DEPTH + 1] stack
-    cdef int depth
-    cdef Field* field  # Where the next value goes, once `place` or `key` has said.
-    cdef uint32_t slot
-
-    cdef inline Column* place(self, uint8_t kind) except NULL nogil:
+    cdef Column* place(self, uint8_t kind) except NULL nogil:
         cdef Column* parent = self.stack[self.depth].column
         if parent.kind != OBJECT:
             self.field = parent.inner
@@ -48,12 +36,24 @@ cdef class BuilderWriter(Writer):
         append(&column.text, text.data, text.size)
         return add_word(column, self.slot, column.text.size)
 
+    cdef bint is_named(self, Field* field, Text name) noexcept nogil:
+        return field != NULL and same_text(interned(self.builder.names, field.name), name)
+
     cdef int key(self, Text name) except -1 nogil:
         cdef Open* parent = &self.stack[self.depth]
         cdef Column* overflow
-        self.builder.find_field(parent.column, name, &self.field)
+        cdef Field** followers = parent.previous.followers
+        self.field = followers[0]
+        if not self.is_named(self.field, name):
+            self.field = followers[1]
+            if not self.is_named(self.field, name):
+                self.builder.find_field(parent.column, name, &self.field)
+            followers[1] = followers[0]
+            followers[0] = self.field
         self.slot = parent.column.count - 1
-        if self.field == NULL:
+        if self.field != NULL:
+            parent.previous = self.field
+        else:
             overflow = add_overflow_key(self.builder, parent.column, name)
             parent.overflows = True
             self.field = overflow.inner
@@ -71,7 +71,7 @@ cdef class BuilderWriter(Writer):
         if tag == OBJECT:
             add_instance(column, self.slot)
         self.depth += 1
-        self.stack[self.depth] = Open(column, self.slot, False)
+        self.stack[self.depth] = Open(column, self.slot, False, column.inner)
         return 0
 
     cdef int end(self, uint8_t tag) except -1 nogil:
@@ -86,9 +86,8 @@ cdef class BuilderWriter(Writer):
 
 def refill(Builder builder not None, Vector documents not None):
     """Add a part's documents to the builder."""
-    cdef BuilderWriter writer = BuilderWriter()
+    cdef BuilderWriter writer = BuilderWriter(builder)
     cdef Py_ssize_t i
-    writer.builder = builder
     with nogil:
         for i in range(documents.size):
             emit_row(documents, i, writer)

@@ -10,7 +10,8 @@ from libc.string cimport memcpy, memset
 
 from steed_ext.intrinsics cimport leading_zeros
 from steed_ext.kinds cimport (
-    ABSENT, ARRAYS, DECIMAL, FLOAT, INTEGER, NIL, OBJECTS, STRING, STRINGS, TRUE, is_value,
+    ABSENT, ARRAYS, BLOBS, DECIMAL, FLOAT, INTEGER, NANOTIME, NIL, OBJECTS, STRING, STRINGS, TIMES,
+    TRUE, is_value,
 )
 from steed_ext.memory cimport Buffer, Bytes, Rows, Text, append, new_buffer, new_rows
 from steed_ext.ordering cimport KeyWriter, ordered_float, ordered_integer, rank_of, to_double
@@ -55,7 +56,8 @@ def integers_fit_floats(Vector values not None):
 
 cdef Vector sortable(Vector values):
     """The vector itself, or its values' keys as strings if words alone cannot order them."""
-    if not values.kinds & (1 << DECIMAL | ARRAYS | OBJECTS) and (
+    cdef bint mixes_times = values.kinds & 1 << NANOTIME and values.kinds & TIMES != 1 << NANOTIME
+    if not mixes_times and not values.kinds & (1 << DECIMAL | BLOBS | ARRAYS | OBJECTS) and (
         not values.kinds & 1 << FLOAT or floats_are_exact(values)
     ):
         return values

@@ -2,11 +2,13 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
+from steed_ext.json_string cimport hex_digit
 from steed_ext.json_writer cimport JsonWriter
 from steed_ext.kinds cimport (
-    BOOLEANS, FAILURES, FALSE, INTEGER, NIL, NOT_CONVERTIBLE, STRING, is_time, is_value, no_value,
+    BOOLEANS, BYTES, FAILURES, FALSE, INTEGER, NIL, NOT_CONVERTIBLE, STRING, is_time, is_value,
+    no_value,
 )
-from steed_ext.memory cimport Text, append
+from steed_ext.memory cimport Text, append, append_byte
 from steed_ext.text cimport characters_in
 from steed_ext.vector cimport (
     Strings, Vector, emit_row, fail_row, read_text, result_of, stride_of,
@@ -94,7 +96,7 @@ cdef int append_plain(
 ) except -1 nogil:
     """Add a value's text to the string being built: JSON, but a string or time has no quotes."""
     cdef Text text
-    cdef bint quoted = is_time(values.tags[i])
+    cdef bint quoted = is_time(values.tags[i]) or values.tags[i] == BYTES
     if values.tags[i] == STRING:
         read_text(values, i, &text)
     else:
@@ -177,4 +179,35 @@ def substring(Vector values not None, Vector positions not None, Vector lengths 
                 out.words[i] = strings.add(cut(text, positions.words[i], lengths.words[i]))
             else:
                 out.tags[i] = no_value(values.tags[i], max(positions.tags[i], lengths.tags[i]))
+    return out
+
+
+def recode_hex(Vector values not None, uint8_t target):
+    """Bytes or strings as hex digits if `target` is STRING; hex digits as bytes if it is BYTES."""
+    cdef Strings strings = Strings()
+    cdef Vector out = result_of(values, values, 1 << target)
+    cdef const char* digits = "0123456789ABCDEF"
+    cdef Py_ssize_t i, j
+    cdef int byte
+    cdef Text text
+    out.set_sources((strings,))
+    with nogil:
+        for i in range(out.size):
+            if not is_value(values.tags[i]):
+                out.tags[i] = no_value(values.tags[i], NIL)
+                continue
+            read_text(values, i, &text)
+            out.tags[i] = target
+            byte = 0
+            for j in range(text.size):
+                if target == STRING:
+                    append_byte(&strings.data, digits[text.data[j] >> 4])
+                    append_byte(&strings.data, digits[text.data[j] & 15])
+                elif hex_digit(text.data[j]) < 0:
+                    fail_row(out, i, NOT_CONVERTIBLE)
+                else:
+                    byte = (byte << 4 | hex_digit(text.data[j])) & 255
+                    if (text.size - j) & 1:
+                        append_byte(&strings.data, byte)
+            out.words[i] = strings.add(Text(NULL, 0))
     return out

@@ -1,17 +1,29 @@
 from libc.stdint cimport int64_t, uint8_t
 
+from steed_ext.kinds cimport NANOTIME
 from steed_ext.memory cimport Text
 
 
 cdef enum:
     TIME_TEXT_SIZE = 32
 
-# Reads ISO 8601 or Twitter's form as microseconds in UTC. Years run from 1 to 9999.
-cdef bint parse_time(Text text, int64_t* micros) noexcept nogil
-cdef Py_ssize_t format_time(uint8_t tag, int64_t micros, uint8_t* out) noexcept nogil
-cdef int64_t start_of_day(int64_t micros) noexcept nogil
-cdef object time_object(uint8_t tag, int64_t micros)
-cdef int64_t micros_of(moment) except? -1
+# A time of any kind, in UTC. Years run from 1 to 9999.
+cdef struct Moment:
+    int64_t micros
+    int nanos  # From 0 to 999.
+
+cdef bint parse_time(Text text, Moment* out) noexcept nogil  # ISO 8601, or Twitter's form.
+cdef bint word_for(uint8_t tag, Moment moment, int64_t* word) noexcept nogil  # If it is in range.
+cdef Py_ssize_t format_time(uint8_t tag, int64_t word, uint8_t* out) noexcept nogil
+cdef object time_object(uint8_t tag, int64_t word)
+cdef uint8_t read_time_object(moment, int64_t* word) except 0
+
+
+cdef inline Moment moment_of(uint8_t tag, int64_t word) noexcept nogil:
+    if tag != NANOTIME:
+        return Moment(word, 0)
+    cdef int nanos = word % 1000
+    return Moment(word // 1000 - (nanos < 0), nanos + 1000 * (nanos < 0))
 
 
 cdef inline bint is_twitter_date(Text text) noexcept nogil:

@@ -2,10 +2,14 @@
 
 from libc.string cimport memcmp, memcpy
 
-from steed_ext.kinds cimport DATE
+from steed_ext.intrinsics cimport add_overflows, multiply_overflows
+from steed_ext.kinds cimport DATE, TIMESTAMP
 from steed_ext.numbers cimport is_digit
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
+
+from steed_ext.errors import LimitError
+from steed_ext.timestamp import Timestamp
 
 
 cdef int64_t SECOND = 1_000_000
@@ -21,6 +25,7 @@ cdef struct Reader:
     const uint8_t* at
     const uint8_t* end
     bint failed
+    int nanos
 
 
 cdef inline int day_number(int year, int month) noexcept nogil:
@@ -59,7 +64,8 @@ cdef inline int number(Reader* reader, int fewest, int most, int limit) noexcept
 
 cdef int64_t read_clock(Reader* reader) noexcept nogil:
     """A time of day and any offset after it, as microseconds from midnight in UTC."""
-    cdef int64_t scale = SECOND, micros = number(reader, 1, 2, 24) * 3600 * SECOND
+    cdef int64_t scale = 1000 * SECOND, fraction = 0
+    cdef int64_t micros = number(reader, 1, 2, 24) * 3600 * SECOND
     cdef int sign
     expect(reader, c':')
     micros += number(reader, 2, 2, 59) * 60 * SECOND
@@ -69,7 +75,9 @@ cdef int64_t read_clock(Reader* reader) noexcept nogil:
             reader.failed |= not at_digit(reader)
             while at_digit(reader):
                 scale //= 10
-                micros += number(reader, 1, 1, 9) * scale
+                fraction += number(reader, 1, 1, 9) * scale
+    micros += fraction // 1000
+    reader.nanos = fraction % 1000
     reader.failed |= micros > DAY
     accept(reader, c' ')
     if reader.end - reader.at == 3 and memcmp(reader.at, b"UTC", 3) == 0:
@@ -83,8 +91,8 @@ cdef int64_t read_clock(Reader* reader) noexcept nogil:
     return micros
 
 
-cdef bint parse_time(Text text, int64_t* micros) noexcept nogil:
-    cdef Reader reader = Reader(text.data, text.data + text.size, False)
+cdef bint parse_time(Text text, Moment* out) noexcept nogil:
+    cdef Reader reader = Reader(text.data, text.data + text.size, False, 0)
     cdef const char* months = "JanFebMarAprMayJunJulAugSepOctNovDec"
     cdef int year, day, month = 1
     cdef int64_t clock = 0
@@ -115,8 +123,18 @@ cdef bint parse_time(Text text, int64_t* micros) noexcept nogil:
         return False
     if not 1 <= day <= day_number(year, month + 1) - day_number(year, month):
         return False
-    micros[0] = (day_number(year, month) + day - 1) * DAY + clock
-    return day_number(1, 1) * DAY <= micros[0] < day_number(9999, 13) * DAY
+    out[0] = Moment((day_number(year, month) + day - 1) * DAY + clock, reader.nanos)
+    return True
+
+
+cdef bint word_for(uint8_t tag, Moment moment, int64_t* word) noexcept nogil:
+    if tag == NANOTIME:
+        return not (
+            multiply_overflows(moment.micros, 1000, word)
+            or add_overflows(word[0], moment.nanos, word)
+        )
+    word[0] = start_of_day(moment.micros) if tag == DATE else moment.micros
+    return day_number(1, 1) * DAY <= moment.micros < day_number(9999, 13) * DAY
 
 
 cdef int64_t start_of_day(int64_t micros) noexcept nogil:
@@ -130,16 +148,19 @@ cdef inline void put_digits(uint8_t* end, int64_t value) noexcept nogil:
         value //= 10
 
 
-cdef Py_ssize_t format_time(uint8_t tag, int64_t micros, uint8_t* out) noexcept nogil:
+cdef Py_ssize_t format_time(uint8_t tag, int64_t word, uint8_t* out) noexcept nogil:
+    """As DuckDB writes times; but one with nanoseconds as Protobuf's JSON does."""
+    cdef Moment moment = moment_of(tag, word)
+    cdef int64_t micros = moment.micros
     cdef int64_t clock = micros - start_of_day(micros)
     cdef int day = start_of_day(micros) // DAY
     cdef int year = (day + EPOCH_DAY) // 365 + 1, month = 12
-    cdef Py_ssize_t size = 26
+    cdef Py_ssize_t size = 29
     while day_number(year, 1) > day:
         year -= 1
     while day_number(year, month) > day:
         month -= 1
-    memcpy(out, b"0000-00-00 00:00:00.000000", 26)
+    memcpy(out, b"0000-00-00 00:00:00.000000000", 29)
     put_digits(out + 4, year)
     put_digits(out + 7, month)
     put_digits(out + 10, day - day_number(year, month) + 1)
@@ -149,19 +170,35 @@ cdef Py_ssize_t format_time(uint8_t tag, int64_t micros, uint8_t* out) noexcept 
     put_digits(out + 16, clock // (60 * SECOND) % 60)
     put_digits(out + 19, clock // SECOND % 60)
     put_digits(out + 26, clock % SECOND)
-    while out[size - 1] == c'0':
-        size -= 1
-    return 19 if size == 20 else size
+    put_digits(out + 29, moment.nanos)
+    if tag != NANOTIME:
+        while out[size - 1] == c'0':
+            size -= 1
+        return 19 if size == 20 else size
+    while size > 20 and memcmp(out + size - 3, b"000", 3) == 0:
+        size -= 3
+    size -= size == 20
+    out[10] = c'T'
+    out[size] = c'Z'
+    return size + 1
 
 
-cdef object time_object(uint8_t tag, int64_t micros):
-    moment = EPOCH + MICROSECOND * micros
-    return moment.date() if tag == DATE else moment
+cdef object time_object(uint8_t tag, int64_t word):
+    cdef Moment moment = moment_of(tag, word)
+    found = EPOCH + MICROSECOND * moment.micros
+    if moment.nanos:
+        return Timestamp.of(found, moment.nanos)
+    return found.date() if tag == DATE else found
 
 
-cdef int64_t micros_of(moment) except? -1:
-    if not isinstance(moment, datetime):
-        moment = datetime(moment.year, moment.month, moment.day)
-    elif moment.tzinfo is not None:
-        moment = moment.astimezone(UTC).replace(tzinfo=None)
-    return (moment - EPOCH) // MICROSECOND
+cdef uint8_t read_time_object(moment, int64_t* word) except 0:
+    cdef int nanos = getattr(moment, "nanosecond", 0)  # pandas' Timestamp has it too.
+    cdef uint8_t tag = NANOTIME if nanos else TIMESTAMP
+    if isinstance(moment, datetime):
+        offset = moment.utcoffset() or timedelta()
+        moment = datetime.combine(moment.date(), moment.time()) - offset
+    else:
+        moment, tag = datetime(moment.year, moment.month, moment.day), DATE
+    if not word_for(tag, Moment((moment - EPOCH) // MICROSECOND, nanos), word):
+        raise LimitError("a time with nanoseconds must lie between the years 1678 and 2262")
+    return tag

@@ -10,8 +10,10 @@ from steed_ext.packing cimport PAGE_SIZE
 
 # Receives a value piece by piece. An object is begin, then key and value in turn, then end.
 cdef class Writer:
+    cdef Writer filter  # A source that must change what it emits keeps its own writer here.
+
     cdef int scalar(self, uint8_t tag, int64_t word) except -1 nogil
-    cdef int text(self, uint8_t tag, Text text) except -1 nogil  # STRING or DECIMAL; padded.
+    cdef int text(self, uint8_t tag, Text text) except -1 nogil  # The text is padded.
     cdef int key(self, Text name) except -1 nogil
     cdef int begin(self, uint8_t tag) except -1 nogil
     cdef int end(self, uint8_t tag) except -1 nogil

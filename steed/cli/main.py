@@ -25,6 +25,7 @@ def _resources(command: F) -> F:
 
 
 _SCHEMA_KEYS = ("id", "path", "kind", "count", "simple")
+_FRAMINGS = ("varint", "u32be", "u32le", "tfrecord", "single")
 _LAYOUT = click.Choice(["column", "row", "both"])
 
 _format = click.option(
@@ -59,6 +60,10 @@ def cli() -> None:
 @click.option("--root", metavar="PATH", help="Where the documents are in each top-level value.")
 @click.option("--wrap", metavar="NAME", help="Store each value, of any kind, as {NAME: value}.")
 @click.option("--encoding", metavar="NAME", help="For text that is not UTF-8, -16 or -32.")
+@click.option("--proto", metavar="FILE", help="Protobuf input: a .proto file or a descriptor set.")
+@click.option("--message", metavar="NAME", help="The type of the messages, if there is a choice.")
+@click.option("-I", "include", metavar="DIR", multiple=True, help="Where --proto's imports are.")
+@click.option("--framing", type=click.Choice([*_FRAMINGS, "text"]), help="Default: varint.")
 @_resources
 def import_(
     db: str,
@@ -68,16 +73,24 @@ def import_(
     memory_limit: str | None,
     **options: Any,
 ) -> None:
-    """Add JSON files, globs, directories, or - for standard input, to a table.
+    """Add JSON or Protobuf files, globs, directories, or - for standard input, to a table.
 
     \b
     steed import social.steed tweets 'tweets-*.jsonl.gz'
     steed import maps.steed countries countries.geo.json --root features
+    steed import feeds.steed trips feed.bin --proto feed.proto --framing single --root entity
     """
     if os.path.isfile(table) and "." in table:
         raise click.UsageError(f"{table} is a file; name the table before the files")
     with steed.connect(db, threads=threads, memory_limit=memory_limit) as database:
-        render.note(str(database.import_json(table, files, **options)))
+        options = {name: value for name, value in options.items() if value not in (None, ())}
+        is_protobuf = bool(options.keys() & {"proto", "message", "include", "framing"})
+        if not is_protobuf and not options["replace"] and table in database.tables():
+            is_protobuf = database.table(table).message_type is not None
+        if is_protobuf and (misplaced := options.keys() & {"wrap", "encoding"}):
+            raise click.UsageError(f"--{misplaced.pop()} is for JSON, not Protobuf")
+        load: Any = database.import_protobuf if is_protobuf else database.import_json
+        render.note(str(load(table, files, **options)))
 
 
 # SQL may start with `--`, as a comment.
@@ -166,16 +179,22 @@ def inspect(db: str, table: str, path: str | None, levels: bool, style: str) -> 
 @click.argument("table")
 @click.argument("file", default="-")
 @click.option("--paths", metavar="A.B,C", help="Keep just these paths, nested as they were.")
+@click.option("--framing", type=click.Choice(_FRAMINGS), help="Write Protobuf, framed so.")
 @_resources
-def export(db: str, table: str, file: str, paths: str | None, **resources: Any) -> None:
-    """Write a table's documents as JSON lines, in import order, to FILE or standard output.
+def export(
+    db: str, table: str, file: str, paths: str | None, framing: str | None, **resources: Any
+) -> None:
+    """Write a table's documents, as JSON lines or Protobuf, to FILE or standard output.
 
     \b
     steed export social.steed tweets tweets.jsonl.gz
     steed export social.steed tweets --paths id,user.name
     """
+    if framing and file == "-" and sys.stdout.isatty():
+        raise click.UsageError("Protobuf is binary; give a FILE, or use a pipe")
     with steed.connect(db, read_only=True, **resources) as database:
-        database.table(table).export(render.binary_output() if file == "-" else file, paths)
+        output = render.binary_output() if file == "-" else file
+        database.table(table).export(output, paths, framing=framing)
 
 
 @cli.command("tables")

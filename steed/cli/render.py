@@ -1,5 +1,6 @@
 """What the commands print. Users' text stays text: no control character reaches a terminal."""
 
+import base64
 import io
 import json
 import re
@@ -30,13 +31,17 @@ def binary_output() -> IO[bytes]:
     return _TerminalJson() if sys.stdout.isatty() else sys.stdout.buffer  # type: ignore[return-value]
 
 
+def as_text(value: object) -> str:
+    """A value that JSON has no kind for."""
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+
 def json_lines(documents: Iterable[dict[str, Any]]) -> None:
+    def exactly(value: object) -> str:
+        return str(value) if isinstance(value, Decimal) else json.dumps(value, default=as_text)
+
     for document in documents:
-        members = (
-            f"{json.dumps(key)}:{value if isinstance(value, Decimal) else json.dumps(value)}"
-            for key, value in document.items()
-        )
-        print("{" + ",".join(members) + "}")
+        print("{" + ",".join(f"{exactly(k)}:{exactly(v)}" for k, v in document.items()) + "}")
 
 
 def schema(nodes: Sequence[steed.SchemaNode]) -> None:

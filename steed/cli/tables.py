@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from steed.cli.render import note
+from steed.cli.render import as_text, note
 from steed.model.errors import printable
 
 SHOWN_ROWS = 1000
@@ -51,9 +51,9 @@ def _cell(value: Any) -> str:
     if value is None:
         return "NULL"
     if isinstance(value, bool | float | list | dict):
-        text = json.dumps(value, ensure_ascii=False, default=str)
+        text = json.dumps(value, ensure_ascii=False, default=as_text)
     else:
-        text = str(Decimal(value) if isinstance(value, int) else value)
+        text = as_text(Decimal(value) if isinstance(value, int) else value)
     return printable(text[:_LONGEST_CELL]) + "…" * (len(text) > _LONGEST_CELL)
 
 

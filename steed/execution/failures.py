@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Hashable
 
 from steed.model.errors import DataError, printable
-from steed.model.kinds import domains_of, join_words, type_names
+from steed.model.kinds import domains_of, join_words, plural_of, type_names
 from steed.plan.expressions import ELEMENT_OF, Call, Expr, Lambda, Literal, show, wrapped
 from steed_ext import kinds as k
 from steed_ext.json_writer import json_lines
@@ -56,7 +56,7 @@ def _holds(expr: Expr) -> str:
 
 
 def _ways_out(expr: Expr, wanted: int) -> str:
-    names = [name for name in type_names(wanted) if name not in ("timestamp", "date")]
+    names = [name for name in type_names(wanted) if name not in ("timestamp", "date", "bytes")]
     present = [name for name in type_names(wanted & expr.shape.kinds) if name in names]
     name, path = (present or names or ["string"])[0], show(expr)
     target = {"number": "DOUBLE", "string": "VARCHAR", "boolean": "BOOLEAN"}.get(name)
@@ -72,7 +72,7 @@ def _ways_out(expr: Expr, wanted: int) -> str:
 
 
 def wrong_kind(operation: str, operand: Expr, accepts: int) -> DataError:
-    wanted = join_words([f"{name}s" for name in type_names(accepts)], "or")
+    wanted = join_words(list(map(plural_of, type_names(accepts))), "or")
     hint = "" if isinstance(operand, Literal) else _ways_out(operand, accepts)
     return DataError(f"{operation} takes {wanted}, but {_holds(operand)}", hint)
 
@@ -136,12 +136,12 @@ def failure_of(call: Call, cause: int, first: Vector, row: int) -> DataError:
         return DataError(f"{text} met an entry whose key is not a string")
     if call.name == "like":
         return DataError(f"the pattern in {text} ends with its escape character")
-    if call.name == "cast":
+    if call.name in ("cast", "unhex"):
         example = json_lines(first.take(Rows([0 if first.constant else row])))
         value = printable(bytes(memoryview(example)[:60]).decode(errors="replace").strip())
         return DataError(
             f"{text} met a value that it cannot convert, such as {value}",
-            "TRY_CAST gives NULL instead",
+            "TRY_CAST gives NULL instead" if call.name == "cast" else "",
         )
     if call.name.startswith("list_"):
         element = subject.shape.element

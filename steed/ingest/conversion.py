@@ -6,7 +6,8 @@ from contextlib import closing
 from steed.execution.threads import Workers
 from steed.model.errors import StorageError
 from steed.storage.catalog import Contents
-from steed.storage.part_file import PartRecord
+from steed.storage.part_file import LAYOUTS, PartRecord
+from steed.storage.parts import Part
 from steed.storage.store import Store, TableVersion
 from steed.storage.transaction import Transaction
 from steed_ext.builder import Builder
@@ -14,14 +15,17 @@ from steed_ext.refill import refill
 
 
 def convert(store: Store, workers: Workers, table: TableVersion, layout: str) -> None:
-    builders = threading.local()
+    if table.layout == layout and all(
+        table.open_file(record).columns.layout == LAYOUTS[layout] for record in table.parts
+    ):
+        return
     with Transaction(store) as transaction:
 
         def rewrite(record: PartRecord) -> PartRecord:
-            if not hasattr(builders, "builder"):
-                builders.builder = Builder()
-            refill(builders.builder, table.part_for_one_pass(record, None).documents)
-            return transaction.write(builders.builder, layout)[0]
+            # Read in its own order into a fresh tree, a part keeps the same keys in overflow.
+            columns, builder = table.open_file(record).columns, Builder()
+            refill(builder, Part(columns, columns.tree).documents)
+            return transaction.write(builder, layout)[0]
 
         with closing(workers.map(rewrite, table.parts, threading.Event())) as rewritten:
             parts = list(rewritten)
@@ -30,6 +34,6 @@ def convert(store: Store, workers: Workers, table: TableVersion, layout: str) ->
             if now is None or now.parts[: len(parts)] != table.parts:
                 raise StorageError(f'another process rewrote table "{table.name}" meanwhile')
             # Parts that were appended meanwhile keep their layout, which each part records.
-            return Contents(now.tree, parts + now.parts[len(parts) :], layout)
+            return now._replace(parts=parts + now.parts[len(parts) :], layout=layout)
 
         transaction.commit({table.name: swap})

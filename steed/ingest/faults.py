@@ -82,6 +82,33 @@ class Fault:
         return {"table": table, "file": file, "line": line, "error": self.cause, "raw": raw}
 
 
+@dataclass(frozen=True)
+class WireFault:
+    """A fault in Protobuf input."""
+
+    cause: str
+    offset: int  # In the input, after any decompression.
+    raw: bytes = b""
+    is_fatal: bool = False  # Nothing after it can be found, so it cannot be skipped.
+    hint: str = ""
+
+    def after(self, start: Spot) -> "WireFault":
+        return self
+
+    def error(self, file: str, hint: str = "") -> InputError:
+        return InputError(f"{printable(file)}, byte {self.offset}: {self.cause}", hint or self.hint)
+
+    def reject(self, table: str, file: str) -> dict[str, object]:
+        raw = self.raw.decode("utf-8", "surrogateescape")
+        return {
+            "table": table,
+            "file": file,
+            "offset": self.offset,
+            "error": self.cause,
+            "raw": raw,
+        }
+
+
 def explain(error: ParseError, text: memoryview, encoding: str | None) -> tuple[str, str]:
     """The cause and the hint."""
     found = bytes(text[error.offset : error.offset + 8])

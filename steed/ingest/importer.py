@@ -1,12 +1,13 @@
 """An import from start to commit."""
 
+import dataclasses
 import io
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from steed.execution.threads import Workers
 from steed.ingest.faults import Spot
@@ -14,8 +15,9 @@ from steed.ingest.inputs import Input
 from steed.ingest.options import JsonOptions
 from steed.ingest.pieces import Piece, already_open, plan_tasks
 from steed.ingest.shredder import BLOCK_BYTES, Outcome, Shredder
-from steed.model.errors import InputError, user_errors
+from steed.model.errors import InputError
 from steed.model.kinds import join_words, plural
+from steed.model.messages import MessageSchema
 from steed.model.schema import gained_kinds, likely_root
 from steed.storage.catalog import Contents
 from steed.storage.part_file import PartRecord
@@ -31,10 +33,11 @@ REJECTS = "steed_rejects"
 class ImportSummary:
     table: str
     documents: int = 0
-    bytes: int = 0  # Of JSON text.
+    bytes: int = 0  # Of input, after any decompression.
     seconds: float = 0
     rejected: int = 0
     repeated_keys: int = 0
+    unknown_fields: int = 0  # Of Protobuf messages; they are kept.
     gained_kinds: tuple[str, ...] = ()  # Paths that now mix kinds, or mix more of them.
     likely_root: str | None = None  # If the input was one document around a long array of objects.
 
@@ -50,6 +53,8 @@ class ImportSummary:
             notes.append(f"{plural(self.rejected, 'bad record')} rejected, see {REJECTS}")
         if self.repeated_keys:
             notes.append(f"{plural(self.repeated_keys, 'repeated key')}, the last value kept")
+        if self.unknown_fields:
+            notes.append(f"{plural(self.unknown_fields, 'unknown field')} kept under $unknown")
         if paths := list(self.gained_kinds):
             shown = paths if len(paths) <= 5 else [*paths[:4], f"{len(paths) - 4} more paths"]
             notes.append(f"{join_words(shown)} gained a kind")
@@ -58,15 +63,42 @@ class ImportSummary:
         return "; ".join(notes)
 
 
+@dataclass(frozen=True)
+class Target:
+    """Where an import goes, and how."""
+
+    store: Store
+    workers: Workers
+    table: str
+    layout: str = "column"
+    replace: bool = False
+    skip_bad: bool = False
+    limit: int | None = None  # Of documents.
+
+    def on_this_thread(self) -> "Target":
+        return dataclasses.replace(self, workers=Workers(1))
+
+
+class Worker(Protocol):
+    def run(self, task: Any) -> Outcome: ...
+
+
+def check_same_format(table: str, kept: MessageSchema | None, is_protobuf: bool) -> None:
+    if is_protobuf != (kept is not None):
+        held, given = ("JSON", "Protobuf")[:: 1 if is_protobuf else -1]
+        hint = "import into another table; the two can be joined"
+        raise InputError(f'table "{table}" holds {held}, and this is {given}', hint)
+
+
 class _Addition:
     """New parts for a table, as a change for the catalog."""
 
-    def __init__(self, layout: str, replace: bool = False) -> None:
+    def __init__(self, target: Target, schema: MessageSchema | None = None) -> None:
         self.tree = Tree()
         self.parts: list[PartRecord] = []
         self.gained_kinds: tuple[str, ...] = ()
-        self._layout = layout
-        self._replace = replace
+        self._target = target
+        self._schema = schema
 
     def extend(self, parts: list[tuple[PartRecord, Tree]]) -> None:
         for record, tree in parts:
@@ -74,71 +106,68 @@ class _Addition:
             self.parts.append(record)
 
     def __call__(self, table: Contents | None) -> Contents:
-        if table is None or self._replace:
-            table = Contents(Tree(), [], self._layout)
+        schema = self._schema
+        if table is None or self._target.replace:
+            table = Contents(Tree(), [], self._target.layout, schema)
+        # Another process may have made the table, or changed its schema, since the import began.
+        check_same_format(self._target.table, table.schema, schema is not None)
+        if table.schema and schema:
+            schema = table.schema.merged_with(schema)
         self.gained_kinds = gained_kinds(table.tree, self.tree)
         table.tree.merge(self.tree)
-        return table._replace(parts=table.parts + self.parts)
+        return table._replace(parts=table.parts + self.parts, schema=schema)
 
 
-def import_json(
-    store: Store,
-    workers: Workers,
-    table: str,
-    inputs: list[Input],
-    options: JsonOptions,
-    replace: bool = False,
-) -> ImportSummary:
+def import_json(target: Target, inputs: list[Input], options: JsonOptions) -> ImportSummary:
     if options.limit is not None:  # Counting documents takes reading them in order.
-        workers = Workers(1)
+        target = dataclasses.replace(target.on_this_thread(), limit=options.limit)
     with ExitStack() as streams:
-        tasks = plan_tasks(inputs, options, workers.threads, streams)
-        return _import(store, workers, table, tasks, options, replace)
+        tasks = plan_tasks(inputs, options, target.workers.threads, streams)
+        summary = run_import(target, tasks, lambda into, cancel: Shredder(into, options, cancel))
+    if options.root or options.wrap:
+        summary.likely_root = None
+    return summary
 
 
-def insert_documents(
-    store: Store, table: str, documents: Iterable[object], layout: str
-) -> ImportSummary:
-    try:
-        with user_errors(InputError):
-            # On the caller's thread, which is the only one that may run the caller's generator.
-            return _import(
-                store, Workers(1), table, [_task_of(documents)], JsonOptions(layout=layout), False
-            )
-    except _CallerError as carrier:
-        raise carrier.args[0] from None
+def insert_documents(target: Target, documents: Iterable[object]) -> ImportSummary:
+    options = JsonOptions(layout=target.layout)
+    summary = run_import(target, [_task_of(documents)], lambda t, c: Shredder(t, options, c))
+    summary.likely_root = None
+    return summary
 
 
-class _CallerError(Exception):
+class CallerError(Exception):
     """Carries an OSError from the caller's generator past the rewording of Steed's own."""
 
 
-def _import(
-    store: Store,
-    workers: Workers,
-    table: str,
-    tasks: Iterable[list[Piece]],
-    options: JsonOptions,
-    replace: bool,
+def run_import(
+    target: Target,
+    tasks: Iterable[Any],
+    new_worker: Callable[[Transaction, threading.Event], Worker],
+    schema: MessageSchema | None = None,
+    check: Callable[[ImportSummary, bool], None] | None = None,
 ) -> ImportSummary:
+    """Run the tasks side by side, and commit their parts in order. `check` may refuse them."""
     started = time.perf_counter()
-    summary = ImportSummary(table)
+    summary = ImportSummary(target.table)
     cancel = threading.Event()
-    idle: list[Shredder] = []
-    with Transaction(store) as transaction:
+    idle: list[Worker] = []
+    added = _Addition(target, schema)
+    rejected = _Addition(Target(target.store, target.workers, REJECTS))
+    has_known_fields = False
+    with Transaction(target.store) as transaction:
 
-        def run(task: list[Piece]) -> Outcome:
+        def run(task: Any) -> Outcome:
             try:
-                shredder = idle.pop()
+                worker = idle.pop()
             except IndexError:
-                shredder = Shredder(transaction, options, cancel)
-            outcome = shredder.run(task)
-            idle.append(shredder)
+                worker = new_worker(transaction, cancel)
+            outcome = worker.run(task)
+            idle.append(worker)
             return outcome
 
-        added = {table: _Addition(options.layout, replace)}
         spot = Spot()
-        with closing(workers.map(run, tasks, cancel)) as outcomes:
+        with closing(target.workers.map(run, tasks, cancel)) as outcomes:
             for outcome in outcomes:
                 rejects = []
                 for report in outcome.reports:
@@ -146,23 +175,27 @@ def _import(
                     found = [fault.after(spot) for fault in report.faults]
                     if report.stopped:
                         raise found[-1].error(report.name)
-                    rejects += [fault.reject(table, report.name) for fault in found]
+                    rejects += [fault.reject(target.table, report.name) for fault in found]
                     spot = spot.then(report.extent)
                     summary.bytes += report.size
-                added[table].extend(outcome.parts)
-                summary.documents += sum(record.documents for record, _ in outcome.parts)
+                added.extend(outcome.parts)
                 if rejects:
                     keeper = Shredder(transaction, JsonOptions(), cancel)
-                    kept = keeper.run(_task_of(rejects)).parts
-                    added.setdefault(REJECTS, _Addition("column")).extend(kept)
+                    rejected.extend(keeper.run(_task_of(rejects)).parts)
+                summary.documents += sum(record.documents for record, _ in outcome.parts)
                 summary.rejected += len(rejects)
                 summary.repeated_keys += outcome.repeated_keys
-                if options.limit is not None and summary.documents >= options.limit:
+                summary.unknown_fields += outcome.unknown_fields
+                has_known_fields |= outcome.has_known_fields
+                if target.limit is not None and summary.documents >= target.limit:
                     break
-        transaction.commit(added)
-    summary.gained_kinds = added[table].gained_kinds
-    if summary.documents == 1 and not (options.root or options.wrap):
-        summary.likely_root = likely_root(added[table].tree)
+        if check:
+            check(summary, has_known_fields)
+        if rejected.parts and target.table == REJECTS:
+            raise InputError(f"bad records cannot be skipped in an import into {REJECTS} itself")
+        transaction.commit({target.table: added} | ({REJECTS: rejected} if rejected.parts else {}))
+    summary.gained_kinds = added.gained_kinds
+    summary.likely_root = likely_root(added.tree) if summary.documents == 1 else None
     summary.seconds = time.perf_counter() - started
     return summary
 
@@ -179,7 +212,7 @@ class _DocumentText(io.RawIOBase):
             try:
                 self._pending = memoryview(dump_documents(self._documents, BLOCK_BYTES // 4))
             except OSError as error:
-                raise _CallerError(error) from None
+                raise CallerError(error) from None
         size = min(len(buffer), len(self._pending))
         buffer[:size] = self._pending[:size]
         self._pending = self._pending[size:]

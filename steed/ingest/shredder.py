@@ -6,7 +6,7 @@ from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 
 from steed.ingest import faults, pieces, records
-from steed.ingest.faults import Fault, Spot
+from steed.ingest.faults import Fault, Spot, WireFault
 from steed.ingest.options import JsonOptions
 from steed.ingest.pieces import Piece
 from steed.ingest.streams import BrokenStreamError
@@ -32,7 +32,7 @@ class Report:
     extent: Spot = Spot()  # noqa: RUF009 (a tuple)
     size: int = 0
     stopped: bool = False  # By its last fault.
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[Fault | WireFault] = field(default_factory=list)
 
 
 @dataclass
@@ -40,6 +40,8 @@ class Outcome:
     parts: list[tuple[PartRecord, Tree]] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
     repeated_keys: int = 0
+    unknown_fields: int = 0
+    has_known_fields: bool = False
 
 
 class _Window:

@@ -8,6 +8,8 @@ from steed.model.kinds import DOMAINS
 from steed.model.shapes import Shape
 from steed_ext import kinds as k
 from steed_ext.arrow import bitmap, fixed_width, variable_width
+from steed_ext.casts import cast_time
+from steed_ext.compare import EQUAL, compare
 from steed_ext.json_writer import json_strings
 from steed_ext.nested import elements, field
 from steed_ext.sorting import integers_fit_floats
@@ -28,7 +30,7 @@ def _valid(name: str) -> str:
 
 def to_array(values: Vector, shape: Shape, depth: int = 0) -> pa.Array:
     kinds = shape.kinds
-    if not kinds:
+    if not kinds or (shape.is_only_declared and kinds == k.OBJECTS):
         return pa.nulls(values.size)
     if sum(bool(kinds & domain) for domain in DOMAINS) > 1:
         return _as_json(values)
@@ -36,12 +38,14 @@ def to_array(values: Vector, shape: Shape, depth: int = 0) -> pa.Array:
         return _numbers(values, shape)
     if kinds & k.STRINGS:
         return _strings(values)
+    if kinds & k.BLOBS:
+        return _strings(values, "binary")
     if kinds & k.BOOLEANS:
         return _build(pa.bool_(), values, [bitmap(values, 1 << k.TRUE)[0]])
     if kinds == 1 << k.DATE:
         return _build(pa.date32(), values, [fixed_width(values, k.DATE)])
     if kinds & k.TIMES:
-        return _build(pa.timestamp("us"), values, [fixed_width(values, k.TIMESTAMP)])
+        return _times(values, k.NANOTIME if kinds & 1 << k.NANOTIME else k.TIMESTAMP)
 
     fields, others, _ = shape.inside
     if depth >= MAX_TYPE_DEPTH or (kinds & k.OBJECTS and (others is not None or not fields)):
@@ -63,10 +67,21 @@ def _build(
     return pa.Array.from_buffers(kind, values.size, wrapped, nulls, children=children)
 
 
-def _strings(values: Vector) -> pa.Array:
+def _times(values: Vector, unit: int) -> pa.Array:
+    """Nanoseconds where the shape has them, unless a time lies beyond their reach."""
+    converted = cast_time(values, unit)
+    if converted.first_failure():
+        unit, converted = k.TIMESTAMP, cast_time(values, k.TIMESTAMP)
+        if compare(EQUAL, converted, values).has_tag(k.FALSE):
+            return _as_json(values)
+    kind = pa.timestamp("ns" if unit == k.NANOTIME else "us")
+    return _build(kind, values, [fixed_width(converted, unit)])
+
+
+def _strings(values: Vector, kind: str = "string") -> pa.Array:
     offsets, data = variable_width(values)
     is_large = len(offsets) > 4 * (values.size + 1)
-    return _build(pa.large_string() if is_large else pa.string(), values, [offsets, data])
+    return _build(pa.type_for_alias("large_" * is_large + kind), values, [offsets, data])
 
 
 def _as_json(values: Vector) -> pa.Array:

@@ -8,6 +8,9 @@ NODE_KINDS = {
     k.FALSE: "boolean",
     k.INTEGER: "integer",
     k.FLOAT: "float",
+    k.TIMESTAMP: "timestamp",
+    k.NANOTIME: "timestamp",
+    k.BYTES: "bytes",
     k.DECIMAL: "decimal",
     k.STRING: "string",
     k.ARRAY: "array",
@@ -21,16 +24,16 @@ TYPE_NAMES = {
     "null": 1 << k.NIL,
     "boolean": k.BOOLEANS,
     "number": k.NUMBERS,
-    "timestamp": 1 << k.TIMESTAMP,
+    "timestamp": 1 << k.TIMESTAMP | 1 << k.NANOTIME,
     "date": 1 << k.DATE,
     "string": k.STRINGS,
-    "bytes": 0,
+    "bytes": k.BLOBS,
     "array": k.ARRAYS,
     "object": k.OBJECTS,
 }
 
 # Values compare only within a domain.
-DOMAINS = (k.BOOLEANS, k.NUMBERS, k.TIMES, k.STRINGS, k.ARRAYS, k.OBJECTS)
+DOMAINS = (k.BOOLEANS, k.NUMBERS, k.TIMES, k.STRINGS, k.BLOBS, k.ARRAYS, k.OBJECTS)
 
 
 def domains_of(kinds: int) -> int:
@@ -47,4 +50,8 @@ def join_words(words: list[str], last: str = "and") -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun if count == 1 else plural_of(noun)}"
+
+
+def plural_of(noun: str) -> str:
+    return noun if noun == "bytes" else f"{noun}s"

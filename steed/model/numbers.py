@@ -73,7 +73,7 @@ def cast(target: int, bounds: tuple[int, int], lenient: bool, values: Vector) ->
     """Convert to the kind `target`; an integer must lie within `bounds`. TRY_CAST is lenient."""
     if target == k.STRING:
         result = join_text(values, _EMPTY) if values.kinds & k.VALUES & ~k.STRINGS else values
-    elif target in (k.TIMESTAMP, k.DATE):
+    elif 1 << target & k.TIMES:
         result = cast_time(values, target)
     else:
         result = cast_number(values, target, *bounds, True)

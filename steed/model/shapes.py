@@ -8,7 +8,7 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from steed.model.kinds import TYPE_NAMES, join_words, plural, type_names
+from steed.model.kinds import TYPE_NAMES, join_words, plural, plural_of, type_names
 from steed_ext import kinds as k
 from steed_ext.tree import IN_OVERFLOW_TOO, TWITTER_DATES, Tree
 
@@ -24,6 +24,12 @@ class Shape:
 
     What is inside is worked out on first use, so a query pays only for the paths it names.
     """
+
+    # Of Protobuf fields: what an unset one reads as, with presence or without; and whether this is
+    # a message that has never occurred, whose type may go on without end.
+    declared_default: object = None
+    implicit_default: object = None
+    is_only_declared = False
 
     def __init__(
         self,
@@ -83,7 +89,7 @@ class Shape:
         """For example `3 numbers and 1 string`, or without counts `numbers and strings`."""
         names = type_names(self.kinds)
         if not self.counts:
-            return join_words([f"{name}s" for name in names])
+            return join_words(list(map(plural_of, names)))
         return join_words(
             [
                 plural(
@@ -138,7 +144,7 @@ def union(shapes: Iterable[Shape]) -> Shape:
     for part in parts:
         kinds |= part.kinds
         counts.update(part.counts)
-    return Shape(
+    merged = Shape(
         kinds,
         inside,
         counts if all(part.counts for part in parts) else None,
@@ -146,6 +152,10 @@ def union(shapes: Iterable[Shape]) -> Shape:
         any(part.twitter_dates for part in parts)
         and all(part.twitter_dates for part in parts if part.kinds & k.STRINGS and part.counts),
     )
+    merged.is_only_declared = any(part.is_only_declared for part in parts) and all(
+        part.is_only_declared or not part.kinds & k.OBJECTS for part in parts
+    )
+    return merged
 
 
 def shape_of_node(tree: Tree, node: int = 0) -> Shape:
@@ -185,6 +195,10 @@ def shape_of_value(value: object) -> Shape:
             return FLOAT
         case str():
             return STRING
+        case bytes():
+            return Shape(k.BLOBS)
+        case datetime(nanosecond=int(nanos)) if nanos:  # type: ignore[misc]
+            return Shape(1 << k.NANOTIME)
         case date():
             return Shape(1 << (k.TIMESTAMP if isinstance(value, datetime) else k.DATE))
         case list():

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from steed.model.kinds import TYPE_NAMES
 from steed_ext import kinds as k
 from steed_ext.gather import choose, pick
-from steed_ext.logic import retag
+from steed_ext.logic import combine, retag
 from steed_ext.objects import from_objects
-from steed_ext.stored import Stored
 from steed_ext.vector import Strings, Vector, tag_vector, whole_vector
 
 
@@ -78,9 +77,11 @@ def once_per_entry(kernel: Callable[..., Vector], operands: Sequence[Vector]) ->
 
 def from_rows(documents: Vector) -> Vector:
     """The same documents, to be read from the row layout wherever their part has it too."""
-    return documents.with_sources(
-        tuple(
-            source.records() if isinstance(source, Stored) and source.records else source
-            for source in documents.sources
-        )
-    )
+    twins = ((source, getattr(source, "records", None)) for source in documents.sources)
+    return documents.with_sources(tuple(twin() if twin else source for source, twin in twins))
+
+
+def or_default(values: Vector, parents: Vector, default: Vector) -> Vector:
+    """A Protobuf field's declared default, where it is unset in a message that is there."""
+    unset = combine(k.FALSE, has_kind(values, 1 << k.MISSING), has_kind(parents, k.OBJECTS))
+    return choose(unset, default, values)

@@ -25,6 +25,8 @@ def _as_sql(value: Any) -> str:
             return "true" if value else "false"
         case str():
             return "'" + value.replace("'", "''") + "'"
+        case bytes():
+            return f"unhex('{value.hex()}')"
         case date():
             return f"{'TIMESTAMP' if isinstance(value, datetime) else 'DATE'} '{value}'"
         case list():

@@ -26,7 +26,7 @@ from steed_ext import kinds as k
 from steed_ext.compare import EQUAL, GREATER, LESS, compare
 from steed_ext.logic import combine, negate, retag
 from steed_ext.nested import element_at
-from steed_ext.strings import join_text, like, substring
+from steed_ext.strings import join_text, like, recode_hex, substring
 from steed_ext.vector import Vector
 
 Kernel = Callable[..., Vector]
@@ -186,6 +186,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "from rows": Function((ANY,), lambda shape: shape, vectors.from_rows, "{0}"),
     # Paths.
+    "or default": Function((ANY, ANY, ANY), lambda shape, *_: shape, vectors.or_default, "{0}"),
     "subscript": _row_by_row(
         (ANY, ANY),
         lambda shape, key: union(
@@ -237,6 +238,18 @@ FUNCTIONS: dict[str, Function] = {
         arrays.length,
         doc="The characters in a string, or the elements of an array.",
         per_entry=True,
+    ),
+    "hex": Function(
+        (k.STRINGS | k.BLOBS,),
+        _always(STRING),
+        lambda values: recode_hex(values, k.STRING),
+        doc="Bytes, or a string's UTF-8, as upper-case hex digits.",
+    ),
+    "unhex": Function(
+        (k.STRINGS,),
+        _always(Shape(k.BLOBS)),
+        lambda values: recode_hex(values, k.BYTES),
+        doc="The bytes that hex digits spell.",
     ),
     "substring": _row_by_row(
         (k.STRINGS, 1 << k.INTEGER, 1 << k.INTEGER),

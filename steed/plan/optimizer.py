@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from steed.model.kinds import DOMAINS, domains_of
 from steed.model.shapes import union
-from steed.plan.calls import TRUE, call, connect, fold
+from steed.plan.calls import FALSE, TRUE, call, connect, fold, literal
 from steed.plan.expressions import (
     Call,
     Column,
@@ -179,7 +179,8 @@ def estimate_rows(plan: Plan) -> float:
         case Scan():
             return plan.table.documents
         case Filter():
-            return estimate_rows(plan.child) * 0.25 ** min(len(plan.terms), 2)
+            narrows = any(isinstance(t, Call) and t.name in ("=", "in") for t in plan.terms)
+            return estimate_rows(plan.child) * (0.1 if narrows else 0.6 ** len(plan.terms))
         case Aggregate():
             return estimate_rows(plan.child) / 10 if plan.keys else 1
         case Limit(count=int(count)) | Sort(limit=int(count)):
@@ -233,6 +234,13 @@ def _bound_of(term: Expr) -> Bound | None:
             return None
     values = tuple(constant.value for constant in constants)
     if len(values) > 64 or not all(type(value) in (int, float, str) for value in values):
+        return None
+    # A Protobuf default is in no part's statistics, so only a term that it fails can prune.
+    default = path.shape.implicit_default
+    if (
+        default is not None
+        and fold(replace(term, args=(literal(default), *term.args[1:]))) != FALSE
+    ):
         return None
     return Bound(path.names, outcomes, values)
 

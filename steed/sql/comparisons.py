@@ -78,10 +78,10 @@ def _beside(statement: Statement, node: exp.Expr, expr: Expr, other: Expr) -> Ex
         raise statement.error(node, f"typeof never gives {expr.text}", f"it gives {words}")
     if domains_of(other.shape.kinds) != k.TIMES:
         return expr
-    time = fold(call("cast", expr, options=(k.TIMESTAMP, (0, 0), False)))
-    if not isinstance(time, Literal):
-        raise statement.error(node, f"{expr.text} is not a time", "write '2018-10-10 20:19:24'")
-    return time
+    for kind in (k.NANOTIME, k.TIMESTAMP):  # The finer, if it reaches.
+        if isinstance(time := fold(call("cast", expr, options=(kind, (0, 0), False))), Literal):
+            return time
+    raise statement.error(node, f"{expr.text} is not a time", "write '2018-10-10 20:19:24'")
 
 
 def _check_can_hold(
@@ -108,6 +108,8 @@ def _way_out(sign: str, a: Expr, b: Expr) -> str:
         return f"to test its elements, write {show(a)} {sign} ANY({show(b)})"
     if a.shape.kinds & k.ARRAYS:
         return f"to test its elements, write {show(b)} {MIRRORED.get(sign, '=')} ANY({show(a)})"
+    if a.shape.kinds & k.BLOBS:
+        return f"write bytes as unhex('0A1B'), or compare {wrapped(a, 'hex({})')}"
     if b.shape.kinds & k.STRINGS and not isinstance(b, Literal):
         a, b = b, a
     if a.shape.kinds & k.STRINGS and not b.shape.kinds & k.OBJECTS:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from steed.plan.calls import FALSE, NULL, TRUE, call, condition, connect, fold, literal
-from steed.plan.expressions import ELEMENT_OF, Expr, Lambda, Literal, show, verbatim
+from steed.plan.expressions import ELEMENT_OF, Call, Expr, Lambda, Literal, show, verbatim
 from steed.sql import comparisons, element_queries, functions, literals
 from steed.sql.dialect import Statement, to_sql
 from steed.sql.literals import ParameterValues
@@ -232,6 +232,8 @@ class ExpressionBinder:
             kinds, word = 1 << (k.TRUE if what.this else k.FALSE), str(what.this).upper()
         elif isinstance(what, exp.Column) and to_sql(what).upper() == "MISSING":
             kinds, word = 1 << k.MISSING, "MISSING"
+            if isinstance(value, Call) and value.name == "or default":
+                value = value.args[0]
         else:
             raise self.statement.unsupported(what, f"IS {to_sql(what)}")
         test = call("is", value, options=(kinds,), template=f"({{0}} IS {word})")

@@ -42,6 +42,7 @@ CAST_TYPES = {
     _Type.DATE: (k.DATE, (0, 0)),
     _Type.TIMESTAMP: (k.TIMESTAMP, (0, 0)),
     _Type.TIMESTAMPNTZ: (k.TIMESTAMP, (0, 0)),
+    _Type.TIMESTAMP_NS: (k.NANOTIME, (0, 0)),
     _Type.DATETIME: (k.TIMESTAMP, (0, 0)),
 }
 

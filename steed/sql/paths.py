@@ -90,7 +90,9 @@ def _follow(base: Expr, steps: Sequence[Step], depth: int) -> Expr:
         elif isinstance(step, Slice):
             base = call("slice", base, options=step[:2], template="{0}" + _show_steps([step]))
         elif not base.shape.kinds & k.ARRAYS:
-            base = make_field(base.shape.field(step.text), base, (step.text,))
+            parent, base = base, make_field(base.shape.field(step.text), base, (step.text,))
+            if base.shape.declared_default is not None:
+                base = call("or default", base, parent, literal(base.shape.declared_default))
         else:
             items = call("flat", base) if base.shape.element.kinds & k.ARRAYS else base
             mapped = _map_over(items, base.shape.element.flattened, steps[i:], depth)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from xxhash import xxh3_64_digest
 
 from steed.model.errors import CorruptionError, StorageError
-from steed.storage.part_file import FORMAT_VERSION, LAYOUTS, PartRecord
+from steed.model.messages import MessageSchema
+from steed.storage.part_file import FORMAT_VERSION, PartRecord
 from steed_ext.tree import Tree
 
 _APPLICATION_ID = 0x53544544  # "STED"
@@ -20,7 +21,7 @@ _WAIT_SECONDS = 60
 _SCHEMA = (
     """CREATE TABLE tables (
         id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, layout TEXT NOT NULL,
-        tree BLOB NOT NULL, checksum BLOB NOT NULL)""",
+        tree BLOB NOT NULL, schema BLOB NOT NULL, checksum BLOB NOT NULL)""",
     """CREATE TABLE parts (
         table_id INTEGER NOT NULL REFERENCES tables, position INTEGER NOT NULL,
         file TEXT NOT NULL, documents INTEGER NOT NULL, size INTEGER NOT NULL,
@@ -37,6 +38,7 @@ class Contents(NamedTuple):
     tree: Tree
     parts: list[PartRecord]
     layout: str  # For new parts.
+    schema: MessageSchema | None = None  # If it holds Protobuf.
 
 
 # From a table as it is at the commit, if it exists, to what it is to be. It may reuse the tree.
@@ -51,9 +53,9 @@ class Retired(NamedTuple):
     files: list[str]
 
 
-def _checksum(name: str, layout: str, tree: bytes, parts: list[PartRecord]) -> bytes:
+def _checksum(name: str, layout: str, tree: bytes, schema: bytes, parts: list[PartRecord]) -> bytes:
     listed = (f"{p.file} {p.documents} {p.size} ".encode() + p.checksum for p in parts)
-    return xxh3_64_digest(b"".join((f"{name}\n{layout}\n".encode(), *listed, tree)))
+    return xxh3_64_digest(b"".join((f"{name}\n{layout}\n".encode(), *listed, tree, schema)))
 
 
 class Catalog:
@@ -100,13 +102,6 @@ class Catalog:
         with self._lock, self._errors():
             return [name for (name,) in self._db.execute("SELECT name FROM tables ORDER BY name")]
 
-    def layout(self, name: str) -> str | None:
-        with self._lock, self._errors():
-            row = self._db.execute("SELECT layout FROM tables WHERE name = ?", (name,)).fetchone()
-        if row and row[0] not in LAYOUTS:
-            raise CorruptionError(f'the catalog {self._path} is damaged at table "{name}"')
-        return str(row[0]) if row else None
-
     def read(self, name: str) -> Contents | None:
         with self._transaction("DEFERRED"):
             return self._read(name)
@@ -142,12 +137,12 @@ class Catalog:
             self._db.execute("DELETE FROM retired WHERE lease = ?", (retired.lease,))
 
     def _write(self, name: str, old: list[PartRecord], new: Contents) -> None:
-        tree = new.tree.to_bytes()
+        tree, schema = new.tree.to_bytes(), new.schema.to_bytes() if new.schema else b""
         self._db.execute(
-            "INSERT INTO tables (name, layout, tree, checksum) VALUES (?, ?, ?, ?)"
-            " ON CONFLICT (name) DO UPDATE SET (layout, tree, checksum) ="
-            " (excluded.layout, excluded.tree, excluded.checksum)",
-            (name, new.layout, tree, _checksum(name, new.layout, tree, new.parts)),
+            "INSERT INTO tables (name, layout, tree, schema, checksum) VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT (name) DO UPDATE SET (layout, tree, schema, checksum) ="
+            " (excluded.layout, excluded.tree, excluded.schema, excluded.checksum)",
+            (name, new.layout, tree, schema, _checksum(name, new.layout, tree, schema, new.parts)),
         )
         (table,) = self._db.execute("SELECT id FROM tables WHERE name = ?", (name,)).fetchone()
         kept = len(old) if new.parts[: len(old)] == old else 0
@@ -164,22 +159,23 @@ class Catalog:
         )
 
     def _read(self, name: str) -> Contents | None:
-        query = "SELECT id, layout, tree, checksum FROM tables WHERE name = ?"
+        query = "SELECT id, layout, tree, schema, checksum FROM tables WHERE name = ?"
         row = self._db.execute(query, (name,)).fetchone()
         if row is None:
             return None
-        table_id, layout, tree, expected = row
+        table_id, layout, tree, schema, expected = row
         query = (
             "SELECT file, documents, size, checksum FROM parts WHERE table_id = ? ORDER BY position"
         )
         parts = list(map(PartRecord._make, self._db.execute(query, (table_id,))))
-        well_formed = type(tree) is bytes and all(
+        well_formed = type(tree) is type(schema) is bytes and all(
             tuple(map(type, part)) == (str, int, int, bytes) and part.file.isalnum()
             for part in parts
         )
-        if not well_formed or _checksum(name, layout, tree, parts) != expected:
+        if not well_formed or _checksum(name, layout, tree, schema, parts) != expected:
             raise CorruptionError(f'the catalog {self._path} is damaged at table "{name}"')
-        return Contents(Tree.from_bytes(tree), parts, layout)
+        messages = MessageSchema.from_bytes(schema) if schema else None
+        return Contents(Tree.from_bytes(tree), parts, layout, messages)
 
     def _is_blank(self) -> bool:
         return self._pragma("schema_version") == 0

@@ -11,6 +11,7 @@ from steed_ext import kinds as k
 from steed_ext.chunk import COLUMNS, ROWS
 from steed_ext.columns import Columns
 from steed_ext.compare import EQUAL, GREATER, LESS
+from steed_ext.defaults import Rules, WithDefaults
 from steed_ext.records import Records
 from steed_ext.stored import Stored
 from steed_ext.tree import Tree
@@ -28,13 +29,22 @@ class Bound(NamedTuple):
 
 
 class Part:
-    def __init__(self, columns: Columns, outline: Tree, selection: Selection | None = None) -> None:
+    def __init__(
+        self,
+        columns: Columns,
+        outline: Tree,
+        selection: Selection | None = None,
+        rules: Rules | None = None,
+    ) -> None:
         self.columns = columns
         self._outline = outline
         self._selection = selection
-        self.documents = (
+        source = (
             self._stored() if columns.layout & COLUMNS else Records(columns, outline, selection)
-        ).references()
+        )
+        self.documents = source.references()
+        if rules is not None:
+            self.documents = WithDefaults(source, rules, 0, self.documents.size).references()
         self._ranges: dict[tuple[str, ...], _Ranges] = {}
 
     def _stored(self) -> Stored:

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from steed.model.declared import declared_shape, default_rules
 from steed.model.errors import StorageError
 from steed.model.paths import Selection
 from steed.model.shapes import Shape, shape_of_node
@@ -15,6 +16,7 @@ from steed.storage.catalog import Catalog, Contents
 from steed.storage.filesystem import FileSystem, Lock, ScratchFileSystem
 from steed.storage.part_file import PartFile, PartRecord, open_part
 from steed.storage.parts import Part, PartCache
+from steed_ext.defaults import Rules
 
 _CATALOG = "catalog.sqlite"
 _PARTS = "parts"
@@ -26,7 +28,7 @@ class TableVersion:
 
     def __init__(self, name: str, contents: Contents, store: Store, lease: Lock | None) -> None:
         self.name = name
-        self.tree, self.parts, self.layout = contents
+        self.tree, self.parts, self.layout, self.schema = contents
         self.documents = sum(part.documents for part in self.parts)
         self.cache = store.cache
         self._directory = store.parts_directory
@@ -35,21 +37,33 @@ class TableVersion:
 
     @cached_property
     def shape(self) -> Shape:
-        return shape_of_node(self.tree)
+        stored = shape_of_node(self.tree)
+        return declared_shape(self.schema, stored) if self.schema else stored
 
     def open_file(self, record: PartRecord) -> PartFile:
         return open_part(record, self._directory / record.file, self._files, self._lease)
 
+    @cached_property
+    def _default_rules(self) -> Rules | None:
+        return self.rules_for(None)
+
+    def rules_for(self, selection: Selection | None) -> Rules | None:
+        return default_rules(self.schema, selection) if self.schema else None
+
     def part(self, record: PartRecord) -> Part:
+        """A part as queries see it, from the cache."""
         part = self.cache.get(record.file)
         if part is None:
-            part = self.part_for_one_pass(record, None)
+            part = self.stored_part(record, None, self._default_rules)
             self.cache.put(record.file, part)
         return part
 
-    def part_for_one_pass(self, record: PartRecord, selection: Selection | None) -> Part:
-        """A part that stays out of the cache, and whose documents hold only the selected paths."""
-        return Part(self.open_file(record).columns, self.tree, selection)
+    def stored_part(
+        self, record: PartRecord, selection: Selection | None = None, rules: Rules | None = None
+    ) -> Part:
+        """A part for one pass, outside the cache: just the selected paths, and no defaults unless
+        `rules` gives them."""
+        return Part(self.open_file(record).columns, self.tree, selection, rules)
 
 
 class Store:
