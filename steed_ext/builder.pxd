@@ -9,6 +9,7 @@ from steed_ext.memory cimport Bytes, Text, append
 
 cdef enum:
     SPELLING_SIZE = 48
+    RECENT_BITS = 13
 
 # How much of the value under a key is stored.
 cpdef enum:
@@ -57,6 +58,7 @@ cdef class Builder:
     cdef bint overflowed
     cdef Interner named  # The keys to keep, in lower case, scoped by how much; None for all.
     cdef Bytes folded
+    cdef Bytes recent  # Field*, or NULL: a cache that a writer may use as it likes.
 
     cdef int plant(self) except -1 nogil
     cdef void uproot(self) noexcept nogil

@@ -4,7 +4,7 @@ cimport cython
 from libc.string cimport memcpy, memset
 
 from steed_ext.kinds cimport KEY, NIL, OVERFLOW, is_repeated, is_text
-from steed_ext.memory cimport allocate, append, release, reserve
+from steed_ext.memory cimport allocate, append, extend, release, reserve
 from steed_ext.text cimport encode_text, text_in
 from steed_ext.tree cimport MAX_KEYS, MAX_PART_NODES
 
@@ -66,6 +66,7 @@ cdef class Builder:
         release(self.columns.data)
         release(self.fields.data)
         release(self.folded.data)
+        release(self.recent.data)
 
     @property
     def documents(self):
@@ -82,6 +83,8 @@ cdef class Builder:
     cdef int plant(self) except -1 nogil:
         self.names.clear(0)
         self.overflowed = False
+        self.recent.size = 0
+        memset(extend(&self.recent, 8 << RECENT_BITS), 0, 8 << RECENT_BITS)
         cdef uint8_t keep = KEEP_ALL if self.named is None else KEEP_NAMED
         self.root = self.add_column(NULL, -1, OBJECT, keep)
         return 0

@@ -84,6 +84,13 @@ static inline uint32_t equal_bits(const uint8_t* p, uint8_t byte) {
     return same_bits(p, wanted);
 }
 
+// Bytes that are not ASCII.
+static inline uint32_t high_bits(const uint8_t* p) {
+    uint8_t high[16];
+    for (int i = 0; i < 16; i++) high[i] = p[i] & 0x80;
+    return equal_bits(high, 0x80);
+}
+
 static inline uint64_t load64(const uint8_t* p) { uint64_t v; memcpy(&v, p, 8); return v; }
 static inline uint32_t load32(const uint8_t* p) { uint32_t v; memcpy(&v, p, 4); return v; }
 static inline double as_double(int64_t w) { double v; memcpy(&v, &w, 8); return v; }

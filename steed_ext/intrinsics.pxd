@@ -11,6 +11,7 @@ cdef extern from "intrinsics.h" nogil:
     uint32_t same_bits(const uint8_t* a, const uint8_t* b)
     uint32_t same_bits_scalar(const uint8_t* a, const uint8_t* b)
     uint32_t equal_bits(const uint8_t* p, uint8_t byte)
+    uint32_t high_bits(const uint8_t* p)
 
     uint64_t load64(const uint8_t* p)
     uint32_t load32(const uint8_t* p)

@@ -35,7 +35,7 @@ cdef int add_run(Bytes* runs, int repetition, int definition, uint32_t length) e
 cdef int define(
     Bytes* runs, Depth depth, const uint32_t* slots, uint32_t count, Bytes* out
 ) except -1 nogil:
-    cdef uint32_t slot = 0, instance = 0, end, present
+    cdef uint32_t slot = 0, instance = 0, end, present, streak
     cdef Run run
     for run in first_run(runs)[:run_count(runs)]:
         if run.definition < depth.definition:
@@ -46,10 +46,15 @@ cdef int define(
             present = slots[instance] if slots else instance
             if present >= end:
                 break
+            streak = 1 if slots else min(count, end) - instance
+            while instance + streak < count and present + streak < end and (
+                slots[instance + streak] == present + streak
+            ):
+                streak += 1
             add_run(out, run.repetition, run.definition, present - slot)
-            add_run(out, run.repetition, run.definition + 1, 1)
-            slot = present + 1
-            instance += 1
+            add_run(out, run.repetition, run.definition + 1, streak)
+            slot = present + streak
+            instance += streak
         add_run(out, run.repetition, run.definition, end - slot)
         slot = end
     return 0

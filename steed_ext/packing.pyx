@@ -6,7 +6,7 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport INT64_MAX, INT64_MIN, uint64_t
 from libc.string cimport memcpy, memset
 
-from steed_ext.intrinsics cimport leading_zeros, load64, trailing_zeros
+from steed_ext.intrinsics cimport leading_zeros, load64, trailing_zeros, wide_void
 from steed_ext.memory cimport append, new_buffer, new_rows, release, reserve
 
 from steed_ext.errors import CorruptDataError
@@ -79,23 +79,46 @@ cdef int width_of(uint64_t span) noexcept nogil:
     return bits if bits <= 2 else 4 if bits <= 4 else (bits + 7) // 8 * 8
 
 
-cdef int pack_integers(PageWriter out, const int64_t* values, size_t size) except -1 nogil:
-    cdef int64_t low = INT64_MAX, high = INT64_MIN
-    cdef int64_t low_step = INT64_MAX, high_step = INT64_MIN
-    cdef Frame frame
+cdef struct Extent:
+    int64_t low
+    int64_t high
+    int64_t low_step  # Between neighbours.
+    int64_t high_step
+
+
+cdef wide_void measure(const int64_t* values, size_t size, Extent* out) noexcept nogil:
+    cdef int64_t low = values[0], high = values[0], low_step = INT64_MAX, high_step = INT64_MIN
     cdef size_t i
+    for i in range(1, size):
+        low = min(low, values[i])
+        high = max(high, values[i])
+        low_step = min(low_step, values[i] - values[i - 1])
+        high_step = max(high_step, values[i] - values[i - 1])
+    out[0] = Extent(low, high, low_step, high_step)
+
+
+cdef wide_void fill_plane(
+    uint8_t* plane, const int64_t* values, size_t size, Frame frame, int shift
+) noexcept nogil:
+    cdef size_t i
+    if frame.is_delta:
+        for i in range(size):
+            plane[i] = <uint64_t>(values[i + 1] - values[i] - frame.base) >> shift
+    else:
+        for i in range(size):
+            plane[i] = <uint64_t>(values[i] - frame.base) >> shift
+
+
+cdef int pack_integers(PageWriter out, const int64_t* values, size_t size) except -1 nogil:
+    cdef Extent extent
+    cdef Frame frame
     cdef int shift
     if size == 0:
         return 0
-    for i in range(size):
-        low = min(low, values[i])
-        high = max(high, values[i])
-    for i in range(1, size):
-        low_step = min(low_step, values[i] - values[i - 1])
-        high_step = max(high_step, values[i] - values[i - 1])
-    frame = Frame(width_of(high - low), False, low)
-    if size > 8 and width_of(high_step - low_step) < frame.bits:
-        frame = Frame(width_of(high_step - low_step), True, low_step)
+    measure(values, size, &extent)
+    frame = Frame(width_of(extent.high - extent.low), False, extent.low)
+    if size > 8 and width_of(extent.high_step - extent.low_step) < frame.bits:
+        frame = Frame(width_of(extent.high_step - extent.low_step), True, extent.low_step)
     out.write(&frame, sizeof(Frame))
     if frame.is_delta:
         out.write(values, 8)
@@ -105,16 +128,9 @@ cdef int pack_integers(PageWriter out, const int64_t* values, size_t size) excep
 
     reserve(&out.plane, size)
     cdef uint8_t* plane = out.plane.data
-    cdef int64_t base = frame.base
-    cdef int bits = frame.bits
-    for shift in range(0, bits, 8):
-        if frame.is_delta:
-            for i in range(size):
-                plane[i] = <uint64_t>(values[i + 1] - values[i] - base) >> shift
-        else:
-            for i in range(size):
-                plane[i] = <uint64_t>(values[i] - base) >> shift
-        out.write(plane, size if bits >= 8 else squeeze(plane, size, bits))
+    for shift in range(0, frame.bits, 8):
+        fill_plane(plane, values, size, frame, shift)
+        out.write(plane, size if frame.bits >= 8 else squeeze(plane, size, frame.bits))
     return 0
 
 

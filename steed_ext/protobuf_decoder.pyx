@@ -11,7 +11,9 @@ from libc.string cimport memcpy, memset
 
 from steed_ext.builder cimport Builder
 from steed_ext.interner cimport Interner
-from steed_ext.intrinsics cimport as_word, likely, load32, load64, unlikely
+from steed_ext.intrinsics cimport (
+    as_word, high_bits, likely, load32, load64, prefetch, trailing_zeros, unlikely,
+)
 from steed_ext.json_string cimport utf8_size
 from steed_ext.kinds cimport (
     ARRAY, BYTES, DECIMAL, FALSE, FLOAT, INTEGER, MAX_DEPTH, NANOTIME, NIL, OBJECT, STRING,
@@ -23,7 +25,7 @@ from steed_ext.refill cimport BuilderWriter
 from steed_ext.text cimport decode_text
 from steed_ext.times cimport Moment, word_for
 from steed_ext.wire cimport (
-    ANY_VALUE, FIXED32, FIXED64, GROUP_END, GROUP_START, LENGTH, ORDINARY,
+    ANY_VALUE, FIXED32, FIXED64, GROUP_END, GROUP_START, LENGTH, ORDINARY, SMALL_NUMBERS,
     T_BOOL, T_BYTES, T_DOUBLE, T_ENUM, T_FIXED32, T_FIXED64, T_FLOAT, T_INT32, T_SFIXED32,
     T_SINT32, T_SINT64, T_STRING, T_UINT32, T_UINT64, TIME, VARINT, WRAPPER, FieldType, MessageType,
     MessageTypes, is_message, masked_crc, read_varint,
@@ -60,11 +62,10 @@ cdef int by_field(const void* left, const void* right) noexcept nogil:
     return (a.start > b.start) - (a.start < b.start)
 
 
-cdef inline int32_t place_of(const MessageType* type, uint32_t number, int32_t near) noexcept nogil:
+cdef inline int32_t place_of(const MessageType* type, uint32_t number) noexcept nogil:
     cdef int32_t middle, low = 0, high = type.field_count
-    for middle in range(near, min(near + 4, high)):  # Fields mostly come in order.
-        if type.fields[middle].number == number:
-            return middle
+    if likely(number < SMALL_NUMBERS):
+        return <int32_t>type.places[number] if type.places[number] >= 0 else <int32_t>UNKNOWN
     while low < high:
         middle = (low + high) // 2
         if type.fields[middle].number < number:
@@ -74,19 +75,21 @@ cdef inline int32_t place_of(const MessageType* type, uint32_t number, int32_t n
     return low if low < type.field_count and type.fields[low].number == number else UNKNOWN
 
 
-cdef bint is_utf8(Position p, Position end) noexcept nogil:
+cdef inline bint is_utf8(Position p, Position end) noexcept nogil:
     cdef int size
+    cdef uint32_t high
     while p < end:
-        if end - p >= 8 and not load64(p) & 0x8080808080808080ULL:
-            p += 8
-        elif p[0] < 0x80:
-            p += 1
-        else:
+        high = high_bits(p)
+        if high == 0:
+            p += 16
+            continue
+        p += trailing_zeros(high)
+        while p < end and p[0] >= 0x80:
             size = utf8_size(p)
-            if size == 0:
+            if size == 0 or size > end - p:
                 return False
             p += size
-    return p == end
+    return True
 
 
 @cython.final
@@ -131,7 +134,7 @@ cdef class ProtobufDecoder:
                 while self.reached < stop:
                     documents = builder.root.count
                     unknown_before = self.unknown_fields
-                    fields = self.open_span(type, data, spans, checksummed)
+                    self.open_span(type, data, spans, checksummed, &fields)
                     if self.map_keys.size:
                         self.map_keys.clear(0)
                     self.known_fields += fields.first < fields.stop and (
@@ -156,7 +159,7 @@ cdef class ProtobufDecoder:
         with nogil:
             self.reached = 0
             while <size_t>self.reached < spans.run.size // 16:
-                fields = self.open_span(type, data, spans, checked)
+                self.open_span(type, data, spans, checked, &fields)
                 before = found.run.size
                 for i in range(fields.first, fields.stop):
                     if self.at(i).field != field:
@@ -168,26 +171,29 @@ cdef class ProtobufDecoder:
                 self.reached += 1
         return found
 
-    cdef Span open_span(self, int32_t type, Buffer data, Buffer spans, bint checked) except * nogil:
+    cdef int open_span(
+        self, int32_t type, Buffer data, Buffer spans, bint checked, Span* fields
+    ) except -1 nogil:
         cdef const int64_t* span = <int64_t*>spans.run.data + 2 * self.reached
         cdef Position start = data.run.data + span[0]
         cdef size_t size = span[1] - span[0]
+        cdef size_t line
         self.base = data.run.data
+        # The scan hops from field to field, which the hardware does not read ahead for.
+        for line in range(min(size, <size_t>8192) // 64 + 1):
+            prefetch(start + size + 2048 + 64 * line)
         if checked and load32(start + size) != masked_crc(start, size):
             self.fail(start, "the record's checksum does not match")
         self.stack.size = 0
-        self.push(Occurrence(start, start, size, 0, LENGTH))
-        return self.collect(self.types.messages + type, Span(0, 1))
+        cdef Occurrence whole = Occurrence(start, start, size, 0, LENGTH)
+        append(&self.stack, &whole, sizeof(Occurrence))
+        return self.collect(self.types.messages + type, Span(0, 1), fields)
 
     cdef inline Occurrence* at(self, size_t i) noexcept nogil:
         return <Occurrence*>self.stack.data + i
 
     cdef inline size_t height(self) noexcept nogil:
         return self.stack.size // sizeof(Occurrence)
-
-    cdef inline int push(self, Occurrence occurrence) except -1 nogil:
-        (<Occurrence*>extend(&self.stack, sizeof(Occurrence)))[0] = occurrence
-        return 0
 
     cdef int fail(self, Position p, const char* cause) except -1 with gil:
         raise ParseError(cause.decode("ascii"), p - self.base)
@@ -208,7 +214,8 @@ cdef class ProtobufDecoder:
         if out.wire == GROUP_START:
             return self.read_group(p, end, out, number[0], depth + 1)
         if out.wire == VARINT or out.wire == LENGTH:
-            p = read_varint(p, end, &out.value)
+            out.value = p[0]
+            p = p + 1 if likely(p[0] < 0x80) else read_varint(p, end, &out.value)
         elif out.wire == FIXED64 or out.wire == FIXED32:
             out.value = load64(p) if out.wire == FIXED64 else load32(p)
             p += 8 if out.wire == FIXED64 else 4
@@ -236,10 +243,10 @@ cdef class ProtobufDecoder:
                 return p
         self.fail(out.start, "a group has no matching end")
 
-    cdef Span collect(self, const MessageType* type, Span pieces) except * nogil:
+    cdef int collect(self, const MessageType* type, Span pieces, Span* out) except -1 nogil:
         """Push the fields of the message that lies in these pieces, in the order of the type."""
         cdef Span fields = Span(self.height(), 0)
-        cdef Occurrence found
+        cdef Occurrence* found
         cdef const FieldType* field
         cdef Position p
         cdef Position end
@@ -251,8 +258,9 @@ cdef class ProtobufDecoder:
             p = self.at(i).data
             end = p + self.at(i).value
             while p < end:
-                p = self.read_field(p, end, &found, &number, 0)
-                found.field = place_of(type, number, min(last, type.field_count))
+                found = <Occurrence*>extend(&self.stack, sizeof(Occurrence))
+                p = self.read_field(p, end, found, &number, 0)
+                found.field = place_of(type, number)
                 if unlikely(found.field == UNKNOWN):
                     found.data, found.value = found.start, p - found.start
                 else:
@@ -264,7 +272,6 @@ cdef class ProtobufDecoder:
                         self.fail_in(found.start, field.name, 'field "{}" has the wrong wire type')
                 in_order &= found.field >= last
                 last = found.field
-                self.push(found)
         fields.stop = self.height()
         if in_oneofs > 1:
             in_order &= not self.settle_oneofs(type, fields)
@@ -272,7 +279,8 @@ cdef class ProtobufDecoder:
             qsort(self.at(fields.first), fields.stop - fields.first, sizeof(Occurrence), by_field)
             while self.at(fields.stop - 1).field == SUPERSEDED:
                 fields.stop -= 1
-        return fields
+        out[0] = fields
+        return 0
 
     cdef int settle_oneofs(self, const MessageType* type, Span fields) except -1 nogil:
         """Supersede all of each oneof but its last run of one member. Returns whether any went."""
@@ -408,7 +416,8 @@ cdef class ProtobufDecoder:
         cdef size_t height = self.stack.size
         if pieces.first < pieces.stop:
             p = self.at(pieces.first).start
-        cdef Span fields = self.collect(type, pieces)
+        cdef Span fields
+        self.collect(type, pieces, &fields)
         if likely(type.role == ORDINARY) or not self.put_well_known(type, fields, p):
             self.put_fields(type, fields, p)
         self.stack.size = height
@@ -459,7 +468,7 @@ cdef class ProtobufDecoder:
         cdef int64_t scope = self.maps
         # The last entry for a key wins, so first go back through them.
         for i in range(run.stop - run.first if run.stop - run.first > 1 else 0):
-            self.open_entry(entry, run.stop - 1 - i, digits, &key)
+            self.open_entry(entry, run.stop - 1 - i, digits, &key, &value)
             self.stack.size = height
             known = self.map_keys.size
             if self.map_keys.intern(scope, key) < known:
@@ -467,19 +476,20 @@ cdef class ProtobufDecoder:
         self.begin(OBJECT, p)
         for i in range(run.first, run.stop):
             if self.at(i).field != SUPERSEDED:
-                value = self.open_entry(entry, i, digits, &key)
+                self.open_entry(entry, i, digits, &key, &value)
                 self.out.key(key)
                 self.put_single(entry.fields + 1, value, self.at(i).start)
                 self.stack.size = height
         return self.out.end(OBJECT)
 
-    cdef Span open_entry(
-        self, const MessageType* entry, size_t i, uint8_t* digits, Text* key
-    ) except * nogil:
-        """Read a map entry's key, as text, and return the occurrences of its value."""
-        cdef Span fields = self.collect(entry, Span(i, i + 1))
+    cdef int open_entry(
+        self, const MessageType* entry, size_t i, uint8_t* digits, Text* key, Span* value
+    ) except -1 nogil:
+        """Read a map entry's key, as text, and find the occurrences of its value."""
+        cdef Span fields
+        self.collect(entry, Span(i, i + 1), &fields)
         cdef Span keys = self.run_of(0, fields.first, fields.stop)
-        cdef Span value = self.run_of(1, keys.stop, fields.stop)
+        value[0] = self.run_of(1, keys.stop, fields.stop)
         cdef Occurrence found = Occurrence(self.at(i).start, self.at(i).start, 0, 0, 0)
         cdef int64_t whole
         if value.stop < fields.stop:
@@ -500,7 +510,7 @@ cdef class ProtobufDecoder:
         else:
             whole = integer_in(entry.fields, found.value)
             key[0] = Text(digits, format_number(INTEGER, whole, digits))
-        return value
+        return 0
 
 
 cdef inline bint is_too_large(const FieldType* field, uint64_t bits) noexcept nogil:

@@ -3,7 +3,6 @@ from libc.stdint cimport uint8_t, uint32_t
 
 from steed_ext.builder cimport Builder, Column, Field
 from steed_ext.kinds cimport MAX_DEPTH
-from steed_ext.memory cimport Text
 from steed_ext.vector cimport Writer
 
 
@@ -12,7 +11,6 @@ cdef struct Open:
     Column* column
     uint32_t slot  # Its own, in its parent.
     bint overflows
-    Field* previous  # Its last key.
 
 
 # Adds objects, whose keys must be distinct, to a builder. After a failure, roll the builder back
@@ -25,5 +23,4 @@ cdef class BuilderWriter(Writer):
     cdef Field* field  # Where the next value goes, once `place` or `key` has said.
     cdef uint32_t slot
 
-    cdef Column* place(self, uint8_t kind) except NULL nogil
-    cdef bint is_named(self, Field* field, Text name) noexcept nogil
+    cdef inline Column* place(self, uint8_t kind) except NULL nogil

@@ -1,15 +1,27 @@
 """The writer that fills a builder: for Protobuf, and for a part that changes layout."""
 
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
-from steed_ext.builder cimport add_instance, add_overflow_key, add_word, column_of
+from steed_ext.builder cimport RECENT_BITS, add_instance, add_overflow_key, add_word, column_of
 from steed_ext.interner cimport interned
+from steed_ext.intrinsics cimport same_bits
 from steed_ext.kinds cimport FALSE, NIL, OBJECT, TRUE
-from steed_ext.memory cimport append
+from steed_ext.memory cimport Text, append
 from steed_ext.packing cimport corrupt
 from steed_ext.text cimport same_text
 from steed_ext.vector cimport Vector, emit_row
+
+
+cdef inline bint is_field(Builder builder, Field* field, Column* owner, Text name) noexcept nogil:
+    if field == NULL or field.owner != owner:
+        return False
+    cdef Text known = interned(builder.names, field.name)
+    if known.size != name.size or name.size > 32:
+        return same_text(known, name)
+    cdef uint64_t same = same_bits(known.data, name.data)
+    same |= <uint64_t>same_bits(known.data + 16, name.data + 16) << 16
+    return ~same & ((<uint64_t>1 << name.size) - 1) == 0
 
 
 @cython.final
@@ -17,7 +29,7 @@ cdef class BuilderWriter(Writer):
     def __cinit__(self, Builder builder not None):
         self.builder = builder
 
-    cdef Column* place(self, uint8_t kind) except NULL nogil:
+    cdef inline Column* place(self, uint8_t kind) except NULL nogil:
         cdef Column* parent = self.stack[self.depth].column
         if parent.kind != OBJECT:
             self.field = parent.inner
@@ -36,24 +48,17 @@ cdef class BuilderWriter(Writer):
         append(&column.text, text.data, text.size)
         return add_word(column, self.slot, column.text.size)
 
-    cdef bint is_named(self, Field* field, Text name) noexcept nogil:
-        return field != NULL and same_text(interned(self.builder.names, field.name), name)
-
     cdef int key(self, Text name) except -1 nogil:
         cdef Open* parent = &self.stack[self.depth]
         cdef Column* overflow
-        cdef Field** followers = parent.previous.followers
-        self.field = followers[0]
-        if not self.is_named(self.field, name):
-            self.field = followers[1]
-            if not self.is_named(self.field, name):
-                self.builder.find_field(parent.column, name, &self.field)
-            followers[1] = followers[0]
-            followers[0] = self.field
+        # A caller's names mostly stay where they are, so the address is a good first guess.
+        cdef uint64_t hash = (<uint64_t>name.data + <uint64_t>parent.column) * 0x9E3779B97F4A7C15ULL
+        cdef Field** guess = <Field**>self.builder.recent.data + (hash >> (64 - <int>RECENT_BITS))
+        if not is_field(self.builder, guess[0], parent.column, name):
+            self.builder.find_field(parent.column, name, guess)
+        self.field = guess[0]
         self.slot = parent.column.count - 1
-        if self.field != NULL:
-            parent.previous = self.field
-        else:
+        if self.field == NULL:
             overflow = add_overflow_key(self.builder, parent.column, name)
             parent.overflows = True
             self.field = overflow.inner
@@ -71,7 +76,7 @@ cdef class BuilderWriter(Writer):
         if tag == OBJECT:
             add_instance(column, self.slot)
         self.depth += 1
-        self.stack[self.depth] = Open(column, self.slot, False, column.inner)
+        self.stack[self.depth] = Open(column, self.slot, False)
         return 0
 
     cdef int end(self, uint8_t tag) except -1 nogil:

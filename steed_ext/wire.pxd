@@ -1,7 +1,7 @@
 # Protobuf's wire format, and message types in the form that the decoder and the writer read.
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t, uint64_t
 
 from steed_ext.interner cimport Interner
 from steed_ext.memory cimport Buffer, Bytes, Text, extend
@@ -41,6 +41,9 @@ cdef struct FieldType:
     bint is_map
     bint must_be_utf8
 
+cdef enum:
+    SMALL_NUMBERS = 128
+
 cdef struct MessageType:
     Text name
     FieldType* fields  # By rising number.
@@ -48,13 +51,14 @@ cdef struct MessageType:
     int32_t oneof_count
     int32_t required_count
     uint8_t role
+    int8_t places[SMALL_NUMBERS]  # Of the fields with small numbers; -1 for no field.
 
 
 @cython.final
 cdef class MessageTypes:
     cdef MessageType* messages
     cdef Buffer memory
-    cdef list held
+    cdef Interner names  # Writers need their text padded, which this is.
     cdef Interner field_ids  # (message, name) to a field's place among all fields.
     cdef Interner enum_names  # (enum, name) to a value's place in `enum_values`...
     cdef Interner enum_numbers  # ...and (enum, number) to a place in `enum_first_names`.

@@ -2,10 +2,11 @@
 
 cimport cython
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
 from steed_ext.interner cimport interned
 from steed_ext.intrinsics cimport load32, load64, swap_bytes
-from steed_ext.memory cimport append, append_word, new_buffer, zeroed_buffer
+from steed_ext.memory cimport append, append_word, new_buffer, reserve, zeroed_buffer
 from steed_ext.text cimport encode_text, text_in
 
 from steed_ext.errors import ParseError
@@ -24,6 +25,11 @@ cdef uint8_t wire_of(uint8_t type) noexcept:
     return GROUP_START if type == T_GROUP else VARINT
 
 
+cdef list all_names(dict messages, dict enums):
+    fields = [field.name for message in messages.values() for field in message.fields]
+    return [UNKNOWN_KEY, *messages, *fields, *[name for names in enums.values() for name in names]]
+
+
 @cython.final
 cdef class MessageTypes:
     """`messages` maps names to types, whose fields are as in `steed.model.messages`; the kernels
@@ -31,24 +37,29 @@ cdef class MessageTypes:
 
     def __cinit__(self, dict messages not None, dict enums not None):
         cdef int32_t id, number, count = sum([len(m.fields) for m in messages.values()])
-        self.held = []
+        self.names = Interner()
+        # Room for every name at once, so that none moves.
+        reserve(&self.names.text, 4 * sum([len(name) for name in all_names(messages, enums)]))
         self.unknown_key = self.keep(UNKNOWN_KEY)
         self.memory = zeroed_buffer(len(messages) * sizeof(MessageType) + count * sizeof(FieldType))
         self.messages = <MessageType*>self.memory.run.data
+        cdef MessageType* type
         cdef FieldType* field = <FieldType*>(self.messages + len(messages))
         places = {name: i for names in (messages, enums) for i, name in enumerate(names)}
         self.field_ids = Interner()
         for id, (name, message) in enumerate(messages.items()):
             oneofs = sorted({f.oneof for f in message.fields if f.oneof})
-            self.messages[id] = MessageType(
-                self.keep(name),
-                field,
-                len(message.fields),
-                len(oneofs),
-                sum([f.required for f in message.fields]),
-                message.role,
-            )
+            type = self.messages + id
+            type.name = self.keep(name)
+            type.fields = field
+            type.field_count = len(message.fields)
+            type.oneof_count = len(oneofs)
+            type.required_count = sum([f.required for f in message.fields])
+            type.role = message.role
+            memset(type.places, 0xFF, SMALL_NUMBERS)
             for f in message.fields:
+                if f.number < SMALL_NUMBERS:
+                    type.places[f.number] = field - type.fields
                 field.name = self.keep(f.name)
                 field.number = f.number
                 field.target = places[f.target] if f.target else -1
@@ -74,8 +85,8 @@ cdef class MessageTypes:
                     append(&self.enum_first_names.run, &count, 4)
 
     cdef Text keep(self, str name) except *:
-        self.held.append(encode_text(name))
-        return text_in(self.held[len(self.held) - 1])
+        encoded = encode_text(name)
+        return interned(self.names, self.names.intern(0, text_in(encoded)))
 
     cdef bint enum_name(self, int32_t kind, int32_t number, Text* name) noexcept nogil:
         cdef int32_t id = self.enum_numbers.find(kind, Text(<uint8_t*>&number, 4))

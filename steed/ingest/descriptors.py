@@ -1,11 +1,10 @@
 """Schemas from .proto files, descriptor sets and generated classes. It imports protobuf."""
 
 import os
-import subprocess
-import sys
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
-from importlib.resources import files
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,33 +29,42 @@ _ROLES = {
     "google.protobuf.Value": wire.ANY_VALUE,
     **{f"google.protobuf.{name}Value": wire.WRAPPER for name in _WRAPPED},
 }
+_compiling = threading.Lock()
 _FIELD_COUNTS = {wire.TIME: 2, wire.ANY_VALUE: 6}
 
 
 def compile_proto(path: StrPath, include_paths: Iterable[StrPath] = ()) -> FileDescriptorSet:
     """The file with all that it imports, itself last."""
+    from grpc_tools import protoc
+
     source = Path(path).resolve()
     folders = [Path(folder).resolve() for folder in include_paths]
-    folders += [source.parent, Path.cwd(), Path(str(files("grpc_tools") / "_proto"))]
+    folders += [source.parent, Path.cwd(), Path(protoc.__file__).parent / "_proto"]
     with tempfile.TemporaryDirectory(prefix="steed-") as scratch:
-        output = Path(scratch) / "descriptors"
-        # In a process of its own, as the compiler writes its errors straight to standard error.
-        command = [sys.executable, "-I", "-c", _RUN_COMPILER, *sys.path, "--", "protoc"]
-        command += [f"--proto_path={folder}" for folder in folders]
+        output, log = Path(scratch) / "descriptors", Path(scratch) / "log"
+        command = ["protoc", *(f"--proto_path={folder}" for folder in folders)]
         command += ["--include_imports", f"--descriptor_set_out={output}", str(source)]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if done.returncode:
-            lines = done.stderr.strip().splitlines()[:10]
-            hint = "-I DIR says where imports are" if "not found" in done.stderr else ""
-            context = "\n".join(f"  {printable(line)}" for line in lines)
+        with _standard_error_in(log):
+            failed = protoc.main(command)
+        if failed:
+            report = log.read_text(errors="replace")
+            hint = "-I DIR says where imports are" if "not found" in report else ""
+            context = "\n".join(f"  {printable(line)}" for line in report.splitlines()[:10])
             raise InputError(f"cannot compile {path}", hint, context)
         return FileDescriptorSet.FromString(output.read_bytes())
 
 
-_RUN_COMPILER = (
-    "import sys; cut = sys.argv.index('--'); sys.path[:] = filter(None, sys.argv[1:cut]);"
-    "from grpc_tools import protoc; sys.exit(protoc.main(sys.argv[cut + 1:]))"
-)
+@contextmanager
+def _standard_error_in(path: Path) -> Iterator[None]:
+    """The compiler reports only by writing to the process's standard error."""
+    with _compiling, open(path, "wb") as log:
+        saved = os.dup(2)
+        try:
+            os.dup2(log.fileno(), 2)
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
 
 
 def _read_descriptors(path: StrPath, include_paths: Iterable[StrPath]) -> FileDescriptorSet:

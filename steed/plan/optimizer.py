@@ -6,6 +6,7 @@ error, which is raised only if nothing later drops the row.
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import prod
 
 from steed.model.kinds import DOMAINS, domains_of
 from steed.model.shapes import union
@@ -50,6 +51,7 @@ Terms = tuple[Expr, ...]
 
 # Pushing a term through a projection copies what it refers to; past this size it stays above.
 _LARGEST_PUSHED_TERM = 200
+_PASSING = {"=": 0.1, "in": 0.2, "<>": 0.9, **dict.fromkeys(("<", "<=", ">", ">="), 0.6)}
 _FEW_DOCUMENTS = 0.5
 _SINGLE_KINDS = (k.BOOLEANS, 1 << k.INTEGER, k.STRINGS)
 
@@ -179,8 +181,8 @@ def estimate_rows(plan: Plan) -> float:
         case Scan():
             return plan.table.documents
         case Filter():
-            narrows = any(isinstance(t, Call) and t.name in ("=", "in") for t in plan.terms)
-            return estimate_rows(plan.child) * (0.1 if narrows else 0.6 ** len(plan.terms))
+            shares = (_PASSING.get(t.name, 0.5) for t in plan.terms if isinstance(t, Call))
+            return estimate_rows(plan.child) * max(prod(shares), 0.01)
         case Aggregate():
             return estimate_rows(plan.child) / 10 if plan.keys else 1
         case Limit(count=int(count)) | Sort(limit=int(count)):
