@@ -6,13 +6,13 @@ from libc.string cimport memcpy
 
 from steed_ext.intrinsics cimport special_bits, trailing_zeros
 from steed_ext.kinds cimport (
-    ABSENT, ARRAY, BYTES, DECIMAL, FAILURES, FALSE, FLOAT, INTEGER, STRING, TRUE, is_time,
-    is_value,
+    ABSENT, ARRAY, BYTES, DECIMAL, FAILURES, FALSE, FLOAT, INTEGER, NANOTIME, STRING, TRUE,
+    is_time, is_value,
 )
 from steed_ext.memory cimport Bytes, Text, append, append_byte, extend, new_buffer, reserve
 from steed_ext.numbers cimport NUMBER_TEXT_SIZE, format_number
 from steed_ext.text cimport is_surrogate
-from steed_ext.times cimport TIME_TEXT_SIZE, format_time
+from steed_ext.times cimport TIME_TEXT_SIZE, format_time, moment_of, word_for
 from steed_ext.vector cimport Strings, Vector, emit_row, new_vector
 
 
@@ -96,14 +96,18 @@ cdef class JsonWriter(Writer):
 
     cdef int scalar(self, uint8_t tag, int64_t word) except -1 nogil:
         cdef Bytes* run = &self.out.run
+        cdef int64_t nanos
+        cdef bint iso
         if tag == INTEGER or tag == FLOAT:
             reserve(run, NUMBER_TEXT_SIZE)
             run.size += format_number(tag, word, run.data + run.size)
             return append_byte(run, c',')
         if is_time(tag):
+            # A Protobuf time is a NANOTIME, unless it lies beyond the reach of one.
+            iso = tag == NANOTIME or not word_for(NANOTIME, moment_of(tag, word), &nanos)
             reserve(run, TIME_TEXT_SIZE + 1)
             append_byte(run, c'"')
-            run.size += format_time(tag, word, run.data + run.size)
+            run.size += format_time(tag, word, iso, run.data + run.size)
             return append(run, b'",', 2)
         if tag == FALSE:
             return append(run, b"false,", 6)

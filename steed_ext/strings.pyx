@@ -10,6 +10,7 @@ from steed_ext.kinds cimport (
 )
 from steed_ext.memory cimport Text, append, append_byte
 from steed_ext.text cimport characters_in
+from steed_ext.times cimport TIME_TEXT_SIZE, format_time
 from steed_ext.vector cimport (
     Strings, Vector, emit_row, fail_row, read_text, result_of, stride_of,
 )
@@ -94,11 +95,14 @@ def like(Vector values not None, Vector patterns not None, int escape=-1):
 cdef int append_plain(
     Strings strings, JsonWriter json, Vector values, Py_ssize_t i
 ) except -1 nogil:
-    """Add a value's text to the string being built: JSON, but a string or time has no quotes."""
+    """Add a value's text to the string being built: JSON, but with no quotes around it."""
     cdef Text text
-    cdef bint quoted = is_time(values.tags[i]) or values.tags[i] == BYTES
+    cdef uint8_t[TIME_TEXT_SIZE] time
+    cdef bint quoted = values.tags[i] == BYTES
     if values.tags[i] == STRING:
         read_text(values, i, &text)
+    elif is_time(values.tags[i]):
+        text = Text(&time[0], format_time(values.tags[i], values.words[i], False, time))
     else:
         json.out.run.size = 0
         emit_row(values, i, json)

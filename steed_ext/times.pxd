@@ -14,7 +14,8 @@ cdef struct Moment:
 
 cdef bint parse_time(Text text, Moment* out) noexcept nogil  # ISO 8601, or Twitter's form.
 cdef bint word_for(uint8_t tag, Moment moment, int64_t* word) noexcept nogil  # If it is in range.
-cdef Py_ssize_t format_time(uint8_t tag, int64_t word, uint8_t* out) noexcept nogil
+# As DuckDB writes times, or with `iso` as Protobuf's JSON does.
+cdef Py_ssize_t format_time(uint8_t tag, int64_t word, bint iso, uint8_t* out) noexcept nogil
 cdef object time_object(uint8_t tag, int64_t word)
 cdef uint8_t read_time_object(moment, int64_t* word) except 0
 

@@ -148,8 +148,7 @@ cdef inline void put_digits(uint8_t* end, int64_t value) noexcept nogil:
         value //= 10
 
 
-cdef Py_ssize_t format_time(uint8_t tag, int64_t word, uint8_t* out) noexcept nogil:
-    """As DuckDB writes times; but one with nanoseconds as Protobuf's JSON does."""
+cdef Py_ssize_t format_time(uint8_t tag, int64_t word, bint iso, uint8_t* out) noexcept nogil:
     cdef Moment moment = moment_of(tag, word)
     cdef int64_t micros = moment.micros
     cdef int64_t clock = micros - start_of_day(micros)
@@ -171,7 +170,7 @@ cdef Py_ssize_t format_time(uint8_t tag, int64_t word, uint8_t* out) noexcept no
     put_digits(out + 19, clock // SECOND % 60)
     put_digits(out + 26, clock % SECOND)
     put_digits(out + 29, moment.nanos)
-    if tag != NANOTIME:
+    if not iso:
         while out[size - 1] == c'0':
             size -= 1
         return 19 if size == 20 else size
