@@ -16,7 +16,7 @@ from steed_ext.kinds cimport (
     ABSENT, DECIMAL, FAILURES, FLOAT, INTEGER, NIL, OUT_OF_RANGE, WRONG_KIND, bit_of, is_value,
 )
 from steed_ext.memory cimport Buffer, Rows, Text, extend, new_buffer
-from steed_ext.ordering cimport KeyWriter, rank_of
+from steed_ext.ordering cimport KeyWriter, is_word_number, rank_of, to_double
 from steed_ext.vector cimport Strings, Vector, new_vector
 
 
@@ -131,7 +131,7 @@ cdef class Sum:
         cdef double before, value
         cdef Py_ssize_t i, g
         cdef int64_t word, total
-        cdef uint8_t is_integer
+        cdef uint8_t is_integer, is_float
         if values.kinds & 1 << INTEGER:
             with nogil:
                 for i in range(rows):
@@ -149,14 +149,15 @@ cdef class Sum:
             floats = <double*>widen_words(self.floats, size)
             with nogil:
                 for i in range(rows):
-                    if tags[i] == FLOAT:
-                        g = group[i] if group else 0
-                        before = floats[g]
-                        value = as_double(words[i])
-                        floats[g] += value
-                        kinds[g] = max(kinds[g], <uint8_t>FLOAT)
-                        if unlikely(isinf(floats[g])) and isfinite(before) and isfinite(value):
-                            kinds[g] = OUT_OF_RANGE
+                    g = group[i] if group else 0
+                    is_float = tags[i] == FLOAT
+                    before = floats[g]
+                    value = as_double(words[i] & -<int64_t>is_float)
+                    floats[g] = before + value
+                    if unlikely(kinds[g] < is_float * FLOAT) or size > FEW_GROUPS:
+                        kinds[g] = max(kinds[g], <uint8_t>(is_float * FLOAT))
+                    if unlikely(isinf(before + value)) and isfinite(before) and isfinite(value):
+                        kinds[g] = OUT_OF_RANGE
 
     cdef int carry(self, Py_ssize_t group, Py_ssize_t size, int sign) except -1 nogil:
         if self.carries.run.size < <size_t>(8 * size):
@@ -245,6 +246,10 @@ cdef class Extreme:
             else:
                 for i in range(rows):
                     g = group[i] if group else 0
+                    if is_word_number(tags[i]) & is_word_number(best_tags[g]) and self.sign * (
+                        to_double(tags[i], words[i]) - to_double(best_tags[g], best_words[g])
+                    ) < 0:
+                        continue  # Plainly no better, as most rows are.
                     if not is_value(tags[i]) or best_tags[g] == WRONG_KIND:
                         continue
                     if best_tags[g] == NIL:

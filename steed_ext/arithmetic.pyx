@@ -9,7 +9,7 @@ from steed_ext.kinds cimport (
     no_value,
 )
 from steed_ext.memory cimport Text
-from steed_ext.ordering cimport nearest_double, to_double
+from steed_ext.ordering cimport is_word_number, nearest_double, to_double
 from steed_ext.vector cimport Vector, read_text, result_of, stride_of
 
 
@@ -31,7 +31,7 @@ cdef inline uint8_t on_integers(int operation, int64_t a, int64_t b, int64_t* ou
         overflows = a == INT64_MIN and b == -1
         if not overflows:
             out[0] = a // b if operation == QUOTIENT else a % b
-    return OUT_OF_RANGE if overflows else <uint8_t>INTEGER
+    return INTEGER + (OUT_OF_RANGE - INTEGER) * overflows
 
 
 cdef inline uint8_t on_floats(int operation, double a, double b, int64_t* out) noexcept nogil:
@@ -70,7 +70,9 @@ def calculate(int operation, Vector a not None, Vector b not None):
     cdef bint floats = operation == DIVIDE or (a.kinds | b.kinds) & 1 << FLOAT
     cdef Vector out = result_of(a, b, floats << FLOAT)
     cdef Py_ssize_t i, row_a, row_b, stride_a = stride_of(a), stride_b = stride_of(b)
-    cdef uint8_t x, y, tag, worst = 0
+    cdef uint8_t x, y, tag, exact_tag, worst = 0
+    cdef int64_t whole, exact = 0, rounded = 0
+    cdef bint mixed = floats and operation <= MULTIPLY and a.kinds & b.kinds & 1 << INTEGER
     cdef double left = NAN, right = NAN
     if operation != DIVIDE:
         out.kinds |= a.kinds & b.kinds & 1 << INTEGER
@@ -81,7 +83,16 @@ def calculate(int operation, Vector a not None, Vector b not None):
             row_b = i * stride_b
             x = a.tags[row_a]
             y = b.tags[row_b]
-            if x == INTEGER and y == INTEGER and operation != DIVIDE:
+            if mixed and is_word_number(x) & is_word_number(y):
+                # Work out both answers and pick one, as a branch on the kinds would be a coin toss.
+                tag = on_floats(
+                    operation, to_double(x, a.words[row_a]), to_double(y, b.words[row_b]), &rounded
+                )
+                exact_tag = on_integers(operation, a.words[row_a], b.words[row_b], &exact)
+                whole = -<int64_t>((x == INTEGER) & (y == INTEGER))
+                tag ^= (tag ^ exact_tag) & whole
+                out.words[i] = rounded ^ (rounded ^ exact) & whole
+            elif x == INTEGER and y == INTEGER and operation != DIVIDE:
                 tag = on_integers(operation, a.words[row_a], b.words[row_b], out.words + i)
             elif not is_value(x) or not is_value(y):
                 tag = no_value(x, y)

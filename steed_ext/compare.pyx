@@ -4,10 +4,10 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint64_t
 
 from steed_ext.intrinsics cimport wide_void
 from steed_ext.kinds cimport (
-    ABSENT, BOOLEANS, FALSE, INTEGER, NIL, STRING, WRONG_KIND, is_value, no_value,
+    ABSENT, BOOLEANS, FALSE, INTEGER, NIL, STRING, WORD_NUMBERS, WRONG_KIND, is_value, no_value,
 )
 from steed_ext.memory cimport Text
-from steed_ext.ordering cimport KeyWriter, compare_numbers, is_word_number, rank_of
+from steed_ext.ordering cimport KeyWriter, compare_numbers, is_word_number, rank_of, to_double
 from steed_ext.text cimport same_text
 from steed_ext.vector cimport Vector, fail_row, read_text, result_of, stride_of
 
@@ -30,11 +30,18 @@ def compare(int outcomes, Vector a not None, Vector b not None):
     cdef Py_ssize_t i, j, stride = stride_of(b)
     cdef uint8_t x, y
     cdef int order
+    cdef double value
     cdef Text left, right
     if b.constant and b.tags[0] == INTEGER and not a.kinds & ~(ABSENT | 1 << INTEGER):
         with nogil:
             compare_to_integer(outcomes, a, b.words[0], out.tags)
         return out
+    if b.constant and is_word_number(b.tags[0]) and not a.kinds & ~(ABSENT | WORD_NUMBERS):
+        value = to_double(b.tags[0], b.words[0])
+        if -9e15 < value < 9e15:  # No integer rounds onto it, or across it.
+            with nogil:
+                compare_to_float(outcomes, a, value, out.tags)
+            return out
     with nogil:
         for i in range(out.size):
             j = i * stride
@@ -78,3 +85,15 @@ cdef wide_void compare_to_integer(
     for i in range(size):
         truth = inside ^ (<uint64_t>(words[i] - low) > span)
         out[i] = truth if tags[i] == INTEGER else <uint8_t>NIL
+
+
+cdef void compare_to_float(int outcomes, Vector a, double value, uint8_t* out) noexcept nogil:
+    cdef const int64_t* words = a.words
+    cdef const uint8_t* tags = a.tags
+    cdef Py_ssize_t i, size = a.size
+    cdef double number
+    cdef uint8_t truth
+    for i in range(size):
+        number = to_double(tags[i], words[i])
+        truth = FALSE + (outcomes >> (2 - (number < value) - (number <= value)) & 1)  # NaN is last.
+        out[i] = NIL + (truth - NIL) * (tags[i] > NIL)

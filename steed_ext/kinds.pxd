@@ -36,7 +36,8 @@ cpdef enum:
 cpdef enum:
     ABSENT = (1 << MISSING) | (1 << NIL)
     BOOLEANS = (1 << FALSE) | (1 << TRUE)
-    NUMBERS = (1 << INTEGER) | (1 << FLOAT) | (1 << DECIMAL)
+    WORD_NUMBERS = (1 << INTEGER) | (1 << FLOAT)
+    NUMBERS = WORD_NUMBERS | (1 << DECIMAL)
     TIMES = (1 << TIMESTAMP) | (1 << DATE) | (1 << NANOTIME)
     STRINGS = 1 << STRING
     BLOBS = 1 << BYTES

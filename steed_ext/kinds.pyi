@@ -35,3 +35,4 @@ MAX_DEPTH: int
 NANOTIME: int
 BYTES: int
 BLOBS: int
+WORD_NUMBERS: int

@@ -19,7 +19,9 @@ cdef extern from "<charconv>" namespace "std" nogil:
 
     to_chars_result to_chars(char* first, char* last, int64_t value)
     to_chars_result unsigned_to_chars "std::to_chars"(char* first, char* last, uint64_t value)
-    to_chars_result narrow_to_chars "std::to_chars"(char* first, char* last, float value)
+    to_chars_result narrow_to_chars "std::to_chars"(
+        char* first, char* last, float value, chars_format style
+    )
     to_chars_result float_to_chars "std::to_chars"(char* first, char* last, double value)
     to_chars_result shortest_to_chars "std::to_chars"(
         char* first, char* last, double value, chars_format style

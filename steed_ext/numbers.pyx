@@ -98,7 +98,8 @@ cdef Py_ssize_t format_unsigned(uint64_t value, uint8_t* out) noexcept nogil:
 cdef double widen_float(float value) noexcept nogil:
     cdef char[NUMBER_TEXT_SIZE] digits
     cdef double wide = value
-    from_chars(digits, narrow_to_chars(digits, &digits[0] + <int>NUMBER_TEXT_SIZE, value).ptr, wide)
+    cdef char* last = &digits[0] + <int>NUMBER_TEXT_SIZE
+    from_chars(digits, narrow_to_chars(digits, last, value, chars_format.scientific).ptr, wide)
     return wide if <float>wide == value else <double>value
 
 

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from steed_ext.intrinsics cimport as_double
+from steed_ext.intrinsics cimport as_double, as_word
 from steed_ext.kinds cimport DECIMAL, FALSE, FLOAT, INTEGER, MISSING, NIL, TRUE, is_time
 from steed_ext.memory cimport Bytes, Text
 from steed_ext.numbers cimport Number, canonical_float, is_whole
@@ -71,11 +71,12 @@ cdef inline int compare_numbers(uint8_t tag_a, int64_t a, uint8_t tag_b, int64_t
 
 
 cdef inline bint is_word_number(uint8_t tag) noexcept nogil:
-    return tag == INTEGER or tag == FLOAT
+    return tag | 1 == FLOAT
 
 
 cdef inline double to_double(uint8_t tag, int64_t word) noexcept nogil:
-    return <double>word if tag == INTEGER else as_double(word)
+    # With no branch, which on a path that mixes the two kinds would be a coin toss.
+    return as_double(word ^ (word ^ as_word(<double>word)) & -<int64_t>(tag == INTEGER))
 
 
 cdef double nearest_double(Text digits) noexcept nogil

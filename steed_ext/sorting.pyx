@@ -44,10 +44,12 @@ cdef struct Key:
 
 cdef bint floats_are_exact(Vector values) noexcept nogil:
     cdef Py_ssize_t i
+    cdef bint too_large = False
     for i in range(values.size):
-        if values.tags[i] == INTEGER and not -(1LL << 53) <= values.words[i] <= 1LL << 53:
-            return False
-    return True
+        too_large |= (values.tags[i] == INTEGER) & (
+            <uint64_t>(values.words[i] + (1LL << 53)) > 1ULL << 54
+        )
+    return not too_large
 
 
 def integers_fit_floats(Vector values not None):

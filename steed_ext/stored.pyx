@@ -26,7 +26,9 @@ cdef struct Presence:
 
 # A child node, as the assembler reads it.
 cdef struct Branch:
-    const Presence* presence  # NULL if every slot holds it.
+    uint32_t first  # The slots from the first that holds it...
+    uint32_t span  # ...to the last, so that a rare key takes little room and is soon passed over.
+    const Presence* presence  # Over those; NULL if all of them hold it.
     PyObject* values  # A Vector of scalars, or for a container a Stored.
     Text name
     uint8_t kind
@@ -34,6 +36,9 @@ cdef struct Branch:
 
 
 cdef inline Py_ssize_t instance_at(const Branch* branch, uint32_t slot) noexcept nogil:
+    slot -= branch.first
+    if slot >= branch.span:
+        return -1
     if branch.presence == NULL:
         return slot
     cdef const Presence* block = branch.presence + (slot >> 6)
@@ -225,6 +230,7 @@ cdef class Stored(Source):
         cdef int32_t id, keys = tree.find(self.node, KEY, no_name())
         cdef Structure structure
         cdef Buffer presence
+        cdef uint32_t count
         for id, key, wanted in plan:
             branch.kind = node_at(tree, id).kind
             branch.keyed = key is not None
@@ -237,8 +243,13 @@ cdef class Stored(Source):
                 structure = (<Stored>values).structure
             branch.values = <PyObject*>values
             held.append(values)
+            count = node_at(tree, id).count
+            branch.span = count
             if structure.positions is not None:
-                presence = index_presence(structure)
+                branch.first = structure.positions.at[0]
+                branch.span = structure.positions.at[count - 1] - branch.first + 1
+            if branch.span > count:
+                presence = index_presence(structure.positions, branch.first, branch.span)
                 branch.presence = <Presence*>presence.run.data
                 held.append(presence)
                 self.columns.held += presence.run.size
@@ -277,14 +288,14 @@ cdef class Stored(Source):
         return self.outline.rank_of(self.outline_node, node_at(tree, id).kind, name_of(tree, id))
 
 
-cdef Buffer index_presence(Structure structure):
-    cdef Py_ssize_t i, blocks = structure.slots // 64 + 1
+cdef Buffer index_presence(Rows positions, uint32_t first, uint32_t span):
+    cdef Py_ssize_t i, slot, blocks = span // 64 + 1
     cdef Buffer buffer = zeroed_buffer(blocks * sizeof(Presence))
     cdef Presence* presence = <Presence*>buffer.run.data
-    cdef Rows positions = structure.positions
     with nogil:
         for i in range(positions.size):
-            presence[positions.at[i] >> 6].bits |= <uint64_t>1 << (positions.at[i] & 63)
+            slot = positions.at[i] - first
+            presence[slot >> 6].bits |= <uint64_t>1 << (slot & 63)
         for i in range(1, blocks):
             presence[i].before = presence[i - 1].before + count_bits(presence[i - 1].bits)
     return buffer

@@ -1,7 +1,8 @@
 """The syntax tree as users see it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
 
 from steed.model.kinds import NODE_KINDS
 from steed.model.paths import quote
@@ -23,10 +24,13 @@ class SchemaNode:
     leaf: bool
 
 
-def walk(tree: Tree, with_keys: bool = False) -> Iterator[tuple[int, str]]:
+def walk(
+    tree: Tree, with_keys: bool = False, unnamed: Container[int] = ()
+) -> Iterator[tuple[int, str]]:
     """Each node below the root with its path: depth first, a key's kinds side by side.
 
-    The nodes that hold overflow keys themselves come only `with_keys`.
+    The nodes that hold overflow keys themselves come only `with_keys`. The keys of the
+    `unnamed` nodes are shown as `*`.
     """
     pending = [(0, "")]
     while pending:
@@ -38,24 +42,41 @@ def walk(tree: Tree, with_keys: bool = False) -> Iterator[tuple[int, str]]:
         for child in tree.children(node):
             name, child_kind, *_ = tree.node(child)
             if with_keys or child_kind != k.KEY:
-                key = "*" if child_kind == k.OVERFLOW else quote(name)
+                key = "*" if child_kind == k.OVERFLOW or child in unnamed else quote(name)
                 step = _STEPS.get(kind, f".{key}" if node else key)
                 groups.setdefault(path + step, []).append(child)
         pending += reversed([(child, path) for path, group in groups.items() for child in group])
 
 
+def _keys_that_are_data(tree: Tree) -> set[int]:
+    """In objects with overflow, the keys that have columns only because they came first."""
+    found: set[int] = set()
+    for parent in range(len(tree)):
+        children = {child: tree.node(child) for child in tree.children(parent)}
+        if any(node[1] == k.OVERFLOW for node in children.values()):
+            uses: Counter[str] = Counter()
+            for name, _, count, *_ in children.values():
+                uses[name] += count
+            rare = max(tree.node(parent)[2] // 10, 1)
+            found.update(child for child, node in children.items() if uses[node[0]] <= rare)
+    return found
+
+
 def schema_nodes(tree: Tree) -> list[SchemaNode]:
-    """The overflow node itself is left out: its values stand for it, under `*`."""
-    nodes = []
-    for node, path in walk(tree):
+    """Keys that are data, in overflow or not, all count under one `*`."""
+    nodes: dict[tuple[str, int], SchemaNode] = {}
+    for node, path in walk(tree, unnamed=_keys_that_are_data(tree)):
         _, kind, count, _, arrays = tree.node(node)
         if kind != k.OVERFLOW:
-            nodes.append(
-                SchemaNode(
-                    node, path, NODE_KINDS[kind], count, arrays <= 1, not tree.children(node)
-                )
+            new = SchemaNode(node, path, NODE_KINDS[kind], 0, True, True)
+            old = nodes.get((path, kind), new)
+            nodes[path, kind] = replace(
+                old,
+                count=old.count + count,
+                simple=old.simple and arrays <= 1,
+                leaf=old.leaf and not tree.children(node),
             )
-    return nodes
+    return list(nodes.values())
 
 
 def gained_kinds(old: Tree, added: Tree) -> tuple[str, ...]:
