@@ -1,6 +1,6 @@
-"""Fuzzes the JSON parser, encoder and assembler under AddressSanitizer and UBSan.
+"""Fuzzes the way of documents in and out, under AddressSanitizer and UBSan.
 
-    python tests/fuzz/run.py SECONDS [libFuzzer options]
+    python tests/fuzz/run.py SECONDS [--target json|protobuf] [libFuzzer options]
     python tests/fuzz/run.py 0 build/fuzz/crash-...      # Repeats one finding.
 
 It needs clang, atheris and the ordinary build. Its own kernels, its corpus and its findings go to
@@ -24,6 +24,7 @@ KERNELS = [
     *("memory", "interner", "tree", "builder", "numbers", "json_parser", "json_stream"),
     *("encoder", "levels", "packing", "columns", "stored", "vector", "json_writer", "objects"),
     *("row_encoder", "records", "refill"),
+    *("wire", "protobuf_decoder", "protobuf_writer", "defaults", "times", "nested", "gather"),
 ]
 SANITIZERS = [
     "-fsanitize=address,undefined,fuzzer-no-link",
@@ -39,8 +40,6 @@ SANITIZERS = [
 LAUNCH = f"""
 import steed_ext
 steed_ext.__path__.insert(0, {str(CHECKOUT / BUILD / "lib" / "steed_ext")!r})
-from tests.fuzz.target import main
-main()
 """
 
 
@@ -71,8 +70,8 @@ def build():
     command.run()
 
 
-def fuzz(seconds, options, runtime):
-    corpus = BUILD / "corpus"
+def fuzz(target, seconds, options, runtime):
+    corpus = BUILD / f"{target}-corpus"
     corpus.mkdir(exist_ok=True)
     environment = {
         **os.environ,
@@ -82,20 +81,26 @@ def fuzz(seconds, options, runtime):
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",  # CPython itself leaks.
         "UBSAN_OPTIONS": "print_stacktrace=1",
     }
-    command = [sys.executable, "-c", LAUNCH, f"-max_total_time={seconds}"]
+    launch = f"{LAUNCH}from tests.fuzz.{target}_target import main; main()"
+    command = [sys.executable, "-c", launch, f"-max_total_time={seconds}"]
     command += ["-max_len=4096", "-timeout=20", f"-artifact_prefix={BUILD}/", *options]
     if all(option.startswith("-") for option in options):
-        from tests.fuzz.seeds import write_seeds
-
-        command += [f"-dict={write_seeds(corpus)}", str(corpus)]
+        seeds = importlib.import_module(f"tests.fuzz.{target}_seeds")
+        seeds.write_seeds(corpus)
+        dictionary = BUILD / f"{target}.dict"
+        escaped = ("".join(f"\\x{byte:02x}" for byte in token) for token in seeds.TOKENS)
+        dictionary.write_text("".join(f'"{token}"\n' for token in escaped))
+        command += [f"-dict={dictionary}", str(corpus)]
     return subprocess.run(command, env=environment).returncode
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0], add_help=False)
+    # With no -h, which would swallow libFuzzer's -help and -handle_... options.
+    parser.add_argument("--help", action="help")
     parser.add_argument("seconds", type=int, help="0 runs until there is a finding")
-    parser.add_argument("options", nargs=argparse.REMAINDER, help="passed to libFuzzer")
-    arguments = parser.parse_args()
+    parser.add_argument("--target", choices=("json", "protobuf"), default="json")
+    arguments, options = parser.parse_known_args()  # The rest is libFuzzer's.
     atheris = importlib.util.find_spec("atheris")
     if atheris is None or shutil.which("clang++") is None:
         sys.exit("fuzzing needs clang, and atheris from PyPI")
@@ -103,7 +108,7 @@ def main():
     sys.path.insert(0, str(CHECKOUT))
     build()
     runtime = Path(atheris.origin).parents[1] / "asan_with_fuzzer.so"
-    sys.exit(fuzz(arguments.seconds, arguments.options, runtime))
+    sys.exit(fuzz(arguments.target, arguments.seconds, options, runtime))
 
 
 if __name__ == "__main__":

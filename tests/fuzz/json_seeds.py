@@ -1,4 +1,4 @@
-"""Where the fuzzer starts: a few inputs, and the tokens of JSON."""
+"""Where the JSON fuzzer starts: a few inputs, and the tokens of JSON."""
 
 TEXTS = [
     b'{"a":1,"b":[true,null,{"c":-2.5e3}],"d":"\\u00e9\\ud83d\\ude00\\n"}\n{"a":"x","b":[]}\n',
@@ -27,11 +27,6 @@ TOKENS = [
 
 
 def write_seeds(corpus):
-    """Fill the corpus, and return the path of libFuzzer's dictionary."""
     for i, text in enumerate(TEXTS):
         for settings in SETTINGS:
             (corpus / f"seed-{i}-{settings.hex()}").write_bytes(settings + text)
-    dictionary = corpus.with_name("tokens.dict")
-    escaped = ("".join(f"\\x{byte:02x}" for byte in token) for token in TOKENS)
-    dictionary.write_text("".join(f'"{token}"\n' for token in escaped))
-    return dictionary

@@ -7,7 +7,6 @@ import io
 import sys
 import threading
 from contextlib import ExitStack
-from pathlib import Path
 
 import atheris
 
@@ -23,7 +22,8 @@ from steed_ext.builder import KEEP_ALL, Builder
 from steed_ext.json_writer import json_lines
 from steed_ext.objects import to_objects
 from steed_ext.refill import refill
-from tests.fuzz.reference import documents_in
+from tests.fuzz.json_reference import documents_in
+from tests.fuzz.memory_parts import stored
 from tests.support.oracle import assert_same, load_lines
 
 WRAP, ROOT, SKIP_BAD, GENERAL, CUT, SMALL_PARTS, ONLY_NAMED = (1 << bit for bit in range(7))
@@ -39,37 +39,16 @@ class Memory:
         self.documents = []
 
     def write(self, builder, layout):
-        record, tree, rows = stored(builder, "both")
+        record, tree, columns = stored(builder, "both")
+        rows = Part(columns, tree).documents
         objects = to_objects(rows)
         assert_same(load_lines(bytes(json_lines(rows))), objects)
         assert_same(to_objects(from_rows(rows)), objects)
         refill(again := Builder(), rows)
-        assert_same(to_objects(stored(again, "row")[2]), objects)
+        _, row_tree, records = stored(again, "row")
+        assert_same(to_objects(Part(records, row_tree).documents), objects)
         self.documents += objects
         return record, tree
-
-
-def stored(builder, layout):
-    record, tree = part_file.write_part(builder, layout, Path("part"), file := _File())
-    builder.clear()
-    columns = part_file.open_part(record, Path("part"), file).columns
-    return record, tree, Part(columns, tree).documents
-
-
-class _File:
-    data = b""
-
-    def create(self, path):
-        return 0
-
-    def write(self, descriptor, data):
-        self.data += data
-
-    def close(self, descriptor):
-        pass
-
-    def read(self, path, offset, size):
-        return self.data[offset : offset + size]
 
 
 def run_import(text, options, threads):
