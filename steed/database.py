@@ -18,6 +18,7 @@ from steed.ingest.importer import CallerError, ImportSummary, Target
 from steed.ingest.inputs import Source, find_inputs
 from steed.ingest.options import JsonOptions
 from steed.ingest.streams import check_encoding
+from steed.ingest.wire_format import wire_format
 from steed.model.errors import InputError, QueryError, StorageError, UsageError, user_errors
 from steed.model.messages import MessageSchema
 from steed.model.paths import closest, parse_paths
@@ -188,11 +189,11 @@ class Database:
                 from steed.ingest.descriptors import load_schema  # protobuf is slow to import.
 
                 folders = [include] if isinstance(include, str | os.PathLike) else include
-                given = load_schema(proto, message, folders)
+                given = load_schema(proto, message, list(folders or ()))
             elif replace and (old := self._store.table(table)):
                 kept = old.schema
                 del old  # It would keep the replaced files.
-            form = protobuf.wire_format(given, kept, framing, _root_path(root))
+            form = wire_format(given, kept, framing, _root_path(root), bool(message))
             if given is None and message and not f".{form.message}".endswith(f".{message}"):
                 raise UsageError(f"without a schema, the messages are {form.message}")
             return protobuf.import_protobuf(target, find_inputs(source), form)
@@ -218,7 +219,7 @@ class Database:
             from steed.ingest.descriptors import load_schema
 
             given = load_schema(first[0], None) if first else None
-            form = protobuf.wire_format(given, kept, "varint", ())
+            form = wire_format(given, kept, "varint", (), True)
             return protobuf.insert_messages(target, documents, form)
 
     def _convert(self, table: str, layout: str) -> None:

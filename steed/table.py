@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -108,10 +109,10 @@ class Table:
         """
         table = self._current()
         name = os.fspath(path) if isinstance(path, str | os.PathLike) else ""
-        suffixes = Path(name.lower()).suffixes[-2:]
-        if other := _OTHER_FORMATS.intersection(suffixes):
-            raise UsageError(f"an export is JSON lines or Protobuf, so it cannot be {other.pop()}")
-        framing = framing or next(filter(None, map(_FRAMING_OF.get, suffixes)), None)
+        suffix = Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower())).suffix
+        if suffix in _OTHER_FORMATS:
+            raise UsageError(f"an export is JSON lines or Protobuf, so it cannot be {suffix}")
+        framing = framing or _FRAMING_OF.get(suffix)
         kernel = json_lines if framing is None else _protobuf_kernel(table, framing)
         result = self._scan(table, paths, with_defaults=framing is None)
         if isinstance(path, str | os.PathLike):

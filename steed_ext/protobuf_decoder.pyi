@@ -11,5 +11,13 @@ class ProtobufDecoder:
         self, type: int, data: Buffer, spans: Buffer, first: int, stop: int, checksummed: bool
     ) -> None: ...
     def spans_under(
-        self, type: int, field: int, data: Buffer, spans: Buffer, checksummed: bool
+        self,
+        type: int,
+        field: int,
+        may_repeat: bool,
+        data: Buffer,
+        spans: Buffer,
+        first: int,
+        stop: int,
+        checksummed: bool,
     ) -> Buffer: ...

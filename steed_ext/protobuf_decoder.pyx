@@ -149,22 +149,29 @@ cdef class ProtobufDecoder:
             raise
 
     def spans_under(
-        self, int32_t type, int32_t field, Buffer data not None, Buffer spans not None, bint checked
+        self,
+        int32_t type,
+        int32_t field,
+        bint may_repeat,
+        Buffer data not None,
+        Buffer spans not None,
+        Py_ssize_t first,
+        Py_ssize_t stop,
+        bint checked,
     ):
-        """The spans of one message field, in all the messages at `spans`."""
+        """The spans of one message field, in the messages at these spans."""
         cdef Buffer found = new_buffer(0)
         cdef Span fields
         cdef size_t i, before
-        cdef bint repeated = self.types.messages[type].fields[field].repeated
         with nogil:
-            self.reached = 0
-            while <size_t>self.reached < spans.run.size // 16:
+            self.reached = first
+            while self.reached < stop:
                 self.open_span(type, data, spans, checked, &fields)
                 before = found.run.size
                 for i in range(fields.first, fields.stop):
                     if self.at(i).field != field:
                         continue
-                    if found.run.size > before and not repeated:
+                    if found.run.size > before and not may_repeat:
                         self.fail(self.at(i).start, "a message on the root path is split in two")
                     append_word(&found.run, self.at(i).data - self.base)
                     append_word(&found.run, self.at(i).data - self.base + <int64_t>self.at(i).value)

@@ -30,7 +30,9 @@ def clone(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name
+)
 def test_commands_and_programs_run(page, clone):
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
     for line in lines:

@@ -68,6 +68,9 @@ def _standard_error_in(path: Path) -> Iterator[None]:
 
 
 def _read_descriptors(path: StrPath, include_paths: Iterable[StrPath]) -> FileDescriptorSet:
+    # As for protoc, the path may be relative to an include directory.
+    places = [Path(path), *(Path(folder, path) for folder in include_paths)]
+    path = next(filter(Path.is_file, places), path)
     if not os.path.isfile(path):
         raise InputError(f"there is no file {path}")
     if os.fspath(path).lower().endswith(".proto"):
@@ -115,6 +118,11 @@ def _all_messages(holder: Any) -> Iterator[Any]:
             yield from _all_messages(message)
 
 
+def _held_type(field: Any) -> Any:
+    held = field.message_type
+    return held.fields[1].message_type if held and held.GetOptions().map_entry else held
+
+
 def _choose_message(descriptors: FileDescriptorSet, wanted: str | None) -> Any:
     """By its full name or the end of it. With none, the one type that no other one holds."""
     pool = _pool_of(descriptors)
@@ -123,7 +131,7 @@ def _choose_message(descriptors: FileDescriptorSet, wanted: str | None) -> Any:
     if wanted is None:
         imported = {name for file in descriptors.file for name in file.dependency}
         own = [m for m in everything if m.file.name not in imported and not m.containing_type]
-        held = {f.message_type for m in everything for f in m.fields if f.message_type is not m}
+        held = {_held_type(f) for m in everything for f in m.fields if _held_type(f) is not m}
         candidates = [message for message in own if message not in held] or own
     else:
         name = wanted.removeprefix(".")
@@ -142,11 +150,14 @@ def _choose_message(descriptors: FileDescriptorSet, wanted: str | None) -> Any:
 
 
 def load_schema(proto: Any, message: Any, include_paths: Iterable[StrPath] = ()) -> MessageSchema:
-    """`proto` is a path, a generated class or a descriptor; so may `message` be, or a name."""
+    """`proto` is a path, a generated module or class, or a descriptor; `message` may be a name."""
     for given in (message, proto):
         descriptor = getattr(given, "DESCRIPTOR", given)
-        if hasattr(descriptor, "fields_by_number"):
+        if hasattr(descriptor, "fields_by_number") and not isinstance(message, str):
             return schema_of(descriptor)
+    if hasattr(descriptor, "fields_by_number") or hasattr(descriptor, "message_types_by_name"):
+        files = _descriptor_set([getattr(descriptor, "file", descriptor)])
+        return schema_of(_choose_message(FileDescriptorSet.FromString(files), message))
     if not isinstance(proto, str | os.PathLike) or not isinstance(message, str | None):
         raise UsageError("proto must be a path or a generated class, and message a name")
     return schema_of(_choose_message(_read_descriptors(proto, include_paths), message))
@@ -213,6 +224,8 @@ def _field_type(field: Any, name: str) -> FieldType:
         elif field.type == wire.T_FLOAT:
             default = widened(default)
     oneof = field.containing_oneof
+    if oneof and len(oneof.fields) == 1 and oneof.name.lstrip("X").startswith("_"):
+        oneof = None  # The compiler makes up such a one for `optional` in proto3.
     return FieldType(
         name,
         field.number,
@@ -222,7 +235,7 @@ def _field_type(field: Any, name: str) -> FieldType:
         field.is_packed,
         field.is_required,
         bool(field.message_type and field.message_type.GetOptions().map_entry),
-        oneof.name if oneof and len(oneof.fields) > 1 else "",
+        oneof.name if oneof else "",
         field.has_presence,
         field._GetFeatures().utf8_validation == FeatureSet.VERIFY,
         default,
@@ -232,9 +245,14 @@ def _field_type(field: Any, name: str) -> FieldType:
 def text_to_wire(schema: MessageSchema, message: str, text: bytes, file: str) -> bytes:
     """One message in the text format, as the wire format."""
     pool = _pool_of(FileDescriptorSet.FromString(schema.descriptors))
-    parsed = message_factory.GetMessageClass(pool.FindMessageTypeByName(message))()
+    try:
+        parsed = message_factory.GetMessageClass(pool.FindMessageTypeByName(message))()
+    except KeyError:
+        raise InputError(f"the schema last given lacks {message}", "give --proto again") from None
     try:
         text_format.Parse(text.decode("utf-8-sig"), parsed, descriptor_pool=pool)
     except (text_format.ParseError, UnicodeDecodeError) as error:
         raise InputError(f"{printable(file)}: {printable(str(error)[:300])}") from error
+    except RecursionError:
+        raise InputError(f"{printable(file)}: it is nested too deeply for text") from None
     return parsed.SerializePartialToString()

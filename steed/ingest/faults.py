@@ -26,7 +26,7 @@ _FORMATS = {
     rb"(?s:.{257})ustar": ("a tar archive", "unpack it first"),
     rb"\s*<": ("XML or HTML", ""),
     rb'(?:\xef\xbb\xbf)?(?:"[^"\n]*"|[\w .-]+)(?:[,;\t](?:"[^"\n]*"|[\w .-]*))+\r?\n': ("CSV", ""),
-    rb"[^{\[]{0,200}[\x00-\x08]": ("binary data", ""),
+    rb"[^{\[]{0,200}[\x00-\x08]": ("binary data", "for Protobuf, give --proto or --framing"),
     rb"\s*\[?\{'": ("Python's repr", "write it with json.dumps"),
 }
 
@@ -66,14 +66,14 @@ class Fault:
     def after(self, start: Spot) -> "Fault":
         return replace(self, spot=start.then(self.spot), first_line=start.lines + self.first_line)
 
-    def error(self, file: str) -> InputError:
+    def error(self, file: str, hint: str = "") -> InputError:
         line, column = self.spot.lines + 1, self.spot.characters + 1
         context = ""
         if self.excerpt:
             before, after = self.excerpt
             context = point_at(before + after, len(before), 1, f"line {line}")
         message = f"{printable(file)}, line {line}, column {column}: {self.cause}"
-        return InputError(message, self.hint, context)
+        return InputError(message, hint or self.hint, context)
 
     def reject(self, table: str, file: str) -> dict[str, object]:
         """A document for `steed_rejects`. Bytes that are not UTF-8 become U+DC80 to U+DCFF."""

@@ -19,7 +19,7 @@ from steed.model.errors import InputError
 from steed.model.kinds import join_words, plural
 from steed.model.messages import MessageSchema
 from steed.model.schema import gained_kinds, likely_root
-from steed.storage.catalog import Contents
+from steed.storage.catalog import Change, Contents
 from steed.storage.part_file import PartRecord
 from steed.storage.store import Store
 from steed.storage.transaction import Transaction
@@ -145,16 +145,19 @@ def run_import(
     tasks: Iterable[Any],
     new_worker: Callable[[Transaction, threading.Event], Worker],
     schema: MessageSchema | None = None,
-    check: Callable[[ImportSummary, bool], None] | None = None,
+    revise: Callable[[Transaction], Change] | None = None,
 ) -> ImportSummary:
-    """Run the tasks side by side, and commit their parts in order. `check` may refuse them."""
+    """Run the tasks side by side, and commit their parts in order.
+
+    `revise` gives a change to the table's present parts, for the same commit.
+    """
     started = time.perf_counter()
     summary = ImportSummary(target.table)
     cancel = threading.Event()
     idle: list[Worker] = []
     added = _Addition(target, schema)
     rejected = _Addition(Target(target.store, target.workers, REJECTS))
-    has_known_fields = False
+    first_error = None
     with Transaction(target.store) as transaction:
 
         def run(task: Any) -> Outcome:
@@ -175,6 +178,11 @@ def run_import(
                     found = [fault.after(spot) for fault in report.faults]
                     if report.stopped:
                         raise found[-1].error(report.name)
+                    if found and first_error is None:
+                        hint = (
+                            "--skip-bad would keep nothing" if "skip-bad" in found[0].hint else ""
+                        )
+                        first_error = found[0].error(report.name, hint)
                     rejects += [fault.reject(target.table, report.name) for fault in found]
                     spot = spot.then(report.extent)
                     summary.bytes += report.size
@@ -186,14 +194,17 @@ def run_import(
                 summary.rejected += len(rejects)
                 summary.repeated_keys += outcome.repeated_keys
                 summary.unknown_fields += outcome.unknown_fields
-                has_known_fields |= outcome.has_known_fields
                 if target.limit is not None and summary.documents >= target.limit:
                     break
-        if check:
-            check(summary, has_known_fields)
+        # With nothing good, the options are likelier to be wrong than all the records.
+        if first_error and not summary.documents and (schema or target.replace):
+            raise first_error
         if rejected.parts and target.table == REJECTS:
             raise InputError(f"bad records cannot be skipped in an import into {REJECTS} itself")
-        transaction.commit({target.table: added} | ({REJECTS: rejected} if rejected.parts else {}))
+        changes: dict[str, Change] = {REJECTS: rejected} if rejected.parts else {}
+        revision = revise(transaction) if revise else None
+        changes[target.table] = (lambda table: added(revision(table))) if revision else added
+        transaction.commit(changes)
     summary.gained_kinds = added.gained_kinds
     summary.likely_root = likely_root(added.tree) if summary.documents == 1 else None
     summary.seconds = time.perf_counter() - started

@@ -41,7 +41,6 @@ class Outcome:
     reports: list[Report] = field(default_factory=list)
     repeated_keys: int = 0
     unknown_fields: int = 0
-    has_known_fields: bool = False
 
 
 class _Window:

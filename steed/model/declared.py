@@ -42,10 +42,11 @@ def _message(schema: MessageSchema, message: MessageType, stored: Shape) -> Shap
 
 def _field(schema: MessageSchema, field: FieldType, stored: Shape) -> Shape:
     if field.is_map:
-        value = schema.messages[field.target].fields[1]
+        key, value = schema.messages[field.target].fields
         fields, others, _ = stored.inside
         fields = {name: _value(schema, value, shape) for name, shape in fields.items()}
         shape = _with(stored, k.OBJECTS, Inside(fields, _value(schema, value, others or NOTHING)))
+        shape.has_integer_keys = key.type not in _KINDS
     elif field.repeated:
         shape = _with(stored, k.ARRAYS, Inside({}, element=_value(schema, field, stored.element)))
     else:
@@ -60,7 +61,9 @@ def _field(schema: MessageSchema, field: FieldType, stored: Shape) -> Shape:
 def _value(schema: MessageSchema, field: FieldType, stored: Shape) -> Shape:
     """Always a new shape."""
     if not field.is_message:
-        return _with(stored, _KINDS.get(field.type, 1 << k.INTEGER))
+        shape = _with(stored, _KINDS.get(field.type, 1 << k.INTEGER))
+        shape.enum = schema.enums.get(field.target)
+        return shape
     message = schema.messages[field.target]
     if message.role == wire.ORDINARY:
         return _message(schema, message, stored)

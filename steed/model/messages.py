@@ -93,13 +93,15 @@ class MessageSchema:
         """A schema that reads the data of both. Fields and values that `new` has dropped stay."""
         if new.message != self.message:
             raise _incompatible(f"its messages are {self.message}, and these are {new.message}")
-        messages = self.messages | new.messages
-        for name in self.messages.keys() & new.messages.keys():
-            fields = _merge_fields(name, self.messages[name].fields, new.messages[name].fields)
-            messages[name] = new.messages[name]._replace(fields=fields)
         enums = self.enums | new.enums
         for name in self.enums.keys() & new.enums.keys():
             enums[name] = _merge_values(name, self.enums[name], new.enums[name])
+        messages = dict(self.messages)
+        for name, message in new.messages.items():
+            fields = tuple(_with_stored_name(field, enums) for field in message.fields)
+            if name in messages:
+                fields = _merge_fields(name, messages[name].fields, fields)
+            messages[name] = message._replace(fields=fields)
         envelope = self.envelope if new.envelope == new.message else new.envelope
         return MessageSchema(self.message, envelope, messages, enums, new.descriptors)
 
@@ -108,6 +110,13 @@ def _incompatible(cause: str) -> InputError:
     return InputError(
         f"the schema does not fit the table: {cause}", "import into a new table, or use --replace"
     )
+
+
+def _with_stored_name(field: FieldType, enums: dict[str, dict[str, int]]) -> FieldType:
+    if field.type != wire.T_ENUM or field.default is None:
+        return field
+    values = enums[field.target]
+    return field._replace(default=next(n for n in values if values[n] == values[field.default]))
 
 
 def _merge_fields(

@@ -30,6 +30,8 @@ class Shape:
     declared_default: object = None
     implicit_default: object = None
     is_only_declared = False
+    enum: dict[str, int] | None = None  # Of the names for one number, the first is the one stored.
+    has_integer_keys = False  # A map's keys are stored as text.
 
     def __init__(
         self,
@@ -155,6 +157,9 @@ def union(shapes: Iterable[Shape]) -> Shape:
     merged.is_only_declared = any(part.is_only_declared for part in parts) and all(
         part.is_only_declared or not part.kinds & k.OBJECTS for part in parts
     )
+    for trait in ("declared_default", "enum", "has_integer_keys"):
+        if all(getattr(part, trait) == getattr(parts[0], trait) for part in parts):
+            setattr(merged, trait, getattr(parts[0], trait))
     return merged
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from steed.model.kinds import TYPE_NAMES, domains_of, join_words
+from steed.model.paths import closest
 from steed.model.shapes import TYPE_NAME, union
 from steed.plan.calls import call, connect, fold, literal
 from steed.plan.expressions import ELEMENT_OF, Column, Expr, Literal, show, verbatim, wrapped
@@ -18,6 +19,8 @@ def compare(statement: Statement, node: exp.Expr, sign: str, a: Expr, b: Expr) -
     if isinstance(a, Literal) and not isinstance(b, Literal) and sign in MIRRORED:
         a, b, sign = b, a, MIRRORED[sign]
     a, b = _beside(statement, node, a, b), _beside(statement, node, b, a)
+    if sign not in ("<", "<=", ">", ">="):
+        a, b = _enum_value(statement, node, a, b), _enum_value(statement, node, b, a)
     _check_can_hold(statement, node, sign, a, [b])
     if sign[0] in "<>" and sign != "<>":
         check_orderable(statement, node, a)
@@ -27,6 +30,7 @@ def compare(statement: Statement, node: exp.Expr, sign: str, a: Expr, b: Expr) -
 
 def is_in(statement: Statement, node: exp.Expr, value: Expr, choices: Sequence[Expr]) -> Expr:
     choices = [_beside(statement, node, choice, value) for choice in choices]
+    choices = [_enum_value(statement, node, choice, value) for choice in choices]
     _check_can_hold(statement, node, "=", value, choices)
     constants = tuple(choice for choice in choices if isinstance(choice, Literal))
     tests = [call("=", value, choice) for choice in choices if not isinstance(choice, Literal)]
@@ -84,6 +88,21 @@ def _beside(statement: Statement, node: exp.Expr, expr: Expr, other: Expr) -> Ex
     raise statement.error(node, f"{expr.text} is not a time", "write '2018-10-10 20:19:24'")
 
 
+def _enum_value(statement: Statement, node: exp.Expr, expr: Expr, other: Expr) -> Expr:
+    """A literal beside a Protobuf enum: an alias or a number, as the name that is stored."""
+    values = other.shape.enum
+    if not (values and isinstance(expr, Literal) and type(expr.value) in (str, int)):
+        return expr
+    if isinstance(expr.value, str) and expr.value not in values:
+        ending = (name for name in values if name.endswith(f"_{expr.value.upper()}"))
+        near = next(ending, None) or closest(expr.value, values)
+        listed = ", ".join(list(values)[:20]) + ", ..." * (len(values) > 20)
+        hint = f"did you mean '{near}'?" if near else f"it has {listed}"
+        raise statement.error(node, f"{show(other)} has no value {expr.text}", hint)
+    wanted = values.get(expr.value, expr.value)
+    return next((literal(name) for name, number in values.items() if number == wanted), expr)
+
+
 def _check_can_hold(
     statement: Statement, node: exp.Expr, sign: str, a: Expr, others: Sequence[Expr]
 ) -> None:
@@ -110,6 +129,8 @@ def _way_out(sign: str, a: Expr, b: Expr) -> str:
         return f"to test its elements, write {show(b)} {MIRRORED.get(sign, '=')} ANY({show(a)})"
     if a.shape.kinds & k.BLOBS:
         return f"write bytes as unhex('0A1B'), or compare {wrapped(a, 'hex({})')}"
+    if a.shape.enum and b.shape.kinds & k.NUMBERS:
+        return f"an enum reads as names, such as {literal(next(iter(a.shape.enum))).text}"
     if b.shape.kinds & k.STRINGS and not isinstance(b, Literal):
         a, b = b, a
     if a.shape.kinds & k.STRINGS and not b.shape.kinds & k.OBJECTS:

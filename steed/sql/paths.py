@@ -66,6 +66,9 @@ def bind_path(
             shape = shape.field(step.text)
         elif isinstance(step, Subscript):
             _check_subscript(statement, shape, step, show(base) + _show_steps(resolved))
+            if shape.has_integer_keys:
+                key = call("cast", step.key, options=(k.STRING, (0, 0), False), template="{0}")
+                step = step._replace(key=key)
             shape = call("subscript", Expr(shape), step.key).shape
         elif isinstance(step, Slice):
             _check_not_string(statement, shape, step.node, show(base) + _show_steps(resolved))
@@ -86,7 +89,7 @@ def _follow(base: Expr, steps: Sequence[Step], depth: int) -> Expr:
         if isinstance(step, Each):
             return _map_over(base, base.shape.element, steps[i + 1 :], depth)
         if isinstance(step, Subscript):
-            base = call("subscript", base, step.key)
+            base = _subscript(base, step.key)
         elif isinstance(step, Slice):
             base = call("slice", base, options=step[:2], template="{0}" + _show_steps([step]))
         elif not base.shape.kinds & k.ARRAYS:
@@ -102,6 +105,15 @@ def _follow(base: Expr, steps: Sequence[Step], depth: int) -> Expr:
             direct = _follow(call("as_object", base), steps[i:], depth)
             return call("case", call("is", base, options=(k.ARRAYS,)), mapped, direct)
     return base
+
+
+def _subscript(base: Expr, key: Expr) -> Expr:
+    value = call("subscript", base, key)
+    fields = base.shape.inside.fields if key.shape.kinds & k.STRINGS else {}
+    defaults = {n: s.declared_default for n, s in fields.items() if s.declared_default is not None}
+    if not defaults:
+        return value
+    return call("or default", value, base, call("subscript", literal(defaults), key))
 
 
 def _map_over(arrays: Expr, element: Shape, steps: Sequence[Step], depth: int) -> Expr:

@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable
+from copy import copy
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -39,13 +40,23 @@ class Part:
         self.columns = columns
         self._outline = outline
         self._selection = selection
-        source = (
+        self._source = (
             self._stored() if columns.layout & COLUMNS else Records(columns, outline, selection)
         )
-        self.documents = source.references()
-        if rules is not None:
-            self.documents = WithDefaults(source, rules, 0, self.documents.size).references()
+        self._read_under(rules)
         self._ranges: dict[tuple[str, ...], _Ranges] = {}
+
+    def _read_under(self, rules: Rules | None) -> None:
+        self.rules = rules
+        self.documents = self._source.references()
+        if rules is not None:
+            self.documents = WithDefaults(self._source, rules, 0, self.documents.size).references()
+
+    def under(self, rules: Rules | None) -> "Part":
+        """The same decoded columns, with another schema's defaults."""
+        twin = copy(self)
+        twin._read_under(rules)
+        return twin
 
     def _stored(self) -> Stored:
         stored = Stored(self.columns, self._outline, self._selection)

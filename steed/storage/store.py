@@ -52,9 +52,9 @@ class TableVersion:
 
     def part(self, record: PartRecord) -> Part:
         """A part as queries see it, from the cache."""
-        part = self.cache.get(record.file)
-        if part is None:
-            part = self.stored_part(record, None, self._default_rules)
+        part, rules = self.cache.get(record.file), self._default_rules
+        if part is None or part.rules is not rules:
+            part = part.under(rules) if part else self.stored_part(record, None, rules)
             self.cache.put(record.file, part)
         return part
 

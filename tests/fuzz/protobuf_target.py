@@ -9,7 +9,7 @@ from functools import cache
 import atheris
 
 from steed.ingest.descriptors import load_schema
-from steed.ingest.frames import buffer_of
+from steed.ingest.framing import buffer_of
 from steed.model.declared import default_rules
 from steed.model.messages import FRAMINGS
 from steed.storage import part_file

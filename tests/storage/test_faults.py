@@ -134,7 +134,10 @@ def test_damage_to_one_layout_of_two(stored):
     path, documents = stored
     (part,) = part_files(path)
     original, outcomes = part.read_bytes(), set()
-    queries = ("SELECT * FROM t", "SELECT * FROM t WHERE n IS NOT NULL")  # From columns, and from rows.
+    queries = (
+        "SELECT * FROM t",
+        "SELECT * FROM t WHERE n IS NOT NULL",
+    )  # From columns, and from rows.
     for at in range(0, len(original), 97):
         part.write_bytes(original[:at] + bytes([original[at] ^ 16]) + original[at + 1 :])
         damaged = []
