@@ -6,6 +6,7 @@ BIN := $(VENV)/bin
 KERNELS := $(wildcard steed_ext/*.pyx steed_ext/*.pxd)
 DEMO := .data/demo
 SECONDS ?= 1200
+TARGET ?= json
 
 # cython-lint looks for its helper there.
 export PATH := $(abspath $(BIN)):$(PATH)
@@ -55,7 +56,7 @@ bench: build $(VENV)/.bench
 
 # Needs clang and its sanitizer runtimes (Debian: clang, libclang-rt-dev).
 fuzz: build $(VENV)/.fuzz
-	$(BIN)/python tests/fuzz/run.py $(SECONDS)
+	$(BIN)/python tests/fuzz/run.py $(SECONDS) --target $(TARGET)
 
 clean:
 	rm -rf build .data *.egg-info steed_ext/*.so

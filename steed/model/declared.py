@@ -18,6 +18,7 @@ _KINDS = {
     wire.T_BYTES: k.BLOBS,
 }
 _NO_RULE = -1
+_WITH_FIELDS = (wire.ORDINARY, wire.TIME, wire.WRAPPER)  # The last two, if they stay objects.
 
 
 def declared_shape(schema: MessageSchema, stored: Shape) -> Shape:
@@ -89,7 +90,7 @@ def default_rules(schema: MessageSchema, selection: Selection | None) -> Rules:
         return len(rules) - 1
 
     def rule_under(field: FieldType, wanted: Selection | None) -> int:
-        if not field.is_message or schema.messages[field.target].role != wire.ORDINARY:
+        if not field.is_message or schema.messages[field.target].role not in _WITH_FIELDS:
             return _NO_RULE
         return rule_for(field.target, field.is_map, wanted)
 

@@ -92,7 +92,7 @@ def read(message):
             document[key] = _read_field(field, present[field.number])
         elif field.is_repeated:
             document[key] = {} if is_map(field) else []
-        elif not field.has_presence and not is_plain(descriptor):  # Those stay as they came.
+        elif not field.has_presence:
             document[key] = read_value(field, field.default_value)
     return document
 
