@@ -101,6 +101,8 @@ def _likely_cause(form: WireFormat, fault: WireFault) -> str:
     wrong = f"the messages may be of another type than {form.message}: see --message and --root"
     if fault.hint:
         return fault.hint
+    if form.may_lack_root:
+        return "the table was imported with --root, which an append needs too"
     if form.framing == "single":
         cut_off = "the file may be cut off, or " * (fault.cause == RUNS_PAST_END)
         return f"{cut_off}{wrong}, or --framing"

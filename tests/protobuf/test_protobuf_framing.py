@@ -307,3 +307,49 @@ def test_the_nesting_limit(db, layout, number, most):
 def test_unknown_groups_cannot_exhaust_the_stack(db):
     wire = b"\x08\x01" + b"\x7b" * 100_000 + b"\x7c" * 100_000
     assert "512 levels" in refusal(db, framed([wire]), proto=Row)
+
+
+def test_skipping_never_replaces_a_table_with_nothing(db):
+    db.insert("t", rows(2))
+    large = Page(rows=rows(900, 700)).SerializeToString()
+    for framing in STREAM_FRAMINGS:
+        options = {"proto": Page, "root": "rows", "skip_bad": True, "replace": True}
+        assert "--framing single" in refusal(db, large, framing=framing, **options)
+    with pytest.raises(steed.InputError, match="--proto"):
+        db.import_json("t", io.BytesIO(framed(rows(3))), skip_bad=True, replace=True)
+    assert_holds_messages(db, rows(2))
+
+
+def test_an_envelope_with_no_documents_must_still_fit_its_type(db):
+    assert load(db, Outer, [Outer(total=3)], root="pages").documents == 0
+    wrong = framed([encode(2, LENGTH, encode(2, VARINT, 1))])
+    assert "wire type" in refusal(db, wrong, proto=Outer, root="pages")
+
+
+def test_a_forgotten_root(db):
+    both_ways = class_of("message Row { bytes b = 1; } message M { repeated Row rows = 1; }")
+    data = framed([both_ways(rows=[{"b": b"x"}])])
+    db.import_protobuf("t", io.BytesIO(data), proto=both_ways, root="rows")
+    assert "--root" in refusal(db, data)
+    assert db.import_protobuf("t", io.BytesIO(data), message="Row").documents == 1
+    assert column(db, "SELECT b FROM t") == [b"x", b"\n\x01x"]
+
+
+def test_each_file_must_have_a_known_field(db, write):
+    files = [write(framed(rows(3)), "a.bin"), write(framed([encode(7, VARINT, 1)]), "b.bin")]
+    assert "b.bin, byte 0: no message has a field" in refusal(db, files, proto=Row)
+
+
+def test_a_message_that_starts_like_json(db):
+    page = Page(rows=[Row(name="x" * 121)])
+    assert page.SerializeToString().startswith(b"\n{")
+    error = refusal(db, page.SerializeToString(), proto=Page)
+    assert "--framing single" in error
+
+
+def test_the_last_suffix_names_the_format_of_an_export(db, tmp_path):
+    db.insert("t", Row(n=1))
+    db.table("t").export(tmp_path / "out.pb.jsonl")
+    db.table("t").export(tmp_path / "out.pb.gz")
+    assert (tmp_path / "out.pb.jsonl").read_bytes().startswith(b"{")
+    assert gzip.decompress((tmp_path / "out.pb.gz").read_bytes()) == framed([Row(n=1)])

@@ -261,3 +261,23 @@ def test_insert(db):
     assert db.tables() == ["j", "t"]
     assert db.table("t").message_type == "three.All"
     assert_holds_messages(db, messages)
+
+
+def test_a_name_that_an_enum_lacks_is_refused(db):
+    kind = class_of(
+        "enum E { KIND_NONE = 0; KIND_SERVER = 2; } message M { E e = 1; repeated E all = 2; }"
+    )
+    db.insert("t", [kind(e=2, all=[2]), kind()])
+    for term in ("e = 'SERVER'", "e <> 'KIND_SERVE'", "e IN ('SERVER')", "'SERVER' = ANY(all_)"):
+        with pytest.raises(steed.QueryError, match="did you mean 'KIND_SERVER'"):
+            rows(db, f"SELECT 1 FROM t WHERE {term.replace('all_', 't.all')}")
+    assert column(db, "SELECT count(*) FROM t WHERE e = 2") == [1]
+    assert column(db, "SELECT count(*) FROM t WHERE e || '!' = 'KIND_SERVER!'") == [1]
+    assert column(db, "SELECT count(*) FROM t WHERE coalesce(e, 'x') = 'x'") == [0]
+
+
+def test_an_integer_finds_a_map_key(db):
+    kind = class_of("message M { int32 n = 1; map<int32, int32> counts = 2; }")
+    db.insert("t", kind(n=403, counts={404: 3}))
+    query = "SELECT counts[404], counts[n + 1], counts['404'], counts[n] FROM t"
+    assert rows(db, query) == [(3, 3, 3, None)]

@@ -3,6 +3,7 @@
 import io
 
 import pytest
+from google.protobuf import duration_pb2
 
 import steed
 from tests.protobuf.library import SCHEMAS, SYNTAXES, class_of, descriptor_set, every_feature
@@ -218,3 +219,43 @@ def test_other_incompatible_changes(db):
         ("message Other {}", "Other", "Other"),
     ]:
         assert word in refusal(db, b"", proto=class_of(text, name))
+
+
+_HOLDER = "message M { repeated L all = 1; map<string, L> named = 2; L one = 3; }"
+
+
+@EVERY_LAYOUT
+@pytest.mark.parametrize("place", ["all", "named", "one"])
+def test_stored_unknown_fields_that_a_later_schema_names(db, layout, place):
+    old = class_of("message L { int32 n = 1; } " + _HOLDER)
+    new = class_of("message L { int32 n = 1; int32 qty = 9; } " + _HOLDER)
+    leaf = {"n": 2, "qty": 7}
+    message = new(**{place: {"all": [leaf], "named": {"a": leaf}, "one": leaf}[place]})
+    db.insert("t", old(one={"n": 1}), layout=layout)
+    assert load(db, old, [message]).unknown_fields == 1
+    db.insert("t", new())
+    assert_holds_messages(db, [new(one={"n": 1}), message, new()])
+    assert not any("$unknown" in node.path for node in db.table("t").schema)
+
+
+def test_stored_unknown_fields_that_a_later_schema_contradicts(db):
+    old = class_of("message M { int32 n = 1; }")
+    wire = encode(1, VARINT, 1) + encode(2, VARINT, 1)
+    load(db, old, [wire])
+    new = class_of("message M { int32 n = 1; string name = 2; }")
+    assert '"name"' in refusal(db, ONE, proto=new)
+    assert exported_wires(db.table("t")) == [wire]
+
+
+def test_a_renamed_enum_value_is_an_alias(db):
+    db.insert("t", class_of("enum E { A = 0; B = 1; } message M { E e = 1; }")(e="B"))
+    new = class_of("enum E { NONE = 0; BEE = 1; } message M { E e = 1; }")
+    db.insert("t", [new(e="BEE"), new()])
+    assert column(db, "SELECT e FROM t WHERE e IN ('BEE', 'NONE')") == ["B", "B", "A"]
+
+
+def test_a_name_beside_a_class_or_a_module(db):
+    for proto in (duration_pb2, duration_pb2.Duration):
+        assert "Nonsense" in refusal(db, ONE, proto=proto, message="Nonsense")
+        db.import_protobuf("t", io.BytesIO(ONE), proto=proto, message="Duration")
+    assert column(db, "SELECT seconds FROM t") == [1, 1]
