@@ -91,10 +91,11 @@ def _as_json(values: Vector) -> pa.Array:
 
 def _numbers(values: Vector, shape: Shape) -> pa.Array:
     if values.has_tag(k.DECIMAL):
-        if shape.counts is None and not values.has_tag(k.FLOAT):
-            # A sum of integers that outgrew 64 bits.
+        if (shape.is_unsigned or shape.counts is None) and not values.has_tag(k.FLOAT):
+            # Else it is a sum of integers that outgrew 64 bits.
+            kind = pa.uint64() if shape.is_unsigned else pa.decimal128(38, 0)
             try:
-                return _strings(json_strings(values)).cast(pa.decimal128(38, 0))
+                return _strings(json_strings(values)).cast(kind)
             except pa.ArrowInvalid:
                 pass
         return _as_json(values)

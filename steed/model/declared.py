@@ -64,6 +64,7 @@ def _value(schema: MessageSchema, field: FieldType, stored: Shape) -> Shape:
     if not field.is_message:
         shape = _with(stored, _KINDS.get(field.type, 1 << k.INTEGER))
         shape.enum = schema.enums.get(field.target)
+        shape.is_unsigned = field.type in (wire.T_UINT64, wire.T_FIXED64)
         return shape
     message = schema.messages[field.target]
     if message.role == wire.ORDINARY:

@@ -32,6 +32,7 @@ class Shape:
     is_only_declared = False
     enum: dict[str, int] | None = None  # Of the names for one number, the first is the one stored.
     has_integer_keys = False  # A map's keys are stored as text.
+    is_unsigned = False
 
     def __init__(
         self,
@@ -157,7 +158,7 @@ def union(shapes: Iterable[Shape]) -> Shape:
     merged.is_only_declared = any(part.is_only_declared for part in parts) and all(
         part.is_only_declared or not part.kinds & k.OBJECTS for part in parts
     )
-    for trait in ("declared_default", "enum", "has_integer_keys"):
+    for trait in ("declared_default", "enum", "has_integer_keys", "is_unsigned"):
         if all(getattr(part, trait) == getattr(parts[0], trait) for part in parts):
             setattr(merged, trait, getattr(parts[0], trait))
     return merged

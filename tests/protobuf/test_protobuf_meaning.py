@@ -281,3 +281,8 @@ def test_an_integer_finds_a_map_key(db):
     db.insert("t", kind(n=403, counts={404: 3}))
     query = "SELECT counts[404], counts[n + 1], counts['404'], counts[n] FROM t"
     assert rows(db, query) == [(3, 3, 3, None)]
+
+
+def test_large_unsigned_integers_in_arrow(db):
+    db.insert("t", [Event(u=2**64 - 1), Event()])
+    assert db.sql("SELECT u FROM t").to_arrow()["u"] == pa.chunked_array([[2**64 - 1, 0]], "uint64")
