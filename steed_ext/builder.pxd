@@ -25,6 +25,7 @@ cdef struct Field:
     uint8_t keep
     uint64_t seen_in  # A parser's notes on the key's last use, to catch a repeat.
     const uint8_t* seen_at
+    const uint8_t* fixed_name  # Where a writer's schema keeps the name, once it has said.
     Column* owner
     Column* columns[OBJECT + 1]  # By kind; NULL until one is seen.
 

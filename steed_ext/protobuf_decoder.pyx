@@ -21,7 +21,7 @@ from steed_ext.kinds cimport (
 )
 from steed_ext.memory cimport Buffer, Bytes, Text, append, append_word, extend, new_buffer, release
 from steed_ext.numbers cimport NUMBER_TEXT_SIZE, format_number, format_unsigned, widen_float
-from steed_ext.refill cimport BuilderWriter
+from steed_ext.refill cimport BuilderWriter, put_fixed_key
 from steed_ext.text cimport decode_text
 from steed_ext.times cimport Moment, word_for
 from steed_ext.wire cimport (
@@ -334,7 +334,7 @@ cdef class ProtobufDecoder:
                 break
             field = type.fields + self.at(run.first).field
             required += field.required
-            self.out.key(field.name)
+            put_fixed_key(self.out, field.name)
             self.put_field(field, run, p)
         if unlikely(required < type.required_count):
             self.fail_unset(type, fields, p)

@@ -1,8 +1,9 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from steed_ext.builder cimport Builder, Column, Field
+from steed_ext.builder cimport RECENT_BITS, Builder, Column, Field
 from steed_ext.kinds cimport MAX_DEPTH
+from steed_ext.memory cimport Text
 from steed_ext.vector cimport Writer
 
 
@@ -24,3 +25,23 @@ cdef class BuilderWriter(Writer):
     cdef uint32_t slot
 
     cdef inline Column* place(self, uint8_t kind) except NULL nogil
+
+
+cdef inline Field** guess_for(Builder builder, Column* parent, Text name) noexcept nogil:
+    """A caller's names mostly stay where they are, so the address is a good first guess."""
+    cdef uint64_t hash = (<uint64_t>name.data + <uint64_t>parent) * 0x9E3779B97F4A7C15ULL
+    return <Field**>builder.recent.data + (hash >> (64 - <int>RECENT_BITS))
+
+
+cdef inline int put_fixed_key(BuilderWriter writer, Text name) except -1 nogil:
+    """`key`, for a name that has its address to itself for as long as the builder is filled."""
+    cdef Column* parent = writer.stack[writer.depth].column
+    cdef Field** guess = guess_for(writer.builder, parent, name)
+    if guess[0] and guess[0].fixed_name == name.data and guess[0].owner == parent:
+        writer.field = guess[0]
+        writer.slot = parent.count - 1
+        return 0
+    (<Writer>writer).key(name)
+    if guess[0]:
+        guess[0].fixed_name = name.data
+    return 0

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from steed_ext.builder cimport RECENT_BITS, add_instance, add_overflow_key, add_word, column_of
+from steed_ext.builder cimport add_instance, add_overflow_key, add_word, column_of
 from steed_ext.interner cimport interned
 from steed_ext.intrinsics cimport same_bits
 from steed_ext.kinds cimport FALSE, NIL, OBJECT, TRUE
@@ -51,9 +51,7 @@ cdef class BuilderWriter(Writer):
     cdef int key(self, Text name) except -1 nogil:
         cdef Open* parent = &self.stack[self.depth]
         cdef Column* overflow
-        # A caller's names mostly stay where they are, so the address is a good first guess.
-        cdef uint64_t hash = (<uint64_t>name.data + <uint64_t>parent.column) * 0x9E3779B97F4A7C15ULL
-        cdef Field** guess = <Field**>self.builder.recent.data + (hash >> (64 - <int>RECENT_BITS))
+        cdef Field** guess = guess_for(self.builder, parent.column, name)
         if not is_field(self.builder, guess[0], parent.column, name):
             self.builder.find_field(parent.column, name, guess)
         self.field = guess[0]
