@@ -13,6 +13,7 @@ R = TypeVar("R")
 
 # Waking a thread and passing the GIL back and forth costs more than a shorter task saves.
 SHORTEST_SHARED_TASK = 150e-6
+_LEAST_SHARED_WORK = 3e-3  # Seconds that the remaining tasks would take alone.
 
 
 def available_cores() -> int:
@@ -68,7 +69,9 @@ class Workers:
                     helpers.extend(self._submit(guarded, claims()) for _ in range(wanted))
                 started = perf_counter()
                 yield task
-                slow = perf_counter() - started > SHORTEST_SHARED_TASK
+                taken = perf_counter() - started
+                left = taken * (tasks - task - 1)
+                slow = taken > SHORTEST_SHARED_TASK and left > _LEAST_SHARED_WORK
 
         try:
             results = [guarded(own_claims())]
