@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from steed.execution.batch import Batch
 from steed.execution.pipeline import Pipeline
 from steed.execution.planner import Execution
 from steed.execution.threads import Workers
+from steed.ingest.inputs import plain_name
 from steed.inspection import Inspection
 from steed.model.errors import QueryError, UsageError, user_errors
 from steed.model.kinds import join_words
@@ -109,7 +109,7 @@ class Table:
         """
         table = self._current()
         name = os.fspath(path) if isinstance(path, str | os.PathLike) else ""
-        suffix = Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower())).suffix
+        suffix = Path(plain_name(name)).suffix
         if suffix in _OTHER_FORMATS:
             raise UsageError(f"an export is JSON lines or Protobuf, so it cannot be {suffix}")
         framing = framing or _FRAMING_OF.get(suffix)

@@ -73,9 +73,14 @@ def _walk(directory: str) -> list[str]:
     return files
 
 
-def _has_json_name(path: str) -> bool:
+def plain_name(path: str) -> str:
+    """In lower case and without a suffix of compression, so that it ends in that of its format."""
     stem, suffix = os.path.splitext(path.lower())
-    return (stem if suffix in _COMPRESSED_SUFFIXES else stem + suffix).endswith(_JSON_SUFFIXES)
+    return stem if suffix in _COMPRESSED_SUFFIXES else stem + suffix
+
+
+def _has_json_name(path: str) -> bool:
+    return plain_name(path).endswith(_JSON_SUFFIXES)
 
 
 def _is_side_file(path: str) -> bool:

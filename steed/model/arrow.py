@@ -92,7 +92,7 @@ def _as_json(values: Vector) -> pa.Array:
 def _numbers(values: Vector, shape: Shape) -> pa.Array:
     if values.has_tag(k.DECIMAL):
         if (shape.is_unsigned or shape.counts is None) and not values.has_tag(k.FLOAT):
-            # Else it is a sum of integers that outgrew 64 bits.
+            # A large unsigned field, or a sum of integers that outgrew 64 bits.
             kind = pa.uint64() if shape.is_unsigned else pa.decimal128(38, 0)
             try:
                 return _strings(json_strings(values)).cast(kind)

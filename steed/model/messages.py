@@ -106,6 +106,11 @@ class MessageSchema:
         return MessageSchema(self.message, envelope, messages, enums, new.descriptors)
 
 
+def stored_name(values: dict[str, int], number: object) -> str | None:
+    """Of an enum's names for one number, the first is the one that is stored."""
+    return next((name for name, value in values.items() if value == number), None)
+
+
 def _incompatible(cause: str) -> InputError:
     return InputError(
         f"the schema does not fit the table: {cause}", "import into a new table, or use --replace"
@@ -116,7 +121,7 @@ def _with_stored_name(field: FieldType, enums: dict[str, dict[str, int]]) -> Fie
     if field.type != wire.T_ENUM or field.default is None:
         return field
     values = enums[field.target]
-    return field._replace(default=next(n for n in values if values[n] == values[field.default]))
+    return field._replace(default=stored_name(values, values[field.default]))
 
 
 def _merge_fields(

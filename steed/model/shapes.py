@@ -30,7 +30,7 @@ class Shape:
     declared_default: object = None
     implicit_default: object = None
     is_only_declared = False
-    enum: dict[str, int] | None = None  # Of the names for one number, the first is the one stored.
+    enum: dict[str, int] | None = None  # Its numbers, by name.
     has_integer_keys = False  # A map's keys are stored as text.
     is_unsigned = False
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from steed.model.kinds import TYPE_NAMES, domains_of, join_words
+from steed.model.messages import stored_name
 from steed.model.paths import closest
 from steed.model.shapes import TYPE_NAME, union
 from steed.plan.calls import call, connect, fold, literal
@@ -99,8 +100,8 @@ def _enum_value(statement: Statement, node: exp.Expr, expr: Expr, other: Expr) -
         listed = ", ".join(list(values)[:20]) + ", ..." * (len(values) > 20)
         hint = f"did you mean '{near}'?" if near else f"it has {listed}"
         raise statement.error(node, f"{show(other)} has no value {expr.text}", hint)
-    wanted = values.get(expr.value, expr.value)
-    return next((literal(name) for name, number in values.items() if number == wanted), expr)
+    name = stored_name(values, values.get(expr.value, expr.value))
+    return expr if name is None else literal(name)
 
 
 def _check_can_hold(
