@@ -37,6 +37,12 @@ class _Tables:
         self._workers = workers
         self._statement = statement
 
+    def view(self, name: str) -> str | None:
+        return None
+
+    def function(self, name: str) -> object | None:
+        return None
+
     def file(self, pattern: str) -> TableVersion:
         if pattern not in self.files:
             inputs = find_inputs(pattern)
@@ -91,7 +97,7 @@ class Queries:
             query = optimize(_bind(statement, tables, parameters))
             if statement.explain:
                 return self._lines("plan", explain(query))
-            if not parameters and not tables.files:
+            if query.reusable and not parameters and not tables.files:
                 plans[text] = query
         return Result(query.outputs, Execution(query, self._workers))
 

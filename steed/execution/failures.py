@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from steed.model.errors import DataError, printable
 from steed.model.kinds import domains_of, join_words, plural_of, type_names
 from steed.plan.expressions import ELEMENT_OF, Call, Expr, Lambda, Literal, show, wrapped
+from steed.plan.functions import FUNCTIONS
 from steed_ext import kinds as k
 from steed_ext.json_writer import json_lines
 from steed_ext.logic import label_failures
@@ -107,11 +108,18 @@ def operation_name(call: Call) -> str:
     return call.name.upper() if call.name in ("and", "or", "not", "like") else show(call)
 
 
+def _example(values: Vector, row: int) -> str:
+    text = json_lines(values.take(Rows([0 if values.constant else row])))
+    return printable(bytes(memoryview(text)[:60]).decode(errors="replace").strip())
+
+
 def failure_of(call: Call, cause: int, first: Vector, row: int) -> DataError:
     """Why a call's kernel failed `row`; `first` is its first operand."""
     text = show(call)
     subject = next((arg for arg in call.args if not isinstance(arg, Literal)), call.args[0])
     path = show(subject)
+    if own := (FUNCTIONS[call.name].failures or {}).get(cause):
+        return DataError(f"{text} met {own[0]}, such as {_example(first, row)}", own[1])
     if cause == k.OUT_OF_RANGE:
         exact = call.shape.kinds & ~(1 << k.FLOAT)
         return DataError(
@@ -137,10 +145,8 @@ def failure_of(call: Call, cause: int, first: Vector, row: int) -> DataError:
     if call.name == "like":
         return DataError(f"the pattern in {text} ends with its escape character")
     if call.name in ("cast", "unhex"):
-        example = json_lines(first.take(Rows([0 if first.constant else row])))
-        value = printable(bytes(memoryview(example)[:60]).decode(errors="replace").strip())
         return DataError(
-            f"{text} met a value that it cannot convert, such as {value}",
+            f"{text} met a value that it cannot convert, such as {_example(first, row)}",
             "TRY_CAST gives NULL instead" if call.name == "cast" else "",
         )
     if call.name.startswith("list_"):

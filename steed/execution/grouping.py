@@ -12,12 +12,13 @@ import itertools
 import threading
 from collections import deque
 from functools import partial
+from typing import Any
 
 from steed.execution.batch import Batch
 from steed.execution.evaluator import Evaluator, compile_checked, compile_restricted
 from steed.execution.failures import unordered, wrong_kind_in_aggregate
 from steed.execution.pipeline import Pipeline, Run
-from steed.model.aggregates import Accumulator, Distinct
+from steed.model.aggregates import Accumulator, Distinct, accumulate
 from steed.model.errors import DataError
 from steed.plan.aggregates import AGGREGATES
 from steed.plan.expressions import Aggregation, Expr, show
@@ -26,7 +27,7 @@ from steed_ext import kinds as k
 from steed_ext.gather import concat
 from steed_ext.hashing import KeyTable
 from steed_ext.logic import retag
-from steed_ext.memory import row_range
+from steed_ext.memory import Rows, row_range
 from steed_ext.vector import Vector
 
 # A thread moves to the shared tables if it has more groups than this, and few rows to a group.
@@ -79,6 +80,22 @@ def _new_state(aggregation: Aggregation) -> Accumulator:
     return Distinct(make) if aggregation.distinct else make()
 
 
+def aggregate_rows(
+    name: str,
+    distinct: bool,
+    options: tuple[Any, ...],
+    groups: Rows,
+    size: int,
+    args: list[Vector],
+) -> Vector:
+    """An aggregate for each of `size` groups, from rows that are in order and of accepted kinds.
+
+    A group that fails has an error that is yet to be labelled.
+    """
+    make = AGGREGATES[name].state
+    return accumulate(Distinct(make) if distinct else make(), groups, size, args[0])
+
+
 class _Partition:
     def __init__(self, plan: Aggregate) -> None:
         self.groups = Groups(plan)
@@ -101,11 +118,11 @@ class _Grouping:
         # Aggregates of one value read it once, under the strictest of their demands.
         readers: dict[Expr, tuple[int, Aggregation]] = {}
         for column, aggregation in plan.aggregations:
-            _, known = readers.setdefault(aggregation.arg, (column.id, aggregation))
+            _, known = readers.setdefault(aggregation.args[0], (column.id, aggregation))
             if AGGREGATES[known.name].accepts & ~AGGREGATES[aggregation.name].accepts:
-                readers[aggregation.arg] = column.id, aggregation
+                readers[aggregation.args[0]] = column.id, aggregation
         self._values = {column: _compile_input(a, run) for column, a in readers.values()}
-        self.inputs = {column.id: readers[a.arg][0] for column, a in plan.aggregations}
+        self.inputs = {column.id: readers[a.args[0]][0] for column, a in plan.aggregations}
 
     def evaluate(self, batch: Batch) -> Batch:
         self.run.raise_errors(batch)
@@ -199,10 +216,12 @@ def group(plan: Aggregate, child: Pipeline, run: Run) -> Pipeline:
 def _failure_of(aggregation: Aggregation, cause: int, row: int) -> DataError:
     if cause == k.OUT_OF_RANGE:
         return DataError(f"{show(aggregation)} overflows")
-    return unordered(aggregation.shown_as, [aggregation.arg])
+    return unordered(show(aggregation).partition("(")[0], [aggregation.args[0]])
 
 
 def _compile_input(aggregation: Aggregation, run: Run) -> Evaluator:
     accepts = AGGREGATES[aggregation.name].accepts
-    explain = partial(wrong_kind_in_aggregate, aggregation.shown_as, aggregation.arg, accepts)
-    return compile_restricted(aggregation.arg, accepts, run.failures, explain)
+    explain = partial(
+        wrong_kind_in_aggregate, show(aggregation).partition("(")[0], aggregation.args[0], accepts
+    )
+    return compile_restricted(aggregation.args[0], accepts, run.failures, explain)

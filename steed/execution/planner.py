@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator
 from functools import partial
 from typing import TypeVar
 
-from steed.execution import grouping, joining, operators, ordering
+from steed.execution import grouping, joining, operators, ordering, windowing
 from steed.execution.batch import Batch
 from steed.execution.evaluator import compile_checked, compile_expression, compile_term
 from steed.execution.pipeline import Pipeline, Run
@@ -72,6 +72,8 @@ def _prepare(plan: Plan, needed: set[int], run: Run) -> Pipeline:
             return _expand(plan, child, match, keep, run)
         case nodes.Aggregate():
             return grouping.group(plan, child.hashed() if plan.keys else child, run)
+        case nodes.Window():
+            return windowing.window(plan, child, needed, run)
         case nodes.Sort():
             return ordering.sort(plan, child, needed, run)
     assert isinstance(plan, nodes.Limit)

@@ -67,7 +67,9 @@ def fold(expr: Expr) -> Expr:
     if not isinstance(expr, Call) or not all(isinstance(arg, Literal) for arg in expr.args):
         return expr
     function = FUNCTIONS[expr.name]
-    if any(arg.shape.kinds & ~function.accepted(i) for i, arg in enumerate(expr.args)):
+    if function.volatile or any(
+        arg.shape.kinds & ~function.accepted(i) for i, arg in enumerate(expr.args)
+    ):
         return expr
     operands = [constant(arg.value).repeated(1) for arg in expr.args if isinstance(arg, Literal)]
     result = function.kernel_for(expr.options)(*operands)

@@ -1,7 +1,6 @@
 """A plan as text."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from steed.model.kinds import plural
 from steed.model.paths import format_path, quote
@@ -71,10 +70,7 @@ def _describe(plan: Plan, query_exprs: list[Expr], qualified: bool) -> str:
             return f"{'Left unnest' if plan.outer else 'Unnest'} {source}{on}"
         case nodes.Aggregate():
             by = f" by {listed(expr for _, expr in plan.keys)}" if plan.keys else ""
-            parts_of = ", ".join(
-                "count_star()" if a.shown_as == "count_star" else _as_computed(a, qualified)
-                for _, a in plan.aggregations
-            )
+            parts_of = ", ".join(_as_computed(a, qualified) for _, a in plan.aggregations)
             return f"Group{by}: {parts_of}".removesuffix(": ")
         case nodes.Sort():
             keys = ", ".join(
@@ -84,6 +80,8 @@ def _describe(plan: Plan, query_exprs: list[Expr], qualified: bool) -> str:
                 for key in plan.keys
             )
             return f"Sort by {keys}" if plan.limit is None else f"Top {plan.limit} by {keys}"
+        case nodes.Window():
+            return f"Window {listed(expr for _, expr in plan.calls)}"
         case nodes.Limit():
             offset = f" offset {plan.offset}" if plan.offset else ""
             return f"Limit {'all' if plan.count is None else plan.count}{offset}"
@@ -96,4 +94,4 @@ def _describe(plan: Plan, query_exprs: list[Expr], qualified: bool) -> str:
 
 
 def _as_computed(aggregation: Aggregation, qualified: bool) -> str:
-    return show(replace(aggregation, shown_as=aggregation.name), qualified)
+    return show(aggregation, qualified).replace("avg(", f"{aggregation.name}(", 1)

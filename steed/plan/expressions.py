@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from steed.model.paths import format_path
 from steed.model.shapes import Shape
@@ -57,19 +57,40 @@ class Lambda(Expr):
 @dataclass(frozen=True, slots=True)
 class Aggregation(Expr):
     name: str
-    arg: Expr
+    args: tuple[Expr, ...]
     distinct: bool
-    shown_as: str = field(compare=False)  # `avg` is computed as a sum and a count.
+    template: str = field(compare=False)  # As for a call; `avg` is a sum that shows as itself.
+    options: tuple[Any, ...] = ()
+
+
+class SortKey(NamedTuple):
+    expr: Expr
+    descending: bool
+    nulls_first: bool
+
+
+@dataclass(frozen=True, slots=True)
+class WindowCall(Expr):
+    """A ranking, offset or aggregate function over the rows around each row."""
+
+    name: str
+    args: tuple[Expr, ...]
+    template: str = field(compare=False)  # Of the whole call, with OVER; `{0}` is as for a call.
+    options: tuple[Any, ...] = ()  # The frame, and whatever else is fixed.
+    partition: tuple[Expr, ...] = ()
+    order: tuple[SortKey, ...] = ()
 
 
 def children(expr: Expr) -> tuple[Expr, ...]:
     if isinstance(expr, Field):
         return (expr.base,)
-    if isinstance(expr, Call):
+    if isinstance(expr, Call | Aggregation):
         return expr.args
     if isinstance(expr, Lambda):
         return (expr.body,)
-    return (expr.arg,) if isinstance(expr, Aggregation) else ()
+    if isinstance(expr, WindowCall):
+        return (*expr.args, *expr.partition, *(key.expr for key in expr.order))
+    return ()
 
 
 def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
@@ -80,7 +101,12 @@ def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
         return Call(expr.shape, expr.name, args, expr.template, expr.options)
     if isinstance(expr, Lambda):
         return replace(expr, body=change(expr.body))
-    return replace(expr, arg=change(expr.arg)) if isinstance(expr, Aggregation) else expr
+    if isinstance(expr, WindowCall):
+        order = tuple(key._replace(expr=change(key.expr)) for key in expr.order)
+        expr = replace(expr, partition=tuple(map(change, expr.partition)), order=order)
+    if isinstance(expr, Aggregation | WindowCall):
+        return replace(expr, args=tuple(map(change, expr.args)))
+    return expr
 
 
 def make_field(shape: Shape, base: Expr, names: tuple[str, ...]) -> Field:
@@ -94,6 +120,10 @@ def walk(expr: Expr) -> Iterator[Expr]:
     while pending:
         yield (expr := pending.pop())
         pending += children(expr)
+
+
+def contains(expr: Expr, kind: type[Expr]) -> bool:
+    return any(isinstance(part, kind) for part in walk(expr))
 
 
 def columns_in(*exprs: Expr) -> set[int]:
@@ -130,15 +160,11 @@ def show(expr: Expr, qualified: bool = False) -> str:
         if isinstance(base, Column) and base.text.endswith(".") and not qualified:
             return format_path(expr.names)
         return f"{show(base, qualified)}.{format_path(expr.names)}"
-    if isinstance(expr, Call):
+    if isinstance(expr, Call | Aggregation | WindowCall):
         args = [show(arg, qualified) for arg in expr.args]
         return expr.template.format(*args, all=", ".join(args))
     if isinstance(expr, Lambda):
         return f"{expr.parameter.text} -> {show(expr.body, qualified)}"
-    if isinstance(expr, Aggregation):
-        if expr.shown_as == "count_star":
-            return "count_star()"
-        return f"{expr.shown_as}({'DISTINCT ' * expr.distinct}{show(expr.arg, qualified)})"
     assert isinstance(expr, Column | Literal)
     # The column of a table's documents is named `table.`, which marks it for the case above.
     return expr.text.removesuffix(".") if isinstance(expr, Column) else expr.text

@@ -6,15 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from steed.plan.expressions import Aggregation, Column, Expr
+from steed.plan.expressions import Aggregation, Column, Expr, SortKey, WindowCall
 from steed.storage.parts import Bound
 from steed.storage.store import TableVersion
-
-
-class SortKey(NamedTuple):
-    expr: Expr
-    descending: bool
-    nulls_first: bool
 
 
 class Output(NamedTuple):
@@ -79,6 +73,13 @@ class Aggregate(Step):
 
 
 @dataclass(frozen=True, slots=True)
+class Window(Step):
+    """Adds a column for each call. All the calls have the same partition and order."""
+
+    calls: tuple[tuple[Column, WindowCall], ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Sort(Step):
     keys: tuple[SortKey, ...]
     limit: int | None = None
@@ -104,6 +105,7 @@ class Join(Plan):
 class Query(NamedTuple):
     plan: Plan
     outputs: tuple[Output, ...]
+    reusable: bool = True  # False if it has the time at which it was bound.
 
 
 def inputs_of(plan: Plan) -> tuple[Plan, ...]:
@@ -131,6 +133,8 @@ def expressions_of(plan: Plan) -> list[Expr]:
             return [plan.source, *plan.terms]
         case Aggregate():
             return [expr for _, expr in (*plan.keys, *plan.aggregations)]
+        case Window():
+            return [expr for _, expr in plan.calls]
         case Sort():
             return [key.expr for key in plan.keys]
         case Join():
@@ -146,6 +150,8 @@ def columns_of(plan: Plan) -> set[int]:
             return {column.id for column, _ in (*plan.keys, *plan.aggregations)}
         case Project():
             return columns_of(plan.child) | {column.id for column, _ in plan.values}
+        case Window():
+            return columns_of(plan.child) | {column.id for column, _ in plan.calls}
         case Unnest():
             return columns_of(plan.child) | {plan.element.id, plan.ordinal.id}
     return set().union(*map(columns_of, inputs_of(plan)))

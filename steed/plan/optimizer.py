@@ -296,9 +296,9 @@ def fetch_from_rows(query: Query) -> Query:
             return output
         return output._replace(expr=call("from rows", output.expr))
 
-    return Query(query.plan, tuple(map(fetch, query.outputs)))
+    return query._replace(outputs=tuple(map(fetch, query.outputs)))
 
 
 def optimize(query: Query) -> Query:
     needed = columns_in(*[output.expr for output in query.outputs])
-    return fetch_from_rows(Query(prune_columns(_rewrite(query.plan), needed), query.outputs))
+    return fetch_from_rows(query._replace(plan=prune_columns(_rewrite(query.plan), needed)))

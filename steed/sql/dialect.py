@@ -50,7 +50,10 @@ class Steed(DuckDB):
             name: DuckDBParser.NO_PAREN_FUNCTION_PARSERS[name] for name in ("ANY", "CASE")
         }
         FUNCTION_PARSERS: ClassVar = {
-            **{name: DuckDBParser.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST")},
+            **{
+                name: DuckDBParser.FUNCTION_PARSERS[name]
+                for name in ("CAST", "TRY_CAST", "EXTRACT", "TRIM", "POSITION")
+            },
             "SUBSTRING": lambda self: _as_plain_call("substring", self._parse_substring()),
         }
 

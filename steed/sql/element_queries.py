@@ -14,8 +14,9 @@ from steed.plan.expressions import (
     map_children,
     verbatim,
 )
+from steed.sql.aggregates import has_aggregate
+from steed.sql.context import Binder
 from steed.sql.dialect import to_sql
-from steed.sql.functions import Binder, has_aggregate
 from steed.sql.paths import parameter
 from steed_ext import kinds as k
 
@@ -94,7 +95,7 @@ def bind_scalar(binder: Binder, node: exp.Expr) -> Expr:
             return map_children(expr, reduce)
         if expr.distinct:
             raise query.statement.unsupported(node, "DISTINCT in a subquery over unnest")
-        return call(f"list_{expr.name}", query.values_of(expr.arg))
+        return call(f"list_{expr.name}", query.values_of(expr.args[0]))
 
     item = query.item()
     result = reduce(item)

@@ -9,10 +9,20 @@ from sqlglot import exp
 
 from steed.plan.calls import FALSE, NULL, TRUE, call, condition, connect, fold, literal
 from steed.plan.expressions import ELEMENT_OF, Call, Expr, Lambda, Literal, show, verbatim
-from steed.sql import comparisons, element_queries, functions, literals
-from steed.sql.dialect import Statement, to_sql
-from steed.sql.literals import ParameterValues
-from steed.sql.names import bind_known, bind_unknown, make_object
+from steed.sql import (
+    aggregates,
+    comparisons,
+    element_queries,
+    functions,
+    literals,
+    subqueries,
+    times,
+    user_functions,
+    windows,
+)
+from steed.sql.context import CallHook, Context
+from steed.sql.dialect import to_sql
+from steed.sql.names import bind_known, bind_outer, bind_unknown, make_object
 from steed.sql.paths import (
     END,
     Each,
@@ -62,24 +72,36 @@ _UNDERSTOOD: dict[type[exp.Expr], frozenset[str]] = {
     exp.Anonymous: frozenset(("this", "expressions")),
 }
 
+_FORMS = aggregates.FORMS | subqueries.FORMS | times.FORMS | windows.FORMS
+_CALL_HOOKS: tuple[CallHook, ...] = (
+    user_functions.bind_call,
+    aggregates.bind_call,
+    subqueries.bind_call,
+    times.bind_call,
+    windows.bind_call,
+)
+
 
 class ExpressionBinder:
     """Binds in one scope. A path or a call that only some clauses allow goes through a hook."""
 
-    def __init__(self, statement: Statement, parameters: ParameterValues, scope: Scope) -> None:
-        self.statement = statement
-        self.parameters = parameters
+    def __init__(self, context: Context, scope: Scope) -> None:
+        self.context = context
+        self.statement = context.statement
         self.scope = scope
         self.unnest: Callable[[exp.Expr, Expr], Expr] | None = None
         # Given what a name would mean as a key, whether a select alias should win instead.
         self.prefers_alias: Callable[[Expr], bool] | None = None
 
     def within(self, scope: Scope) -> ExpressionBinder:
-        inner = ExpressionBinder(self.statement, self.parameters, scope)
+        inner = ExpressionBinder(self.context, scope)
         inner.unnest = self.unnest if scope.depth == 0 else None
         return inner
 
     def bind(self, node: exp.Expr) -> Expr:
+        if form := _FORMS.get(type(node)):
+            self.statement.allow_only(node, form.parts)
+            return form.bind(self, node)
         method = self._METHODS.get(type(node))
         if method is None:
             raise self.statement.unsupported(node)
@@ -145,7 +167,7 @@ class ExpressionBinder:
         if alias := match(statement, first, scope.aliases):
             base = self.within(scope.without_alias(alias)).bind(scope.aliases[alias])
             return bind_path(statement, base, steps[1:], scope.depth)
-        return bind_unknown(statement, scope, steps)
+        return bind_outer(statement, scope, steps) or bind_unknown(statement, scope, steps)
 
     def _bracket(self, node: exp.Bracket) -> Step:
         if len(node.expressions) != 1:
@@ -174,18 +196,21 @@ class ExpressionBinder:
         return connect(node.key, terms)
 
     def _comparison(self, node: exp.Expr) -> Expr:
-        sign, value, other = _COMPARISONS[type(node)], self.bind(node.this), node.expression
+        sign, other = _COMPARISONS[type(node)], node.expression
         if isinstance(other, exp.Any | exp.All):
-            return self._quantified(node, sign, value, other.this, isinstance(other, exp.Any))
+            return self._quantified(node, sign, other.this, isinstance(other, exp.Any))
         word = other.name.lower() if isinstance(other, exp.Anonymous) else ""
         if word in ("all", "some") and len(other.expressions) == 1:
-            return self._quantified(node, sign, value, other.expressions[0], word == "some")
-        return comparisons.compare(self.statement, node, sign, value, self.bind(other))
+            return self._quantified(node, sign, other.expressions[0], word == "some")
+        return comparisons.compare(
+            self.statement, node, sign, self.bind(node.this), self.bind(other)
+        )
 
-    def _quantified(
-        self, node: exp.Expr, sign: str, value: Expr, among: exp.Expr, is_any: bool
-    ) -> Expr:
-        is_query = isinstance(among.unnest(), exp.Select)
+    def _quantified(self, node: exp.Expr, sign: str, among: exp.Expr, is_any: bool) -> Expr:
+        is_query = isinstance(among.unnest(), exp.Query | exp.Values)
+        if is_query and (test := subqueries.bind_quantified(self, node, sign, among, is_any)):
+            return test
+        value = self.bind(node.this)
         values = element_queries.bind_list(self, among) if is_query else self.bind(among)
         if isinstance(values, Literal) and type(values.value) is list:
             choices = list(map(literal, values.value))
@@ -218,11 +243,10 @@ class ExpressionBinder:
         return connect("and", tests)
 
     def _in(self, node: exp.In) -> Expr:
-        value = self.bind(node.this)
         if among := node.args.get("field") or node.args.get("query"):
-            return self._quantified(node, "=", value, among, is_any=True)
+            return self._quantified(node, "=", among, is_any=True)
         choices = [self.bind(choice) for choice in node.expressions]
-        return comparisons.is_in(self.statement, node, value, choices)
+        return comparisons.is_in(self.statement, node, self.bind(node.this), choices)
 
     def _is(self, node: exp.Is) -> Expr:
         value, what = self.bind(node.this), node.expression
@@ -254,11 +278,19 @@ class ExpressionBinder:
 
     def _arithmetic(self, node: exp.Expr) -> Expr:
         sign, a, b = _ARITHMETIC[type(node)], self.bind(node.this), self.bind(node.expression)
-        return literals.fold_exactly(sign, a, b) or fold(call(sign, a, b))
+        return (
+            times.arithmetic(self, node, sign, a, b)
+            or literals.fold_exactly(sign, a, b)
+            or fold(call(sign, a, b))
+        )
 
     def _negative(self, node: exp.Neg) -> Expr:
         value = self.bind(node.this)
-        return literals.fold_exactly("*", value, literal(-1)) or fold(call("negative", value))
+        return (
+            times.arithmetic(self, node, "*", value, literal(-1))
+            or literals.fold_exactly("*", value, literal(-1))
+            or fold(call("negative", value))
+        )
 
     def _case(self, node: exp.Case) -> Expr:
         subject = self.bind(node.this) if node.this else None
@@ -274,6 +306,8 @@ class ExpressionBinder:
         )
 
     def _cast(self, node: exp.Cast) -> Expr:
+        if (time := times.cast(self, node)) is not None:
+            return time
         target = literals.CAST_TYPES.get(node.to.this)
         if target is None or (node.to.expressions and target[0] != k.STRING):
             raise self.statement.unsupported(node, f"a cast to {to_sql(node.to)}")
@@ -282,6 +316,12 @@ class ExpressionBinder:
         template = f"{'TRY_CAST' if lenient else 'CAST'}({{0}} AS {name})"
         value = self.bind(node.this)
         return fold(call("cast", value, options=(*target, lenient), template=template))
+
+    def _call(self, node: exp.Anonymous) -> Expr:
+        for hook in _CALL_HOOKS:
+            if (bound := hook(self, node)) is not None:
+                return bound
+        return functions.bind_call(self, node, aggregates.AGGREGATE_NAMES)
 
     def _object(self, node: exp.Struct) -> Expr:
         members = {}
@@ -297,7 +337,7 @@ class ExpressionBinder:
         exp.Literal: _literal,
         exp.Null: lambda self, node: NULL,
         exp.Boolean: lambda self, node: TRUE if node.this else FALSE,
-        exp.Placeholder: lambda self, node: self.parameters.get(node.name),
+        exp.Placeholder: lambda self, node: self.context.parameters.get(node.name),
         exp.Paren: lambda self, node: self.bind(node.this),
         exp.Identifier: _path,
         exp.Column: _path,
@@ -322,9 +362,5 @@ class ExpressionBinder:
         exp.TryCast: _cast,
         exp.Array: lambda self, node: fold(call("array", *map(self.bind, node.expressions))),
         exp.Struct: _object,
-        exp.Anonymous: functions.bind_call,
-        exp.Filter: functions.bind_filtered,
-        exp.Exists: element_queries.bind_exists,
-        exp.Subquery: element_queries.bind_scalar,
-        exp.Select: element_queries.bind_scalar,
+        exp.Anonymous: _call,
     }

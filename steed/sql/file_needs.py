@@ -4,8 +4,8 @@ is bound against exists only once the file has been read."""
 from sqlglot import exp
 
 from steed.model.paths import fold_case
+from steed.sql.aggregates import AGGREGATE_NAMES
 from steed.sql.dialect import Statement
-from steed.sql.functions import AGGREGATE_NAMES
 from steed_ext.builder import KEEP_ALL, KEEP_NAMED
 
 

@@ -43,6 +43,11 @@ def bind_known(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Exp
     return bind_path(statement, _row_of(statement, scope, relation, first), steps[1:], scope.depth)
 
 
+def bind_outer(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Expr | None:
+    """The path, if it starts with something that a query around this one knows."""
+    return None
+
+
 def bind_unknown(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Expr:
     """A path whose first key no relation is known to have: missing, in overflow, or a mistake."""
     first = steps[0]

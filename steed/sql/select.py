@@ -7,16 +7,27 @@ from sqlglot import exp
 
 from steed.model.errors import QueryError
 from steed.model.paths import quote
-from steed.plan.expressions import Expr, Literal, columns_in, conjuncts, show
-from steed.plan.nodes import Filter, Limit, Output, Plan, Query, Sort, SortKey, Unnest
+from steed.plan.expressions import (
+    Expr,
+    Literal,
+    SortKey,
+    WindowCall,
+    columns_in,
+    conjuncts,
+    contains,
+    show,
+)
+from steed.plan.nodes import Filter, Limit, Output, Plan, Query, Sort, Unnest
+from steed.sql.aggregates import has_aggregate
 from steed.sql.comparisons import check_orderable
+from steed.sql.context import Context, Tables
 from steed.sql.dialect import Statement, to_sql
 from steed.sql.expressions import ExpressionBinder
-from steed.sql.functions import has_aggregate
 from steed.sql.grouping import Grouping
 from steed.sql.literals import Parameters, ParameterValues
 from steed.sql.scope import Scope, match, name_of
-from steed.sql.sources import Context, FromBinder, Tables
+from steed.sql.sources import FromBinder
+from steed.sql.windows import plan_windows
 
 _CLAUSES = frozenset(
     (
@@ -26,6 +37,8 @@ _CLAUSES = frozenset(
         "where",
         "group",
         "having",
+        "windows",
+        "qualify",
         "distinct",
         "order",
         "limit",
@@ -39,7 +52,7 @@ def bind(statement: Statement, tables: Tables, parameters: Parameters | None) ->
     context = Context(statement, tables, ParameterValues(parameters))
     query = _bind_select(context, statement.tree)
     context.parameters.check_all_used()
-    return query
+    return query._replace(reusable=context.now is None)
 
 
 def _bind_select(context: Context, node: exp.Expr) -> Query:
@@ -75,7 +88,7 @@ class _SelectBinder:
         args, context = self._node.args, self._context
         plan = self._plan
         if where := args.get("where"):
-            test = context.binder(self._scope).condition(where.this)
+            test = ExpressionBinder(context, self._scope).condition(where.this)
             plan = Filter(plan, conjuncts(context.without_aggregates(test, where, "WHERE")))
         self._bind_outputs()
         keys = self._group_keys()
@@ -87,19 +100,29 @@ class _SelectBinder:
         having = args.get("having")
         tests = conjuncts(binder.condition(having.this)) if having else ()
         order = self._sort_keys(binder)
+        qualify = args.get("qualify")
+        last = [binder.condition(qualify.this)] if qualify else []
         outputs = self._outputs
 
         if self._unnest is not None:
             plan = replace(self._unnest, child=plan)
         if grouped or having or any(has_aggregate(key.expr) for key in order):
-            plan, outputs, order = self._group(plan, keys or [], outputs, tests, order)
+            plan, outputs, order = self._group(plan, keys or [], outputs, tests, order, last)
+        plan, exprs = plan_windows(
+            context, plan, [*(o.expr for o in outputs), *(key.expr for key in order), *last]
+        )
+        outputs = [o._replace(expr=exprs.pop(0)) for o in outputs]
+        order = [key._replace(expr=exprs.pop(0)) for key in order]
+        plan = Filter(plan, conjuncts(exprs[0])) if exprs else plan
         if distinct := args.get("distinct"):
             self._statement.allow_only(distinct, frozenset())
             for key in order:
                 if not any(o.star or o.expr == key.expr for o in outputs):
                     message = f"with DISTINCT, ORDER BY {show(key.expr)} must be in the select list"
                     raise self._statement.error(args["order"], message)
-            plan, outputs, order = self._group(plan, [o.expr for o in outputs], outputs, (), order)
+            plan, outputs, order = self._group(
+                plan, [o.expr for o in outputs], outputs, (), order, []
+            )
         if order:
             plan = Sort(plan, tuple(order))
         return Query(self._limit(plan), tuple(outputs))
@@ -111,6 +134,7 @@ class _SelectBinder:
         outputs: list[Output],
         tests: tuple[Expr, ...],
         order: list[SortKey],
+        last: list[Expr],
     ) -> tuple[Plan, list[Output], list[SortKey]]:
         args = self._node.args
         grouping = Grouping(self._statement, keys, self._context.new_column)
@@ -120,11 +144,12 @@ class _SelectBinder:
         ]
         tests = tuple(grouping.rewrite(test, args["having"]) for test in tests)
         order = [key._replace(expr=grouping.rewrite(key.expr, args["order"])) for key in order]
+        last[:] = [grouping.rewrite(test, args["qualify"]) for test in last]
         plan = grouping.plan(plan)
         return Filter(plan, tests) if tests else plan, outputs, order
 
     def _select_binder(self, scope: Scope | None = None) -> ExpressionBinder:
-        binder = self._context.binder(scope or self._scope)
+        binder = ExpressionBinder(self._context, scope or self._scope)
         binder.unnest = self._unnest_in_list
         return binder
 
@@ -223,7 +248,11 @@ class _SelectBinder:
         self._statement.allow_only(group, frozenset(("expressions", "all")))
         if group.args.get("all"):
             exprs = (output.expr for output in self._outputs)
-            return [expr for expr in exprs if columns_in(expr) and not has_aggregate(expr)]
+            return [
+                expr
+                for expr in exprs
+                if columns_in(expr) and not has_aggregate(expr) and not contains(expr, WindowCall)
+            ]
         keys = []
         for node in group.expressions:
             key = self._at_position(node, "GROUP BY") or self._select_binder().bind(node)
@@ -268,7 +297,9 @@ class _SelectBinder:
             number = None
             if node is not None:
                 self._statement.allow_only(node, frozenset(("expression",)))
-                number = self._context.binder(Scope()).integer(node.expression, clause.upper())
+                number = ExpressionBinder(self._context, Scope()).integer(
+                    node.expression, clause.upper()
+                )
                 if number < 0:
                     raise self._statement.error(node, f"{clause.upper()} cannot be negative")
             numbers.append(number)

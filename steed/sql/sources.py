@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
 from pathlib import PurePath
-from typing import Protocol
 
 from sqlglot import exp
 
 from steed.model.kinds import join_words
 from steed.model.paths import closest
-from steed.model.shapes import INTEGER, Shape
-from steed.plan.calls import TRUE, call
+from steed.plan.calls import TRUE
 from steed.plan.expressions import Column, Expr, Field, conjuncts
 from steed.plan.nodes import Join, OneRow, Output, Plan, Project, Query, Scan, Unnest
-from steed.sql.dialect import Statement, to_sql
+from steed.sql.context import Context
+from steed.sql.dialect import to_sql
 from steed.sql.expressions import ExpressionBinder
-from steed.sql.functions import has_aggregate
-from steed.sql.literals import ParameterValues
 from steed.sql.scope import Relation, Scope, match, name_of
 from steed.storage.store import TableVersion
 
@@ -27,38 +23,6 @@ _NO_TABLES = "there are none: name a database before the SQL, or put a file in s
 _JOIN_PARTS = frozenset(("this", "on", "side", "kind"))
 _TABLE_PARTS = frozenset(("this", "alias"))
 _UNNEST_PARTS = frozenset(("expressions", "alias", "offset"))
-
-
-class Tables(Protocol):
-    def table(self, name: str) -> TableVersion | None: ...
-    def names(self) -> list[str]: ...
-    def file(self, pattern: str) -> TableVersion: ...
-
-
-class Context:
-    """What all the parts of one statement share."""
-
-    def __init__(self, statement: Statement, tables: Tables, parameters: ParameterValues) -> None:
-        self.statement = statement
-        self.tables = tables
-        self.parameters = parameters
-        self._ids = count()
-
-    def new_column(self, shape: Shape, text: str) -> Column:
-        return Column(shape, next(self._ids), text)
-
-    def binder(self, scope: Scope) -> ExpressionBinder:
-        return ExpressionBinder(self.statement, self.parameters, scope)
-
-    def without_aggregates(self, expr: Expr, node: exp.Expr, clause: str) -> Expr:
-        if has_aggregate(expr):
-            hint = "filter groups with HAVING" if clause == "WHERE" else ""
-            raise self.statement.error(node, f"an aggregate cannot stand in {clause}", hint)
-        return expr
-
-    def unnest(self, plan: Plan, source: Expr, name: str) -> Unnest:
-        element = self.new_column(call("listed", source).shape.element, name)
-        return Unnest(plan, source, element, self.new_column(INTEGER, "ordinality"))
 
 
 class FromBinder:
@@ -103,7 +67,7 @@ class FromBinder:
         on = join.args.get("on")
         if on is None:
             return ()
-        test = self._context.binder(Scope(self._relations)).condition(on)
+        test = ExpressionBinder(self._context, Scope(self._relations)).condition(on)
         terms = conjuncts(self._context.without_aggregates(test, on, "ON"))
         return tuple(term for term in terms if term != TRUE)
 
@@ -148,7 +112,7 @@ class FromBinder:
         return table, name.text
 
     def _subquery(self, node: exp.Subquery) -> Plan:
-        plan, given = self._bind_subquery(node.this)
+        plan, given, _ = self._bind_subquery(node.this)
         outputs, names = list(given), node.alias_column_names
         if len(names) > len(outputs) or any(output.star for output in outputs[: len(names)]):
             raise self._statement.error(node, "the alias names columns that the subquery lacks")
@@ -168,7 +132,7 @@ class FromBinder:
         self._statement.allow_only(node, _UNNEST_PARTS)
         if len(node.expressions) != 1:
             raise self._statement.error(node, "unnest takes one array")
-        source = self._context.binder(Scope(self._relations)).bind(node.expressions[0])
+        source = ExpressionBinder(self._context, Scope(self._relations)).bind(node.expressions[0])
         source = self._context.without_aggregates(source, node, "FROM")
         alias = alias or node.args.get("alias")
         name = alias.name if alias else "unnest"

@@ -1,7 +1,6 @@
-"""The registry of scalar functions and operators: each one's signature, kernel and description."""
+"""Operators, paths and the basic functions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
@@ -21,6 +20,7 @@ from steed.model.shapes import (
 )
 from steed.plan.aggregates import AGGREGATES
 from steed.plan.expressions import Literal
+from steed.plan.functions.function import ANY, Function, Kernel, always
 from steed_ext import arithmetic
 from steed_ext import kinds as k
 from steed_ext.compare import EQUAL, GREATER, LESS, compare
@@ -28,9 +28,6 @@ from steed_ext.logic import combine, negate, retag
 from steed_ext.nested import element_at
 from steed_ext.strings import join_text, like, recode_hex, substring
 from steed_ext.vector import Vector
-
-Kernel = Callable[..., Vector]
-ANY = k.VALUES
 
 COMPARISONS = {
     "=": EQUAL,
@@ -42,33 +39,8 @@ COMPARISONS = {
 }
 
 
-@dataclass(frozen=True)
-class Function:
-    accepts: tuple[int, ...]  # Kinds for each argument. A row with another kind fails.
-    returns: Callable[..., Shape]  # From the options, then the arguments' shapes.
-    kernel: Kernel  # From the options, then the arguments' vectors.
-    template: str = ""  # How a call is shown, if not as `name(arguments)`.
-    doc: str = ""  # Users can call by name just the functions that have one.
-    variadic: bool = False  # The last of `accepts` stands for any number of arguments.
-    takes_constants: bool = True  # Else constant vectors are first repeated for every row.
-    per_entry: bool = False  # Null gives null, so it may run on a dictionary in place of rows.
-    prepare: Callable[..., Kernel] | None = None  # Makes the kernel, once, from the options.
-
-    def kernel_for(self, options: Sequence[Any]) -> Kernel:
-        if self.prepare:
-            return self.prepare(*options)
-        return partial(self.kernel, *options) if options else self.kernel
-
-    def accepted(self, position: int) -> int:
-        return self.accepts[min(position, len(self.accepts) - 1)]
-
-
-def _always(shape: Shape) -> Callable[..., Shape]:
-    return lambda *_: shape
-
-
 def _test(kernel: Kernel, accepts: tuple[int, ...], template: str, **traits: Any) -> Function:
-    return Function(accepts, _always(BOOLEAN), kernel, template, **traits)
+    return Function(accepts, always(BOOLEAN), kernel, template, **traits)
 
 
 def _connective(decisive: int) -> Function:
@@ -86,7 +58,7 @@ def _number_shape(*shapes: Shape) -> Shape:
 
 
 def _operator(sign: str, operation: int) -> Function:
-    returns = _always(FLOAT) if operation == arithmetic.DIVIDE else _number_shape
+    returns = always(FLOAT) if operation == arithmetic.DIVIDE else _number_shape
     kernel = partial(numbers.calculate, operation)
     return Function((k.NUMBERS, k.NUMBERS), returns, kernel, f"({{0}} {sign} {{1}})")
 
@@ -174,9 +146,7 @@ FUNCTIONS: dict[str, Function] = {
     "//": _operator("//", arithmetic.QUOTIENT),
     "%": _operator("%", arithmetic.REMAINDER),
     "negative": Function((k.NUMBERS,), _number_shape, numbers.negative, "-({0})"),
-    "||": Function(
-        (ANY & ~(k.ARRAYS | k.OBJECTS),) * 2, _always(STRING), join_text, "({0} || {1})"
-    ),
+    "||": Function((ANY & ~(k.ARRAYS | k.OBJECTS),) * 2, always(STRING), join_text, "({0} || {1})"),
     "case": Function((ANY,), lambda *s: union([*s[1::2], s[-1]]), vectors.case, variadic=True),
     "cast": Function(
         (ANY,),
@@ -202,7 +172,7 @@ FUNCTIONS: dict[str, Function] = {
     "listed": _row_by_row(
         (ANY,), lambda s: array_of(union([s.element, s.only(~k.ARRAYS)])), arrays.as_arrays
     ),
-    "quantify": _row_by_row((ANY, k.BOOLEANS), _always(BOOLEAN), arrays.quantify),
+    "quantify": _row_by_row((ANY, k.BOOLEANS), always(BOOLEAN), arrays.quantify),
     "array": Function(
         (ANY,),
         lambda *shapes: array_of(union(shapes)),
@@ -226,39 +196,43 @@ FUNCTIONS: dict[str, Function] = {
         lambda *shapes: union(shapes),
         vectors.coalesce,
         doc="The first argument that is neither null nor missing.",
+        aliases=("ifnull",),
         variadic=True,
     ),
     "typeof": Function(
-        (ANY,), _always(TYPE_NAME), vectors.type_of, doc="The name of the value's kind."
+        (ANY,), always(TYPE_NAME), vectors.type_of, doc="The name of the value's kind."
     ),
     **{f"as_{name}": _as_kind(name) for name in ("number", "string", "boolean", "array", "object")},
     "len": _row_by_row(
         (k.STRINGS | k.ARRAYS,),
-        _always(INTEGER),
+        always(INTEGER),
         arrays.length,
         doc="The characters in a string, or the elements of an array.",
+        aliases=("length", "array_length"),
         per_entry=True,
     ),
     "hex": Function(
         (k.STRINGS | k.BLOBS,),
-        _always(STRING),
+        always(STRING),
         lambda values: recode_hex(values, k.STRING),
         doc="Bytes, or a string's UTF-8, as upper-case hex digits.",
     ),
     "unhex": Function(
         (k.STRINGS,),
-        _always(Shape(k.BLOBS)),
+        always(Shape(k.BLOBS)),
         lambda values: recode_hex(values, k.BYTES),
         doc="The bytes that hex digits spell.",
     ),
     "substring": _row_by_row(
         (k.STRINGS, 1 << k.INTEGER, 1 << k.INTEGER),
-        _always(STRING),
+        always(STRING),
         substring,
         doc="Part of a string: a start, counted from 1 or back from -1, and an optional length.",
+        aliases=("substr",),
+        defaults=(2**62,),
     ),
     "keys": _row_by_row(
-        (k.OBJECTS,), _always(array_of(STRING)), arrays.keys_of, doc="An object's keys, sorted."
+        (k.OBJECTS,), always(array_of(STRING)), arrays.keys_of, doc="An object's keys, sorted."
     ),
     "entries": _row_by_row(
         (k.OBJECTS,),
@@ -295,9 +269,8 @@ FUNCTIONS: dict[str, Function] = {
     "list_min": _over_list("min", "The least element."),
     "list_max": _over_list("max", "The greatest element."),
     "list_avg": _row_by_row(
-        (k.ARRAYS,), _always(FLOAT), _list_average, doc="The mean of the elements."
+        (k.ARRAYS,), always(FLOAT), _list_average, doc="The mean of the elements."
     ),
 }
 
-ALIASES = {"length": "len", "array_length": "len", "ifnull": "coalesce", "substr": "substring"}
 TAKES_LAMBDA = ("list_transform", "list_filter")

@@ -1,0 +1,47 @@
+"""What the registry knows of one scalar function."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from steed.model.shapes import Shape
+from steed_ext import kinds as k
+from steed_ext.vector import Vector
+
+Kernel = Callable[..., Vector]
+ANY = k.VALUES
+
+
+@dataclass(frozen=True)
+class Function:
+    accepts: tuple[int, ...]  # Kinds for each argument. A row with another kind fails.
+    returns: Callable[..., Shape]  # From the options, then the arguments' shapes.
+    kernel: Kernel  # From the options, then the arguments' vectors.
+    template: str = ""  # How a call is shown, if not as `name(arguments)`.
+    doc: str = ""  # Users can call by name just the functions that have one.
+    parameters: str = ""  # For the reference page: `text, start[, length]`.
+    aliases: tuple[str, ...] = ()
+    defaults: tuple[Any, ...] = ()  # For the last arguments, if a call leaves them out.
+    # Places, in a call as it is written, of constants that become options and not operands.
+    # `returns` raises a QueryError if their values will not do.
+    fixed: tuple[int, ...] = ()
+    variadic: bool = False  # The last of `accepts` stands for any number of arguments.
+    takes_constants: bool = True  # Else constant vectors are first repeated for every row.
+    per_entry: bool = False  # Null gives null, so it may run on a dictionary in place of rows.
+    volatile: bool = False  # Like calls differ, so none is folded, shared or moved.
+    prepare: Callable[..., Kernel] | None = None  # Makes the kernel, once, from the options.
+    # What a failed row met, by cause, and a hint. The message adds the row's first operand.
+    failures: dict[int, tuple[str, str]] | None = None
+
+    def kernel_for(self, options: Sequence[Any]) -> Kernel:
+        if self.prepare:
+            return self.prepare(*options)
+        return partial(self.kernel, *options) if options else self.kernel
+
+    def accepted(self, position: int) -> int:
+        return self.accepts[min(position, len(self.accepts) - 1)]
+
+
+def always(shape: Shape) -> Callable[..., Shape]:
+    return lambda *_: shape
