@@ -2,6 +2,7 @@
 
     python -m datasets tweets tweets.jsonl --size 1GB
     python -m datasets tweets tweets.pb --size 1GB --format protobuf
+    python -m datasets tpch directory --scale 1
 
     datasets.generate("bluesky", "events.jsonl", count=10_000, seed=7)
     documents = [json.loads(line) for line in datasets.lines("github", count=100)]

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import click
 
-from datasets import FORMATS, GENERATORS, generate, parse_size
+from datasets import FORMATS, GENERATORS, generate, parse_size, tpch
 
 
 @click.command()
-@click.argument("name", type=click.Choice(list(GENERATORS)))
-@click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("name", type=click.Choice([*GENERATORS, "tpch"]))
+@click.argument("out", type=click.Path(path_type=Path))
 @click.option("--size", type=parse_size, metavar="SIZE", help="Bytes of JSON, such as 1GB.")
 @click.option("--count", type=click.IntRange(0), help="Documents to write.")
+@click.option("--scale", type=click.FloatRange(0.001), help="Of tpch, whose OUT is a directory.")
 @click.option(
     "--format",
     type=click.Choice(FORMATS),
@@ -27,22 +28,33 @@ def main(
     out: Path,
     size: int | None,
     count: int | None,
+    scale: float | None,
     format: str,
     seed: int,
     processes: int,
 ) -> None:
     """Write generated documents to OUT. The same seed always gives the same documents."""
-    if (size is None) == (count is None):
+    if name != "tpch" and out.is_dir():
+        raise click.UsageError(f"{out} is a directory")
+    if name == "tpch":
+        if scale is None or (size, count, format, seed) != (None, None, "json", 0):
+            raise click.UsageError("tpch takes --scale, and no --size, --count, --format or --seed")
+    elif scale is not None or (size is None) == (count is None):
         raise click.UsageError("give either --size or --count")
     try:
-        written = generate(
-            name, out, size=size, count=count, seed=seed, processes=processes, format=format
-        )
+        if scale:
+            written, files = tpch.generate(out, scale), list(tpch.files(out).values())
+        else:
+            written = generate(
+                name, out, size=size, count=count, seed=seed, processes=processes, format=format
+            )
+            files = [out]
     except ValueError as error:
         raise click.UsageError(str(error)) from error
     except OSError as error:
         raise click.ClickException(str(error)) from error
-    click.echo(f"{out}: {written:,} documents, {out.stat().st_size / 1e6:,.1f} MB", err=True)
+    megabytes = sum(file.stat().st_size for file in files) / 1e6
+    click.echo(f"{out}: {written:,} documents, {megabytes:,.1f} MB", err=True)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,9 @@ def generate(
     if format == "protobuf" and name != "tweets":
         raise ValueError("only tweets have a Protobuf schema")
     with closing(lines(name, size=size, count=count, seed=seed, processes=processes)) as found:
-        return _write(path, found if format == "json" else tweet_protobuf.frames(found, processes))
+        return write_records(
+            path, found if format == "json" else tweet_protobuf.frames(found, processes)
+        )
 
 
 def convert_tweets(
@@ -85,10 +87,10 @@ def convert_tweets(
 ) -> int:
     """Write a file of JSON tweets as Protobuf, and give their number."""
     with open(source, "rb") as file:
-        return _write(path, tweet_protobuf.frames(file, processes))
+        return write_records(path, tweet_protobuf.frames(file, processes))
 
 
-def _write(path: str | os.PathLike[str], records: Generator[bytes, None, None]) -> int:
+def write_records(path: str | os.PathLike[str], records: Generator[bytes, None, None]) -> int:
     """Write a file, which appears only when it is whole, and count its records."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -247,3 +247,27 @@ def test_command_rejects_an_unclear_amount(options, tmp_path):
     result = CliRunner().invoke(main, ["tweets", str(tmp_path / "out.jsonl"), *options])
     assert result.exit_code == 2
     assert not list(tmp_path.iterdir())
+
+
+def test_tpch_is_a_plain_export(tmp_path):
+    assert CliRunner().invoke(main, ["tpch", str(tmp_path), "--scale", "0.001"]).exit_code == 0
+    tables = {file.stem: file.read_text().splitlines() for file in tmp_path.iterdir()}
+    counts = {"region": 5, "nation": 25, "supplier": 10, "customer": 150, "part": 200}
+    counts |= {"partsupp": 800, "orders": 1500, "lineitem": 6005}
+    assert {name: len(list(map(json.loads, rows))) for name, rows in tables.items()} == counts
+    assert '"p_retailprice":901.00,' in tables["part"][0]
+    item = json.loads(tables["lineitem"][0])
+    assert (item["l_quantity"], item["l_discount"], item["l_shipdate"]) == (17, 0.04, "1996-03-13")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["tpch"],
+        ["tpch", "--scale", "1", "--count", "5"],
+        ["tweets", "--scale", "1", "--count", "5"],
+    ],
+)
+def test_a_scale_is_for_tpch_alone(options, tmp_path):
+    assert CliRunner().invoke(main, [*options, str(tmp_path / "out")]).exit_code == 2
+    assert not list(tmp_path.iterdir())
