@@ -1,5 +1,6 @@
 """Subqueries over `unnest` within one document. Each becomes lambdas over the array."""
 
+from collections.abc import Set
 from dataclasses import replace
 
 from sqlglot import exp
@@ -14,13 +15,66 @@ from steed.plan.expressions import (
     map_children,
     verbatim,
 )
-from steed.sql.aggregates import has_aggregate
+from steed.sql.aggregates import AGGREGATE_NAMES, has_aggregate
 from steed.sql.context import Binder
 from steed.sql.dialect import to_sql
 from steed.sql.paths import parameter
 from steed_ext import kinds as k
 
 _CLAUSES = frozenset(("expressions", "from_", "where"))
+
+
+def is_simple(node: exp.Expr) -> bool:
+    """Whether this module can bind a subquery, by its syntax and the place where it stands.
+
+    As a value it must select an aggregate; under EXISTS, IN, ANY or ALL it need not.
+    """
+    while isinstance(node, exp.Exists | exp.Subquery | exp.Paren) and _has_only(node, {"this"}):
+        node = node.this
+    if not (isinstance(node, exp.Select) and _has_only(node, _CLAUSES) and node.args.get("from_")):
+        return False
+    source = node.args["from_"].this
+    if not (
+        isinstance(source, exp.Unnest)
+        and _has_only(source, {"expressions", "alias"})
+        and len(source.expressions) == 1
+        and len(source.alias_column_names) <= 1
+    ):
+        return False
+    if not all(map(_stays_within, node.iter_expressions())):
+        return False
+    place = node.parent
+    while isinstance(place, exp.Subquery | exp.Paren):
+        place = place.parent
+    if isinstance(place, exp.Exists):
+        return True
+    if len(node.expressions) != 1 or node.expressions[0].is_star:
+        return False
+    among = place.args.get("query") if isinstance(place, exp.In) else None
+    return (
+        isinstance(place, exp.Any | exp.All)
+        or (among is not None and among.unnest() is node)
+        or any(
+            isinstance(part, exp.Anonymous) and part.name.lower() in AGGREGATE_NAMES
+            for part in node.expressions[0].walk(prune=lambda part: isinstance(part, exp.Query))
+        )
+    )
+
+
+def _has_only(node: exp.Expr, parts: Set[str]) -> bool:
+    return all(name in parts for name, value in node.args.items() if value)
+
+
+def _stays_within(clause: exp.Expr) -> bool:
+    """Whether a clause needs no operator of its own."""
+    for part in clause.walk(prune=lambda part: isinstance(part, exp.Query)):
+        if isinstance(part, exp.Window | exp.Values) or (
+            isinstance(part, exp.Anonymous) and part.name.lower() == "unnest"
+        ):
+            return False
+        if isinstance(part, exp.Query) and not is_simple(part):
+            return False
+    return True
 
 
 class _ElementQuery:
