@@ -1,14 +1,16 @@
 """Comparisons."""
 
-from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint32_t, uint64_t
 
 from steed_ext.intrinsics cimport wide_void
 from steed_ext.kinds cimport (
-    ABSENT, BOOLEANS, FALSE, INTEGER, NIL, STRING, WORD_NUMBERS, WRONG_KIND, is_value, no_value,
+    ABSENT, BOOLEANS, DATE, FALSE, INTEGER, INTERVALS, NANOTIME, NIL, STRING, TIMESTAMP,
+    WORD_NUMBERS, WRONG_KIND, is_time, is_value, no_value,
 )
 from steed_ext.memory cimport Text
 from steed_ext.ordering cimport KeyWriter, compare_numbers, is_word_number, rank_of, to_double
 from steed_ext.text cimport same_text
+from steed_ext.times cimport Moment, moment_of
 from steed_ext.vector cimport Vector, fail_row, read_text, result_of, stride_of
 
 
@@ -17,6 +19,15 @@ cpdef enum:
     LESS = 1
     EQUAL = 2
     GREATER = 4
+
+cdef enum:
+    IN_MICROSECONDS = 1 << TIMESTAMP | 1 << DATE
+
+
+cdef inline bint words_compare(uint32_t kinds) noexcept:
+    """Whether values of these kinds are in the order of their words, as integers."""
+    kinds &= ~ABSENT
+    return not kinds & ~IN_MICROSECONDS or kinds in (1 << INTEGER, 1 << NANOTIME, INTERVALS)
 
 
 def compare(int outcomes, Vector a not None, Vector b not None):
@@ -32,10 +43,22 @@ def compare(int outcomes, Vector a not None, Vector b not None):
     cdef int order
     cdef double value
     cdef Text left, right
-    if b.constant and b.tags[0] == INTEGER and not a.kinds & ~(ABSENT | 1 << INTEGER):
-        with nogil:
-            compare_to_integer(outcomes, a, b.words[0], out.tags)
-        return out
+    cdef Moment moment
+    if b.constant and is_time(b.tags[0]) and not a.kinds & ~(ABSENT | IN_MICROSECONDS):
+        moment = moment_of(b.tags[0], b.words[0])
+        if moment.nanos == 0:
+            with nogil:
+                compare_to_integer(outcomes, a, moment.micros, out.tags)
+            return out
+    if words_compare(a.kinds | b.kinds):
+        if not b.constant:
+            with nogil:
+                compare_words(outcomes, a, b, out.tags)
+            return out
+        if is_value(b.tags[0]):
+            with nogil:
+                compare_to_integer(outcomes, a, b.words[0], out.tags)
+            return out
     if b.constant and is_word_number(b.tags[0]) and not a.kinds & ~(ABSENT | WORD_NUMBERS):
         value = to_double(b.tags[0], b.words[0])
         if -9e15 < value < 9e15:  # No integer rounds onto it, or across it.
@@ -84,7 +107,19 @@ cdef wide_void compare_to_integer(
     cdef uint8_t truth
     for i in range(size):
         truth = inside ^ (<uint64_t>(words[i] - low) > span)
-        out[i] = truth if tags[i] == INTEGER else <uint8_t>NIL
+        out[i] = truth if tags[i] > NIL else <uint8_t>NIL
+
+
+cdef wide_void compare_words(int outcomes, Vector a, Vector b, uint8_t* out) noexcept nogil:
+    cdef const int64_t* x = a.words
+    cdef const int64_t* y = b.words
+    cdef const uint8_t* x_tags = a.tags
+    cdef const uint8_t* y_tags = b.tags
+    cdef Py_ssize_t i, size = a.size
+    cdef uint8_t truth
+    for i in range(size):
+        truth = FALSE + (outcomes >> (1 + (x[i] > y[i]) - (x[i] < y[i])) & 1)
+        out[i] = truth if min(x_tags[i], y_tags[i]) > NIL else <uint8_t>NIL
 
 
 cdef void compare_to_float(int outcomes, Vector a, double value, uint8_t* out) noexcept nogil:

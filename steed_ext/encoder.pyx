@@ -120,7 +120,7 @@ cdef class Encoder:
                 for end in column.words[:column.count]:
                     note_text(node, chunk, Text(column.text.data + start, end - start))
                     start = end
-            elif column.kind == INTEGER or column.kind == FLOAT:
+            elif INTEGER <= column.kind < DECIMAL:
                 find_extremes(column, chunk)
 
     cdef int write_children(self, int32_t parent, Bytes* levels, Depth depth) except -1 nogil:

@@ -9,7 +9,7 @@ from steed_ext.intrinsics cimport (
     as_double, equal_bits, fold_multiply, likely, prefetch, trailing_zeros, unlikely,
 )
 from steed_ext.kinds cimport (
-    ABSENT, BOOLEANS, DECIMAL, FLOAT, INTEGER, NIL, STRING, STRINGS, TIMESTAMP, TRUE,
+    ABSENT, BOOLEANS, DECIMAL, FLOAT, INTEGER, INTERVALS, NIL, STRING, STRINGS, TIMESTAMP, TRUE,
     is_reference, is_time,
 )
 from steed_ext.memory cimport (
@@ -39,7 +39,7 @@ cdef enum Mode:
 
 cdef Vector canonical(Vector values, Interner interner, Mode mode):
     """Tags and words that are equal just where the values are. Tags below INTEGER have no word."""
-    if not values.kinds & ~(ABSENT | BOOLEANS | 1 << INTEGER | 1 << TIMESTAMP):
+    if not values.kinds & ~(ABSENT | BOOLEANS | INTERVALS | 1 << INTEGER | 1 << TIMESTAMP):
         return values
     cdef Vector out = new_vector(values.size, 0)
     cdef KeyWriter keys = KeyWriter()

@@ -6,8 +6,8 @@ from libc.string cimport memcpy
 
 from steed_ext.intrinsics cimport special_bits, trailing_zeros
 from steed_ext.kinds cimport (
-    ABSENT, ARRAY, BYTES, DECIMAL, FAILURES, FALSE, FLOAT, INTEGER, NANOTIME, STRING, TRUE,
-    is_time, is_value,
+    ABSENT, ARRAY, BYTES, DECIMAL, FAILURES, FALSE, FLOAT, INTEGER, INTERVAL, NANOTIME, STRING,
+    TRUE, is_time, is_value,
 )
 from steed_ext.memory cimport Bytes, Text, append, append_byte, extend, new_buffer, reserve
 from steed_ext.numbers cimport NUMBER_TEXT_SIZE, format_number
@@ -102,7 +102,7 @@ cdef class JsonWriter(Writer):
             reserve(run, NUMBER_TEXT_SIZE)
             run.size += format_number(tag, word, run.data + run.size)
             return append_byte(run, c',')
-        if is_time(tag):
+        if is_time(tag) or tag == INTERVAL:
             # A Protobuf time is a NANOTIME, unless it lies beyond the reach of one.
             iso = tag == NANOTIME or not word_for(NANOTIME, moment_of(tag, word), &nanos)
             reserve(run, TIME_TEXT_SIZE + 1)

@@ -12,25 +12,26 @@ cpdef enum:
     TIMESTAMP = 6  # Microseconds since 1970, in UTC.
     DATE = 7  # The same, at midnight.
     NANOTIME = 8  # Nanoseconds, which reach only from 1678 to 2262.
-    DECIMAL = 9
-    STRING = 10
-    BYTES = 11
-    ARRAY = 12
-    OBJECT = 13
-    OVERFLOW = 14  # Nodes only: the repeated (key, value) child of an object.
-    KEY = 15  # Nodes only: the keys of an OVERFLOW node.
-    FAILED = 16  # Rows only: this tag and all above it are errors, told apart by number.
+    INTERVAL = 9  # An exact duration in microseconds; a day is 24 hours.
+    DECIMAL = 10
+    STRING = 11
+    BYTES = 12
+    ARRAY = 13
+    OBJECT = 14
+    OVERFLOW = 15  # Nodes only: the repeated (key, value) child of an object.
+    KEY = 16  # Nodes only: the keys of an OVERFLOW node.
+    FAILED = 17  # Rows only: this tag and all above it are errors, told apart by number.
 
 # Why a kernel failed a row. The evaluator then renumbers it, from LABELLED up, to say where.
 cpdef enum:
-    WRONG_KIND = 16
-    OUT_OF_RANGE = 17
-    DIVISION_BY_ZERO = 18
-    NOT_CONVERTIBLE = 19
-    SPELLED_OTHERWISE = 20
-    INSIDE_ARRAY = 21
-    REPEATED_KEY = 22
-    LABELLED = 24
+    WRONG_KIND = 17
+    OUT_OF_RANGE = 18
+    DIVISION_BY_ZERO = 19
+    NOT_CONVERTIBLE = 20
+    SPELLED_OTHERWISE = 21
+    INSIDE_ARRAY = 22
+    REPEATED_KEY = 23
+    LABELLED = 28
 
 # Sets of tags, as bit masks.
 cpdef enum:
@@ -39,12 +40,13 @@ cpdef enum:
     WORD_NUMBERS = (1 << INTEGER) | (1 << FLOAT)
     NUMBERS = WORD_NUMBERS | (1 << DECIMAL)
     TIMES = (1 << TIMESTAMP) | (1 << DATE) | (1 << NANOTIME)
+    INTERVALS = 1 << INTERVAL
     STRINGS = 1 << STRING
     BLOBS = 1 << BYTES
     ARRAYS = 1 << ARRAY
     OBJECTS = 1 << OBJECT
     FAILURES = 1 << FAILED
-    VALUES = BOOLEANS | NUMBERS | TIMES | STRINGS | BLOBS | ARRAYS | OBJECTS
+    VALUES = BOOLEANS | NUMBERS | TIMES | INTERVALS | STRINGS | BLOBS | ARRAYS | OBJECTS
     REFERENCES = (1 << DECIMAL) | STRINGS | BLOBS | ARRAYS | OBJECTS
 
 cpdef enum:

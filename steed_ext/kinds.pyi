@@ -10,6 +10,7 @@ ARRAY: int
 OBJECT: int
 TIMESTAMP: int
 DATE: int
+INTERVAL: int
 OVERFLOW: int
 KEY: int
 FAILED: int
@@ -25,6 +26,7 @@ ABSENT: int
 BOOLEANS: int
 NUMBERS: int
 TIMES: int
+INTERVALS: int
 STRINGS: int
 ARRAYS: int
 OBJECTS: int

@@ -10,7 +10,8 @@ from steed_ext.interner cimport Interner
 from steed_ext.intrinsics cimport as_double, as_word
 from steed_ext.json_writer cimport JsonWriter
 from steed_ext.kinds cimport (
-    ARRAY, BYTES, DECIMAL, FALSE, FLOAT, INTEGER, MAX_DEPTH, NIL, OBJECT, STRING, TRUE, is_time,
+    ARRAY, BYTES, DECIMAL, FALSE, FLOAT, INTEGER, INTERVAL, MAX_DEPTH, NIL, OBJECT, STRING, TRUE,
+    is_time,
 )
 from steed_ext.memory cimport Buffer, Text, append, append_byte, new_buffer
 from steed_ext.numbers cimport Number, scan_number
@@ -18,7 +19,7 @@ from steed_ext.text cimport decode_text, encode_text
 from steed_ext.times cimport read_time_object, time_object
 from steed_ext.vector cimport Vector, Writer, emit_row
 
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 
 from steed_ext.errors import KindError, LimitError
@@ -91,7 +92,7 @@ cdef int on_value(ObjectWriter writer, uint8_t tag, int64_t word, Text text) exc
         return writer.put(exact_number(decode_text(text)))
     if tag == BYTES:
         return writer.put((<const char*>text.data)[:text.size])
-    if is_time(tag):
+    if is_time(tag) or tag == INTERVAL:
         return writer.put(time_object(tag, word))
     if tag != ARRAY and tag != OBJECT:
         return writer.put(None)
@@ -174,7 +175,7 @@ cdef class ObjectReader:
         if isinstance(value, Decimal):
             return self.read_decimal(value)
         if type(self.out) is not JsonWriter:  # There these would turn into strings.
-            if isinstance(value, date):
+            if isinstance(value, (date, timedelta)):
                 tag = read_time_object(value, &word)
                 return self.out.scalar(tag, word)
             if isinstance(value, bytes):

@@ -7,7 +7,7 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
 from steed_ext.intrinsics cimport as_word, swap_bytes
-from steed_ext.kinds cimport BYTES, OBJECT, STRING
+from steed_ext.kinds cimport BYTES, INTERVAL, OBJECT, STRING
 from steed_ext.memory cimport append, append_byte, append_word, extend, release
 from steed_ext.numbers cimport (
     chars_format, digits_to_chars, errc, format_number, from_chars, is_digit,
@@ -18,8 +18,8 @@ from steed_ext.vector cimport emit_row, read_text
 
 
 # A key is a rank, then: for a boolean its tag; for a number one of these classes, and for a
-# finite one its exponent, digits and a zero, all inverted if it is negative; for a time or a
-# string its bytes; for a container its members and a zero.
+# finite one its exponent, digits and a zero, all inverted if it is negative; for a time, an
+# interval or a string its bytes; for a container its members and a zero.
 cdef enum:
     MINUS_INFINITY, NEGATIVE, ZERO, POSITIVE, PLUS_INFINITY, NOT_A_NUMBER
 
@@ -92,6 +92,8 @@ cdef class KeyWriter(Writer):
         if tag == FLOAT:
             tag = NOT_A_NUMBER if isnan(value) else PLUS_INFINITY if value > 0 else MINUS_INFINITY
             return append_byte(&self.out, tag)
+        if tag == INTERVAL:
+            return append_word(&self.out, swap_bytes(ordered_integer(word)))
         if is_time(tag):
             append_word(&self.out, swap_bytes(ordered_integer(moment_of(tag, word).micros)))
             return append_word(&self.out, swap_bytes(moment_of(tag, word).nanos))
@@ -216,7 +218,7 @@ cdef class KeyWriter(Writer):
         cdef Text x, y
         if is_word_number(a.tags[i]) and is_word_number(b.tags[j]):
             return compare_numbers(a.tags[i], a.words[i], b.tags[j], b.words[j])
-        if a.tags[i] == b.tags[j] and is_time(a.tags[i]):
+        if a.tags[i] == b.tags[j] and (is_time(a.tags[i]) or a.tags[i] == INTERVAL):
             return compare_numbers(INTEGER, a.words[i], INTEGER, b.words[j])
         if a.tags[i] == b.tags[j] and STRING <= a.tags[i] <= BYTES:
             read_text(a, i, &x)

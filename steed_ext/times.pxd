@@ -1,11 +1,19 @@
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from steed_ext.kinds cimport NANOTIME
+from steed_ext.intrinsics cimport add_overflows, multiply_overflows
+from steed_ext.kinds cimport DATE, NANOTIME
 from steed_ext.memory cimport Text
 
 
 cdef enum:
-    TIME_TEXT_SIZE = 32
+    TIME_TEXT_SIZE = 40
+
+# In microseconds.
+cdef extern from *:
+    const int64_t SECOND "1000000LL"
+    const int64_t DAY "86400000000LL"
+    const int64_t FIRST_TIME "(-62135596800000000LL)"  # The start of year 1.
+    const int64_t END_OF_TIME "253402300800000000LL"  # The end of year 9999.
 
 # A time of any kind, in UTC. Years run from 1 to 9999.
 cdef struct Moment:
@@ -13,8 +21,7 @@ cdef struct Moment:
     int nanos  # From 0 to 999.
 
 cdef bint parse_time(Text text, Moment* out) noexcept nogil  # ISO 8601, or Twitter's form.
-cdef bint word_for(uint8_t tag, Moment moment, int64_t* word) noexcept nogil  # If it is in range.
-# As DuckDB writes times, or with `iso` as Protobuf's JSON does.
+# These three take intervals too. Text is as DuckDB writes it, or with `iso` as in Protobuf's JSON.
 cdef Py_ssize_t format_time(uint8_t tag, int64_t word, bint iso, uint8_t* out) noexcept nogil
 cdef object time_object(uint8_t tag, int64_t word)
 cdef uint8_t read_time_object(moment, int64_t* word) except 0
@@ -25,6 +32,21 @@ cdef inline Moment moment_of(uint8_t tag, int64_t word) noexcept nogil:
         return Moment(word, 0)
     cdef int nanos = word % 1000
     return Moment(word // 1000 - (nanos < 0), nanos + 1000 * (nanos < 0))
+
+
+cdef inline int64_t start_of_day(int64_t micros) noexcept nogil:
+    return micros - <int64_t>(<uint64_t>(micros - FIRST_TIME) % <uint64_t>DAY)
+
+
+cdef inline bint word_for(uint8_t tag, Moment moment, int64_t* word) noexcept nogil:
+    """Set the word that a time of this kind would have, and say whether it is in range."""
+    if tag == NANOTIME:
+        return not (
+            multiply_overflows(moment.micros, 1000, word)
+            or add_overflows(word[0], moment.nanos, word)
+        )
+    word[0] = start_of_day(moment.micros) if tag == DATE else moment.micros
+    return FIRST_TIME <= moment.micros < END_OF_TIME
 
 
 cdef inline bint is_twitter_date(Text text) noexcept nogil:

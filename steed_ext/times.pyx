@@ -1,10 +1,10 @@
-"""Times to and from text and Python objects. The machine's zone plays no part."""
+"""Times and intervals to and from text and Python objects. The machine's zone plays no part."""
 
+from libc.stdint cimport INT64_MAX, INT64_MIN
 from libc.string cimport memcmp, memcpy
 
-from steed_ext.intrinsics cimport add_overflows, multiply_overflows
-from steed_ext.kinds cimport DATE, TIMESTAMP
-from steed_ext.numbers cimport is_digit
+from steed_ext.kinds cimport INTEGER, INTERVAL, TIMESTAMP
+from steed_ext.numbers cimport format_number, is_digit
 
 from datetime import datetime, timedelta
 
@@ -12,8 +12,6 @@ from steed_ext.errors import LimitError
 from steed_ext.timestamp import Timestamp
 
 
-cdef int64_t SECOND = 1_000_000
-cdef int64_t DAY = 86_400 * SECOND
 cdef int EPOCH_DAY = 719_162  # Days from 0001-01-01 to 1970-01-01.
 cdef int DAYS_BEFORE[13]
 DAYS_BEFORE[:] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365]
@@ -127,20 +125,6 @@ cdef bint parse_time(Text text, Moment* out) noexcept nogil:
     return True
 
 
-cdef bint word_for(uint8_t tag, Moment moment, int64_t* word) noexcept nogil:
-    if tag == NANOTIME:
-        return not (
-            multiply_overflows(moment.micros, 1000, word)
-            or add_overflows(word[0], moment.nanos, word)
-        )
-    word[0] = start_of_day(moment.micros) if tag == DATE else moment.micros
-    return day_number(1, 1) * DAY <= moment.micros < day_number(9999, 13) * DAY
-
-
-cdef int64_t start_of_day(int64_t micros) noexcept nogil:
-    return micros - (micros + EPOCH_DAY * DAY) % DAY
-
-
 cdef inline void put_digits(uint8_t* end, int64_t value) noexcept nogil:
     while value:
         end -= 1
@@ -148,7 +132,40 @@ cdef inline void put_digits(uint8_t* end, int64_t value) noexcept nogil:
         value //= 10
 
 
+cdef inline void put_clock(uint8_t* out, int64_t clock) noexcept nogil:
+    memcpy(out, b"00:00:00.000000", 15)
+    put_digits(out + 2, clock // (3600 * SECOND))
+    put_digits(out + 5, clock // (60 * SECOND) % 60)
+    put_digits(out + 8, clock // SECOND % 60)
+    put_digits(out + 15, clock % SECOND)
+
+
+cdef inline Py_ssize_t trim_fraction(const uint8_t* text, Py_ssize_t size) noexcept nogil:
+    while text[size - 1] == c'0':
+        size -= 1
+    return size - (text[size - 1] == c'.')
+
+
+cdef Py_ssize_t format_interval(int64_t micros, uint8_t* out) noexcept nogil:
+    cdef int64_t days = micros // DAY, clock = micros % DAY  # Both have the sign of `micros`.
+    cdef Py_ssize_t size = 0
+    if days:
+        size = format_number(INTEGER, days, out)
+        memcpy(out + size, b" days", 5)
+        size += 4 if days == 1 or days == -1 else 5
+        if clock == 0:
+            return size
+        out[size] = c' '
+        size += 1
+    out[size] = c'-'
+    size += clock < 0
+    put_clock(out + size, -clock if clock < 0 else clock)
+    return trim_fraction(out, size + 15)
+
+
 cdef Py_ssize_t format_time(uint8_t tag, int64_t word, bint iso, uint8_t* out) noexcept nogil:
+    if tag == INTERVAL:
+        return format_interval(word, out)
     cdef Moment moment = moment_of(tag, word)
     cdef int64_t micros = moment.micros
     cdef int64_t clock = micros - start_of_day(micros)
@@ -165,15 +182,10 @@ cdef Py_ssize_t format_time(uint8_t tag, int64_t word, bint iso, uint8_t* out) n
     put_digits(out + 10, day - day_number(year, month) + 1)
     if tag == DATE:
         return 10
-    put_digits(out + 13, clock // (3600 * SECOND))
-    put_digits(out + 16, clock // (60 * SECOND) % 60)
-    put_digits(out + 19, clock // SECOND % 60)
-    put_digits(out + 26, clock % SECOND)
+    put_clock(out + 11, clock)
     put_digits(out + 29, moment.nanos)
     if not iso:
-        while out[size - 1] == c'0':
-            size -= 1
-        return 19 if size == 20 else size
+        return trim_fraction(out, size)
     while size > 20 and memcmp(out + size - 3, b"000", 3) == 0:
         size -= 3
     size -= size == 20
@@ -183,6 +195,8 @@ cdef Py_ssize_t format_time(uint8_t tag, int64_t word, bint iso, uint8_t* out) n
 
 
 cdef object time_object(uint8_t tag, int64_t word):
+    if tag == INTERVAL:
+        return MICROSECOND * word
     cdef Moment moment = moment_of(tag, word)
     found = EPOCH + MICROSECOND * moment.micros
     if moment.nanos:
@@ -193,6 +207,12 @@ cdef object time_object(uint8_t tag, int64_t word):
 cdef uint8_t read_time_object(moment, int64_t* word) except 0:
     cdef int nanos = getattr(moment, "nanosecond", 0)  # pandas' Timestamp has it too.
     cdef uint8_t tag = NANOTIME if nanos else TIMESTAMP
+    if isinstance(moment, timedelta):
+        micros = moment // MICROSECOND
+        if not INT64_MIN <= micros <= INT64_MAX:
+            raise LimitError("an interval must be shorter than 292,000 years")
+        word[0] = micros
+        return INTERVAL
     if isinstance(moment, datetime):
         offset = moment.utcoffset() or timedelta()
         moment = datetime.combine(moment.date(), moment.time()) - offset
@@ -201,3 +221,10 @@ cdef uint8_t read_time_object(moment, int64_t* word) except 0:
     if not word_for(tag, Moment((moment - EPOCH) // MICROSECOND, nanos), word):
         raise LimitError("a time with nanoseconds must lie between the years 1678 and 2262")
     return tag
+
+
+def interval_text(length):
+    """A timedelta as SQL writes it."""
+    cdef uint8_t[TIME_TEXT_SIZE] text
+    cdef Py_ssize_t size = format_interval(length // MICROSECOND, text)
+    return (<char*>text)[:size].decode()

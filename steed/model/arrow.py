@@ -44,6 +44,8 @@ def to_array(values: Vector, shape: Shape, depth: int = 0) -> pa.Array:
         return _build(pa.bool_(), values, [bitmap(values, 1 << k.TRUE)[0]])
     if kinds == 1 << k.DATE:
         return _build(pa.date32(), values, [fixed_width(values, k.DATE)])
+    if kinds & k.INTERVALS:
+        return _build(pa.duration("us"), values, [fixed_width(values, k.INTERVAL)])
     if kinds & k.TIMES:
         return _times(values, k.NANOTIME if kinds & 1 << k.NANOTIME else k.TIMESTAMP)
 

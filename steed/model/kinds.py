@@ -10,6 +10,8 @@ NODE_KINDS = {
     k.FLOAT: "float",
     k.TIMESTAMP: "timestamp",
     k.NANOTIME: "timestamp",
+    k.DATE: "date",
+    k.INTERVAL: "interval",
     k.BYTES: "bytes",
     k.DECIMAL: "decimal",
     k.STRING: "string",
@@ -26,6 +28,7 @@ TYPE_NAMES = {
     "number": k.NUMBERS,
     "timestamp": 1 << k.TIMESTAMP | 1 << k.NANOTIME,
     "date": 1 << k.DATE,
+    "interval": k.INTERVALS,
     "string": k.STRINGS,
     "bytes": k.BLOBS,
     "array": k.ARRAYS,
@@ -33,7 +36,7 @@ TYPE_NAMES = {
 }
 
 # Values compare only within a domain.
-DOMAINS = (k.BOOLEANS, k.NUMBERS, k.TIMES, k.STRINGS, k.BLOBS, k.ARRAYS, k.OBJECTS)
+DOMAINS = (k.BOOLEANS, k.NUMBERS, k.TIMES, k.INTERVALS, k.STRINGS, k.BLOBS, k.ARRAYS, k.OBJECTS)
 
 
 def domains_of(kinds: int) -> int:

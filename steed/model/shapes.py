@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -107,6 +107,7 @@ NOTHING = Shape(0)
 BOOLEAN = Shape(k.BOOLEANS)
 INTEGER = Shape(1 << k.INTEGER)
 FLOAT = Shape(1 << k.FLOAT)
+INTERVAL = Shape(k.INTERVALS)
 STRING = Shape(k.STRINGS)
 TYPE_NAME = Shape(k.STRINGS)  # What `typeof` gives.
 
@@ -207,6 +208,8 @@ def shape_of_value(value: object) -> Shape:
             return Shape(1 << k.NANOTIME)
         case date():
             return Shape(1 << (k.TIMESTAMP if isinstance(value, datetime) else k.DATE))
+        case timedelta():
+            return INTERVAL
         case list():
             return array_of(union({shape_of_value(item): None for item in value}))
         case dict():

@@ -1,0 +1,3 @@
+from datetime import timedelta
+
+def interval_text(length: timedelta) -> str: ...
