@@ -6,5 +6,5 @@ A workload (`bench.workloads`) is a dataset and its queries. An engine (`bench.e
 class that stores a file and answers SQL. `bench.measure` takes an engine through `bench.stages`, in
 processes of its own. `bench.answers` compares results, `bench.summary` does the arithmetic, and
 `bench.report` prints and saves the figures. `bench.protobuf` is a second section, which times
-imports of the same tweets as Protobuf.
+imports of the same tweets as Protobuf, and `bench.tpch` a third, which times the queries of TPC-H.
 """

@@ -12,16 +12,18 @@ from typing import Any
 import click
 
 import datasets
-from bench import protobuf, report
+from bench import protobuf, report, tpch
 from bench.answers import disagreements, has_failed
-from bench.engines import ENGINES, STEED_PROTOBUF
+from bench.engines import ENGINES, STEED_PROTOBUF, TPCH_ENGINES
 from bench.engines.base import WARM_UP_RUNS
 from bench.figures import Figures, Setup
-from bench.files import CORES, DATA, generated_file, protobuf_twin
-from bench.measure import measure
+from bench.files import CORES, DATA, files_at, generated_file, protobuf_twin, tpch_directory
+from bench.measure import Extent, measure
 from bench.workloads import WORKLOADS
+from bench.workloads.tpch import QUERIES as TPCH_QUERIES
 
 POSITIVE = click.IntRange(1)
+SMALLEST_TPCH_SCALE = 0.01
 
 
 def _engine_names(text: str) -> list[str]:
@@ -29,6 +31,20 @@ def _engine_names(text: str) -> list[str]:
     if unknown := [name for name in names if name not in ENGINES]:
         raise ValueError(f"no engine is named {unknown[0]!r}; choose from {', '.join(ENGINES)}")
     return names
+
+
+def _query_numbers(text: str) -> list[int]:
+    numbers = sorted({int(word) for word in text.split(",")})
+    if unknown := [number for number in numbers if number not in TPCH_QUERIES]:
+        raise ValueError(f"TPC-H has no query {unknown[0]}; choose from 1 to {len(TPCH_QUERIES)}")
+    return numbers
+
+
+def _tpch_tables(text: str) -> Path:
+    directory = Path(text).resolve()
+    if not directory.is_dir() or not all(file.exists() for file in files_at(directory)):
+        raise ValueError(f"{text} lacks TPC-H's tables; `python -m datasets tpch` writes them")
+    return directory
 
 
 @click.command(context_settings={"show_default": True})
@@ -52,8 +68,8 @@ def _engine_names(text: str) -> list[str]:
 @click.option("--runs", type=POSITIVE, default=25, help="Timed runs of each query.")
 @click.option(
     "--only",
-    type=click.Choice(["json", "protobuf"]),
-    help="Run one section: the imports and queries of JSON, or the imports of Protobuf.",
+    type=click.Choice(["json", "protobuf", "tpch"]),
+    help="Run one section: the imports and queries of JSON, the imports of Protobuf, or TPC-H.",
 )
 @click.option(
     "--engines",
@@ -62,6 +78,14 @@ def _engine_names(text: str) -> list[str]:
     metavar="NAME,...",
     help="Of the JSON section.",
 )
+@click.option(
+    "--tpch-data",
+    type=_tpch_tables,
+    metavar="DIRECTORY",
+    help="Tables to use in place of generated ones, whose scale is SIZE in GB.",
+)
+@click.option("--tpch-queries", type=_query_numbers, metavar="NUMBER,...", help="[default: all 22]")
+@click.option("--tpch-runs", type=POSITIVE, default=5, help="Timed runs of each TPC-H query.")
 @click.option(
     "--scratch",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
@@ -84,14 +108,18 @@ def main(
     runs: int,
     only: str | None,
     engines: list[str],
+    tpch_data: Path | None,
+    tpch_queries: list[int] | None,
+    tpch_runs: int,
     scratch: Path | None,
     output: Path | None,
 ) -> None:
     """Time Steed and its peers, one at a time. Exit with 1 if answers differ or Steed fails."""
     workload = WORKLOADS[workload_name]
-    file = file or generated_file(workload.dataset, size, seed)
-    setup = Setup(workload, file, threads, cache, imports, runs, literals=[])
-    output = output or DATA / f"bench-{workload_name}.json"
+    if only != "tpch":
+        file = file or generated_file(workload.dataset, size, seed)
+        setup = Setup(workload, file, threads, cache, imports, runs, literals=[])
+    output = output or DATA / f"bench-{'tpch' if only == 'tpch' else workload_name}.json"
 
     figures: dict[str, Any] = {}
     failed = False
@@ -100,12 +128,21 @@ def main(
     scratch.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="scratch-", dir=scratch) as directory:
         os.chmod(directory, 0o711)  # A server's user must pass through.
-        if only != "protobuf":
+        if only in (None, "json"):
             figures, failed = _json_section(setup, engines, seed, Path(directory))
             report.save(output, setup, figures)
-        if only != "json" and (section := _protobuf_section(setup, Path(directory), bool(only))):
-            report.save(output, setup, figures | {"protobuf": report.protobuf_figures(section)})
+        if only in (None, "protobuf") and (
+            section := _protobuf_section(setup, Path(directory), bool(only))
+        ):
+            figures["protobuf"] = report.protobuf_figures(section)
+            report.save(output, setup, figures)
             failed |= has_failed(section.results, section.problems())
+        if only in (None, "tpch"):
+            tables = tpch_data or tpch_directory(max(size / 1e9, SMALLEST_TPCH_SCALE))
+            of_tpch = tpch.setup(tables, tpch_queries or TPCH_QUERIES, threads, cache, tpch_runs)
+            figures["tpch"], tpch_failed = _tpch_section(of_tpch, Path(directory))
+            report.save(output, of_tpch if only else setup, figures)
+            failed |= tpch_failed
     if failed:
         sys.exit(1)
 
@@ -119,7 +156,7 @@ def _json_section(
     except ValueError as error:
         raise click.ClickException(f"cannot fit the queries to the file: {error}") from error
     setup = replace(setup, literals=literals)
-    results = _measure_each(dict.fromkeys(engines, setup), directory, imports_only=False)
+    results = _measure_each(dict.fromkeys(engines, setup), directory, Extent.EVERYTHING)
     problems = list(disagreements(setup.workload, results))
     report.show(setup, results, problems)
     failed = has_failed(results, problems)
@@ -135,19 +172,27 @@ def _protobuf_section(setup: Setup, directory: Path, required: bool) -> protobuf
             raise click.ClickException(f"cannot convert the file: {error}") from error
         click.echo(f"The Protobuf section is left out, as {error}")
         return None
-    results = _measure_each(setups, directory, imports_only=True)
+    results = _measure_each(setups, directory, Extent.IMPORTS)
     section = protobuf.Section(setups[STEED_PROTOBUF], results)
     report.show_protobuf(section)
     return section
 
 
+def _tpch_section(setup: Setup, directory: Path) -> tuple[dict[str, Any], bool]:
+    """Measure and show. Give the figures to save, and whether the section failed."""
+    results = _measure_each(dict.fromkeys(TPCH_ENGINES, setup), directory, Extent.WARM_RUNS)
+    section = tpch.Section(setup, results)
+    report.show_tpch(section)
+    return report.tpch_figures(section), has_failed(results, section.problems())
+
+
 def _measure_each(
-    setups: Mapping[str, Setup], directory: Path, imports_only: bool
+    setups: Mapping[str, Setup], directory: Path, extent: Extent
 ) -> dict[str, Figures]:
     results = {}
     for name, setup in setups.items():
         click.echo(f"measuring {name}", err=True)
-        results[name] = measure(name, setup, directory / name, imports_only)
+        results[name] = measure(name, setup, directory / name, extent)
     return results
 
 

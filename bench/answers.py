@@ -20,7 +20,7 @@ def disagreements(workload: Workload, results: Mapping[str, Figures]) -> Iterato
     start from the same literals, so one that made fewer is compared as far as it went.
     """
     peers_first = sorted(results, key=is_steed)
-    for query in (*workload.queries, workload.fetch, workload.on_file):
+    for query in (*workload.queries, *workload.analyst_queries, workload.fetch, workload.on_file):
         answered = [
             (name + label.removeprefix(query.name), figures.answers)
             for label in (query.name, query.first_run_name, query.indexed_name)

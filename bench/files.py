@@ -7,6 +7,7 @@ from zlib import crc32
 import click
 
 import datasets
+from datasets import tpch
 from datasets.tweet_protobuf import PROTO
 
 DATA = Path(__file__).resolve().parent.parent / ".data"
@@ -32,3 +33,21 @@ def protobuf_twin(file: Path) -> Path:
         click.echo(f"generating {twin}", err=True)
         datasets.convert_tweets(file, twin, processes=CORES)
     return twin
+
+
+def tpch_directory(scale: float) -> Path:
+    """Generate the tables of TPC-H, or find them from an earlier run."""
+    directory = DATA / f"tpch-{scale:g}"
+    if not all(file.exists() for file in files_at(directory)):
+        click.echo(f"generating {directory}", err=True)
+        tpch.generate(directory, scale)
+    return directory
+
+
+def files_at(path: Path) -> list[Path]:
+    """List an input's files: itself, or the tables in a directory of TPC-H."""
+    return [path] if path.is_file() else list(tpch.files(path).values())
+
+
+def input_bytes(path: Path) -> int:
+    return sum(file.stat().st_size for file in files_at(path))

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from enum import Enum, auto
 from multiprocessing import get_context
 from pathlib import Path
 from typing import TypeVar
@@ -16,11 +17,14 @@ from bench.figures import Figures, Setup
 T = TypeVar("T")
 
 
-def measure(name: str, setup: Setup, directory: Path, imports_only: bool = False) -> Figures:
-    """Measure an engine. If it fails, the figures say why, and keep what came before.
+class Extent(Enum):
+    IMPORTS = auto()  # Each query is then asked once, to check what was stored.
+    WARM_RUNS = auto()  # The imports too.
+    EVERYTHING = auto()
 
-    With `imports_only`, each query is asked once, to check what was stored.
-    """
+
+def measure(name: str, setup: Setup, directory: Path, extent: Extent) -> Figures:
+    """Measure an engine. If it fails, the figures say why, and keep what came before."""
 
     def isolated(task: Callable[[Engine, Setup], T]) -> T:
         """Run a task in a new process. Any failure, a crash included, is a RuntimeError."""
@@ -41,10 +45,12 @@ def measure(name: str, setup: Setup, directory: Path, imports_only: bool = False
                 break
         stage = "queries"
         figures.disk_bytes, figures.settings = isolated(stages.settle)
-        if imports_only:
+        if extent is Extent.IMPORTS:
             figures.queries = isolated(stages.answer_queries)
             return figures
         figures.queries = isolated(stages.time_queries)
+        if extent is Extent.WARM_RUNS:
+            return figures
         stage = "the raw file"
         figures.queries |= isolated(stages.time_file)
         if is_steed(name):

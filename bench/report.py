@@ -12,8 +12,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from bench import tpch
 from bench.engines import STEED_FORMS, SUBJECT
 from bench.figures import Figures, Setup
+from bench.files import input_bytes
 from bench.protobuf import Section
 from bench.summary import Line, ratios, summarize
 
@@ -52,6 +54,20 @@ def show_protobuf(section: Section) -> None:
     rates = section.rates()
     table.add_row("documents a second", *(f"{rates[n]:,.0f}" if n in rates else "-" for n in names))
     console.print(table)
+    if found := section.ratios():
+        console.print(_ratio_table(found))
+    notes = _notes(setup, results, section.problems())
+    console.print("\n".join(notes), markup=False, soft_wrap=True)
+
+
+def show_tpch(section: tpch.Section) -> None:
+    setup, results, console = section.setup, section.results, _console()
+    console.print(
+        f"TPC-H as JSON lines: {input_bytes(setup.file) / 1e6:,.0f} MB, {setup.threads} threads, "
+        f"one import and medians of {setup.runs} runs"
+    )
+    names = [name for name, figures in results.items() if not figures.absent]
+    console.print(_table(_measured(section.lines(), names), names, results, with_ratio=True))
     if found := section.ratios():
         console.print(_ratio_table(found))
     notes = _notes(setup, results, section.problems())
@@ -149,6 +165,11 @@ def protobuf_figures(section: Section) -> dict[str, Any]:
     return {"file": _file(section.setup.file), "documents_a_second": section.rates(), **found}
 
 
+def tpch_figures(section: tpch.Section) -> dict[str, Any]:
+    found = _figures(section.lines(), section.ratios(), section.results, section.problems())
+    return {"file": _file(section.setup.file), **found}
+
+
 def save(path: Path, setup: Setup, figures: Mapping[str, Any]) -> None:
     document = {
         "workload": setup.workload.dataset,
@@ -168,7 +189,7 @@ def save(path: Path, setup: Setup, figures: Mapping[str, Any]) -> None:
 
 
 def _file(file: Path) -> dict[str, Any]:
-    return {"name": file.name, "bytes": file.stat().st_size}
+    return {"name": file.name, "bytes": input_bytes(file)}
 
 
 def _figures(

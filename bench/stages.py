@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from bench.engines.base import Engine, NotInstalledError, Rows
 from bench.figures import QueryFigures, Setup
+from bench.files import files_at
 from bench.workloads import Literals, Query
 
 T = TypeVar("T")
@@ -54,6 +55,7 @@ def settle(engine: Engine, setup: Setup) -> tuple[int, str | None]:
 
 
 def time_queries(engine: Engine, setup: Setup) -> dict[str, QueryFigures]:
+    """Time the warm runs of every query, and the fetches."""
     warm_ups, runs = engine.warm_up_runs, min(setup.runs, engine.most_runs)
     repeat = partial(_repeat, engine, setup.literals[: warm_ups + runs], warm_ups)
     workload = setup.workload
@@ -68,7 +70,7 @@ def time_queries(engine: Engine, setup: Setup) -> dict[str, QueryFigures]:
         engine.prepare()
         found = {
             query.name: repeat(query, partial(_timed, engine.query), engine.rows)
-            for query in workload.queries
+            for query in (*workload.queries, *filter(engine.is_asked, workload.analyst_queries))
         }
         if engine.fetches:
             found[workload.fetch.name] = fetches()
@@ -185,9 +187,10 @@ def _timed(action: Callable[..., T], *arguments: Any) -> tuple[float, T]:
 
 def _warm_page_cache(file: Path) -> None:
     buffer = bytearray(1 << 22)
-    with file.open("rb", buffering=0) as stream:
-        while stream.readinto(buffer):
-            pass
+    for each in files_at(file):
+        with each.open("rb", buffering=0) as stream:
+            while stream.readinto(buffer):
+                pass
     # Earlier writes must not be charged to the next engine's sync.
     os.sync()
 

@@ -25,19 +25,16 @@ class Line:
 
 def summarize(workload: Workload, results: Mapping[str, Figures]) -> list[Line]:
     line = partial(_line, results, SUBJECT)
-
-    def query(name: str, unit: str = "ms", prefix: str = "") -> Line:
-        return line(
-            prefix + name, unit, lambda f: f.queries[name].seconds if name in f.queries else []
-        )
+    query = partial(query_line, results, SUBJECT)
 
     def with_mean(label: str, names: Iterable[str]) -> list[Line]:
         lines = [query(name, prefix=f"{number} ") for number, name in enumerate(names, 1)]
-        return [*lines, _geometric_mean(label, lines)]
+        return [*lines, mean_line(label, lines)]
 
     return [
         *import_lines(results, SUBJECT),
         *with_mean(WARM_MEAN, (each.name for each in workload.queries)),
+        *(query(each.name) for each in workload.analyst_queries),
         query(workload.fetch.name),
         query(workload.fetch.indexed_name),
         query(workload.on_file.name, "s"),
@@ -55,6 +52,15 @@ def import_lines(results: Mapping[str, Figures], subject: str) -> list[Line]:
     ]
 
 
+def query_line(
+    results: Mapping[str, Figures], subject: str, name: str, unit: str = "ms", prefix: str = ""
+) -> Line:
+    def seconds(figures: Figures) -> list[float]:
+        return figures.queries[name].seconds if name in figures.queries else []
+
+    return _line(results, subject, prefix + name, unit, seconds)
+
+
 def _line(
     results: Mapping[str, Figures],
     subject: str,
@@ -68,7 +74,7 @@ def _line(
 
 
 def ratios(workload: Workload, lines: list[Line]) -> dict[str, float]:
-    """Give the ratios that the layouts are judged by, where both sides were measured."""
+    """Give the ratios that Steed is judged by, where both sides were measured."""
     duckdb_forms = [name for name in ENGINES if name.startswith("duckdb")]
     fetch, indexed = workload.fetch.name, workload.fetch.indexed_name
     wanted = [
@@ -84,6 +90,10 @@ def ratios(workload: Workload, lines: list[Line]) -> dict[str, float]:
         ("first runs: general route / simple paths", FIRST_RUN_MEAN, [GENERAL], SUBJECT),
         ("warm queries: general route / simple paths", WARM_MEAN, [GENERAL], SUBJECT),
         ("export: general route / simple paths", EXPORT, [GENERAL], SUBJECT),
+        *(
+            (f"{each.name}: best DuckDB / columns", each.name, duckdb_forms, SUBJECT)
+            for each in workload.analyst_queries
+        ),
     ]
     values = {line.label: line.values for line in lines}
     # Steed has no index, so its one fetch stands against both of DuckDB's.
@@ -100,7 +110,7 @@ def best_over(values: Mapping[str, float], above: list[str], below: str) -> floa
     return min(found) / values[below] if found and below in values else None
 
 
-def _geometric_mean(label: str, lines: list[Line]) -> Line:
+def mean_line(label: str, lines: list[Line]) -> Line:
     """Average the queries. The ratio is against the best peer on each, not the best overall."""
     values = {
         name: geometric_mean(line.values[name] for line in lines)

@@ -6,7 +6,7 @@ from itertools import accumulate
 import pytest
 
 import datasets
-from bench import files, protobuf
+from bench import files, protobuf, tpch
 from bench.answers import difference, disagreements, has_failed
 from bench.engines import server, shards
 from bench.figures import Figures, QueryFigures
@@ -137,6 +137,46 @@ def test_ratios():
 def test_an_absent_peer_gives_no_ratio():
     results = {"steed": taking(1), "mongodb": Figures(absent="mongod is not on PATH")}
     assert ratios(TWEETS, summarize(TWEETS, results)) == {}
+
+
+def timing(seconds):
+    return Figures(queries={name: QueryFigures("", each) for name, each in seconds.items()})
+
+
+def test_the_analysts_queries_are_judged_against_duckdb_and_leave_the_mean_alone():
+    results = {"steed": taking(1), "duckdb": taking(3), "chdb": taking(4)}
+    for figures, seconds in zip(results.values(), (10, 20, 5), strict=True):
+        figures.queries |= timing({"window": [seconds]}).queries
+    assert summary(results)["geometric mean"].ratio == pytest.approx(3)
+    assert ratios(TWEETS, summarize(TWEETS, results)) == {"window: best DuckDB / columns": 2}
+
+
+def test_the_analysts_answers_are_compared():
+    results = {"steed": answering(9, query="window"), "duckdb": answering(1, query="window")}
+    assert len(list(disagreements(TWEETS, results))) == 1
+
+
+@pytest.mark.parametrize(("second", "expected"), [([9, 4, 1], [2, 0.5]), ([], [])])
+def test_tpch_gives_the_mean_and_the_worst_ratio_unless_a_query_failed(second, expected):
+    setup = tpch.setup(None, [1, 6], threads=1, cache=0, runs=3)
+    one, six = (query.name for query in setup.workload.queries)
+    results = {
+        "steed-tpch": timing({one: [1], six: second}),
+        "duckdb-tpch": timing({one: [8], six: [2]}),
+    }
+    assert list(tpch.Section(setup, results).ratios().values()) == pytest.approx(expected)
+
+
+def test_tpch_answers_are_compared():
+    setup = tpch.setup(None, [6], threads=1, cache=0, runs=1)
+    name = setup.workload.queries[0].name
+    results = {
+        "steed-tpch": answering(1 + 1e-12, 1.001, query=name),
+        "duckdb-tpch": answering(1.0, 1.0, query=name),
+    }
+    assert tpch.Section(setup, results).problems() == [
+        f"{name}, run 2: steed-tpch against duckdb-tpch: (1.001,) against (1.0,)"
+    ]
 
 
 def importing(seconds, documents=600):

@@ -25,11 +25,14 @@ ENGINES = STEED_FORMS | {
 # These load Protobuf, and take part in that section alone.
 STEED_PROTOBUF = "steed-protobuf"
 PROTOBUF_PEERS = {"chdb-protobuf": "chdb_engine.Protobuf", "ptars": "ptars_engine.Ptars"}
-_CLASSES = ENGINES | PROTOBUF_PEERS | {STEED_PROTOBUF: "steed_engine.Protobuf"}
+# These load a directory of TPC-H's tables.
+STEED_TPCH = "steed-tpch"
+TPCH_ENGINES = {STEED_TPCH: "steed_engine.Tpch", "duckdb-tpch": "duckdb_engine.Tpch"}
+_CLASSES = ENGINES | PROTOBUF_PEERS | TPCH_ENGINES | {STEED_PROTOBUF: "steed_engine.Protobuf"}
 
 
 def is_steed(name: str) -> bool:
-    return name in STEED_FORMS or name == STEED_PROTOBUF
+    return name in STEED_FORMS or name in (STEED_PROTOBUF, STEED_TPCH)
 
 
 def engine_class(name: str) -> type[Engine]:

@@ -106,6 +106,10 @@ class Engine(ABC):
         source = {"file": self.file_source(file)}
         return self.query(self.sql(self.workload.on_file, {**literals, **source}))
 
+    def is_asked(self, query: Query) -> bool:
+        """Say whether one of the analyst's queries is for this engine."""
+        return self.dialect in query.dialects
+
     def path(self, alias: str | None, path: str) -> str:
         """Spell the SQL that reads a path."""
         return f"{alias}.{path}" if alias else path

@@ -1,13 +1,14 @@
 """chDB (embedded ClickHouse), with one column of the JSON type, or typed columns from Protobuf."""
 
 import resource
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from chdb.session import Session
 
-from bench.engines.base import Engine, quoted
+from bench.engines.base import Engine, Rows, quoted
 from bench.engines.shards import cut_into_shards
 from datasets.tweet_protobuf import MESSAGE, PROTO
 
@@ -61,6 +62,13 @@ class Chdb(Engine):
     def query(self, sql: str) -> pa.Table:
         # Tables in chDB's own ArrowTable format proved unreadable when kept past later queries.
         return pa.ipc.open_stream(self.session.query(sql, "ArrowStream").bytes()).read_all()
+
+    def rows(self, result: Any) -> Rows:
+        # ClickHouse has no time without a zone, and the queries ask for UTC.
+        return [
+            tuple(v.replace(tzinfo=None) if isinstance(v, datetime) else v for v in row)
+            for row in super().rows(result)
+        ]
 
     def file_source(self, file: Path) -> str:
         return f"file({quoted(file)}, JSONAsString)"

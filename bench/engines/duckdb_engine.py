@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from bench.engines.base import Engine, quoted
+from bench.workloads import Query
+from datasets import tpch
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -39,6 +41,9 @@ class Sampled(Engine):
     def query(self, sql: str) -> "pa.Table":
         return self.connection.sql(sql).to_arrow_table()
 
+    def is_asked(self, query: Query) -> bool:
+        return True
+
     def fetch(self, sql: str) -> Any:
         return self.connection.execute(sql).fetchall()
 
@@ -61,6 +66,27 @@ class FullScan(Sampled):
     keeps_order = True
 
 
+class Tpch(Sampled):
+    """The types that JSON has: BIGINT, DOUBLE and VARCHAR."""
+
+    # No string has these formats, so none is taken for a date.
+    source = "FROM read_ndjson({file}, dateformat = 'none', timestampformat = 'none')"
+    keeps_order = True  # The files are in key order, which lets a scan pass over row groups.
+    fetches = False
+
+    def settings(self) -> str:
+        sql = "SELECT DISTINCT data_type FROM information_schema.columns ORDER BY ALL"
+        return "columns of " + ", ".join(name for (name,) in self.connection.sql(sql).fetchall())
+
+    def load(self, file: Path) -> None:
+        for table, source in tpch.files(file).items():
+            self.connection.execute(f"CREATE TABLE {table} AS FROM {self.file_source(source)}")
+        self.connection.execute("CHECKPOINT")
+
+    def index_key(self) -> bool:
+        return False
+
+
 class Variant(Sampled):
     source = "SELECT json::VARIANT AS doc FROM read_ndjson_objects({file})"
     keeps_order = True
@@ -75,6 +101,9 @@ class Variant(Sampled):
 
     def index_key(self) -> bool:
         return False  # The key is no column of its own.
+
+    def is_asked(self, query: Query) -> bool:
+        return False  # `path` can cast to scalars only.
 
     def path(self, alias: str | None, path: str) -> str:
         return f"{super().path(alias, f'doc.{path}')}::{_TYPES[self.workload.kinds[path]]}"

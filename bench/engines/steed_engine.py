@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import steed
 from bench.engines.base import Engine, quoted
+from bench.workloads import Query
+from datasets import tpch
 from datasets.tweet_protobuf import MESSAGE, PROTO
 from steed.storage import part_file
 
@@ -34,6 +36,9 @@ class Steed(Engine):
 
     def query(self, sql: str) -> "pa.Table":
         return self.database.sql(sql).to_arrow()
+
+    def is_asked(self, query: Query) -> bool:
+        return self.layout == "column"
 
     def fetch(self, sql: str) -> Any:
         return list(self.database.sql(sql))
@@ -66,6 +71,14 @@ class Protobuf(_Variant):
         self.database.import_protobuf(
             self.table, file, proto=PROTO, message=MESSAGE, framing="varint", layout=self.layout
         )
+
+
+class Tpch(_Variant):
+    fetches = False
+
+    def load(self, file: Path) -> None:
+        for table, source in tpch.files(file).items():
+            self.database.import_json(table, source)
 
 
 class GeneralRoute(_Variant):

@@ -43,6 +43,7 @@ class Workload:
     kinds: Mapping[str, type]  # Of each path in the queries, for the engines that need a cast.
     key: str  # The path that identifies a document, and that the join looks up.
     queries: tuple[Query, ...]
+    analyst_queries: tuple[Query, ...]  # A group of their own, which not every engine is asked.
     # The queries for MongoDB, by name. Each gives documents of the form {"row": [value, ...]}.
     pipelines: Callable[[Literals], Mapping[str, Pipeline]]
     fetch: Query  # Gives the whole document whose key is the literal `{key}`.

@@ -5,6 +5,7 @@ from pathlib import Path
 from random import Random
 from statistics import median_low
 
+from bench.workloads import tweets_analyst
 from bench.workloads.base import Literals, Query, Sample, Workload, thresholds
 from bench.workloads.tweets_pipelines import pipelines
 
@@ -74,12 +75,13 @@ ON_FILE = Query(
 
 def _literals(file: Path, runs: int, random: Random) -> list[Literals]:
     """Fit the filters to the file, so that they pass the stated shares at any size and seed."""
-    sample, documents, users, ids = Sample(file), 0, [], []
+    sample, documents, users, ids, accounts = Sample(file), 0, [], [], []
     for tweet in sample:
         documents += 1
         if user := tweet.get("user"):
             users.append((user["lang"], user["followers_count"], user["friends_count"]))
             ids.append(tweet["id"])
+            accounts.append(user["id"])
     if len(users) < runs:
         raise ValueError(f"{file} holds fewer than {runs} tweets")
     languages = Counter(language for language, _, _ in users).most_common(2)
@@ -99,6 +101,7 @@ def _literals(file: Path, runs: int, random: Random) -> list[Literals]:
         "few_hundred": thresholds(of_second, FETCHED_ROWS / sample.stride, runs, random),
         "shift": random.sample(range(1, 1000 + runs), runs),
         "key": random.sample(ids, runs),
+        "median_account": thresholds(accounts, len(accounts) / 2, runs, random),
     }
     fixed = {"first_language": first, "second_language": second, "median_friends": median_friends}
     return [fixed | {name: values[run] for name, values in varying.items()} for run in range(runs)]
@@ -109,7 +112,9 @@ TWEETS = Workload(
     kinds={
         "id": int,
         "text": str,
+        "created_at": str,
         "retweeted_status.id": int,
+        "retweeted_status.user.id": int,
         "user.id": int,
         "user.name": str,
         "user.screen_name": str,
@@ -120,6 +125,7 @@ TWEETS = Workload(
     },
     key="id",
     queries=QUERIES,
+    analyst_queries=tweets_analyst.QUERIES,
     pipelines=pipelines,
     fetch=FETCH,
     on_file=ON_FILE,
