@@ -40,6 +40,7 @@ cdef struct Key:
     uint64_t flip
     bint nulls_first
     bint as_floats
+    int32_t first_level  # 1 if all the rows hold values of one kind.
 
 
 cdef bint floats_are_exact(Vector values) noexcept nogil:
@@ -54,6 +55,15 @@ cdef bint floats_are_exact(Vector values) noexcept nogil:
 
 def integers_fit_floats(Vector values not None):
     return floats_are_exact(values)
+
+
+cdef bint is_one_kind(Vector values) noexcept:
+    cdef uint8_t first = values.tags[0] if values.size else <uint8_t>NIL, others = 0
+    cdef const uint8_t* tags = values.tags
+    cdef Py_ssize_t i
+    for i in range(values.size):
+        others |= tags[i] ^ first
+    return first > NIL and not others
 
 
 cdef Vector sortable(Vector values):
@@ -81,18 +91,21 @@ cdef Vector sortable(Vector values):
 cdef class Sorter:
     """Orders `size` rows by (vector, descending, nulls first) keys, as far as the first `limit`.
 
+    With `runs`, which is (offsets, rows), each run of those rows is put in order alone.
     Call `split`, then `finish` on each piece, on any threads, then `rows`.
     """
 
     cdef list vectors
     cdef Buffer key_memory, item_memory
+    cdef Rows offsets
     cdef Key* keys
     cdef Item* items
     cdef Item* spare
     cdef Py_ssize_t key_count, size, limit
 
-    def __cinit__(self, list keys not None, Py_ssize_t size, Py_ssize_t limit):
+    def __cinit__(self, list keys not None, Py_ssize_t size, Py_ssize_t limit, tuple runs=None):
         cdef Vector vector
+        cdef Rows rows
         cdef Py_ssize_t i
         self.vectors = [sortable(key[0]) for key in keys]
         self.key_count = len(keys)
@@ -102,23 +115,32 @@ cdef class Sorter:
         self.keys = <Key*>self.key_memory.run.data
         for i, vector in enumerate(self.vectors):
             self.keys[i] = Key(
-                <void*>vector, -<int64_t>bool(keys[i][1]), keys[i][2], vector.kinds >> FLOAT & 1
+                <void*>vector,
+                -<int64_t>bool(keys[i][1]),
+                keys[i][2],
+                vector.kinds >> FLOAT & 1,
+                is_one_kind(vector),
             )
         self.item_memory = new_buffer(2 * size * sizeof(Item))
         self.items = <Item*>self.item_memory.run.data
         self.spare = self.items + size
-        for i in range(size):
-            self.items[i].row = i
+        self.offsets, rows = runs or (Rows([0, size]), None)
+        cdef const int32_t* at = <int32_t*>NULL if rows is None else rows.at
+        with nogil:
+            for i in range(size):
+                self.items[i].row = at[i] if at else i
 
     def split(self, Py_ssize_t count):
         """Sort until the rest of the work falls into about `count` independent pieces."""
         cdef Buffer pending = new_buffer(0)
         cdef Buffer small = new_buffer(0)
         cdef Py_ssize_t share = self.size // count, rows = 0, i, first = 0
+        cdef const int32_t* bounds = self.offsets.at
         cdef Range* ranges
         with nogil:
-            self.push(&pending.run, Range(0, self.size, 0, 0, False))
-            self.work(&pending.run, share, &small.run)
+            for i in range(self.offsets.size - 1):
+                self.push(&pending.run, Range(bounds[i], bounds[i + 1], 0, 0, False))
+                self.work(&pending.run, share, &small.run)
         ranges = <Range*>small.run.data
         pieces = []
         for i in range(<Py_ssize_t>(small.run.size // sizeof(Range))):
@@ -137,8 +159,9 @@ cdef class Sorter:
     def rows(self):
         cdef Rows rows = new_rows(self.limit)
         cdef Py_ssize_t i
-        for i in range(self.limit):
-            rows.at[i] = self.items[i].row
+        with nogil:
+            for i in range(self.limit):
+                rows.at[i] = self.items[i].row
         return rows
 
     cdef inline int push(self, Bytes* pending, Range todo) except -1 nogil:
@@ -155,11 +178,14 @@ cdef class Sorter:
                 append(small, &todo, sizeof(Range))
                 continue
             if not todo.loaded:
+                todo.level = max(todo.level, self.keys[todo.key].first_level)
                 self.load(todo)
             if todo.stop - todo.start <= FEW:
-                self.sort_few(todo, pending)
-            else:
+                self.sort_few(todo)
+            elif not self.is_in_order(todo):
                 self.sort_by_byte(todo, pending)
+                continue
+            self.push_ties(pending, todo)
         return 0
 
     cdef int load(self, Range todo) except -1 nogil:
@@ -207,10 +233,18 @@ cdef class Sorter:
             return self.push(pending, Range(tie.start, tie.stop, tie.key, tie.level + 1, False))
         return self.push(pending, Range(tie.start, tie.stop, tie.key + 1, 0, False))
 
-    cdef int sort_few(self, Range todo, Bytes* pending) except -1 nogil:
+    cdef bint is_in_order(self, Range todo) noexcept nogil:
+        """As when the words are all the same, or are times that were stored as they passed."""
+        cdef Py_ssize_t i
+        for i in range(todo.start + 1, todo.stop):
+            if self.items[i - 1].word > self.items[i].word:
+                return False
+        return True
+
+    cdef void sort_few(self, Range todo) noexcept nogil:
         cdef Item* items = self.items
         cdef Item item
-        cdef Py_ssize_t i, j, start = todo.start
+        cdef Py_ssize_t i, j
         for i in range(todo.start + 1, todo.stop):
             item = items[i]
             j = i
@@ -218,6 +252,10 @@ cdef class Sorter:
                 items[j] = items[j - 1]
                 j -= 1
             items[j] = item
+
+    cdef int push_ties(self, Bytes* pending, Range todo) except -1 nogil:
+        cdef const Item* items = self.items
+        cdef Py_ssize_t i, start = todo.start
         for i in range(todo.start + 1, todo.stop + 1):
             if i == todo.stop or items[i].word != items[start].word:
                 if i - start > 1:
@@ -235,8 +273,6 @@ cdef class Sorter:
         cdef uint32_t count, start = 0
         for i in range(size):
             differ |= items[i].word ^ items[0].word
-        if differ == 0:
-            return self.push_tie(pending, todo)
         cdef int shift = max(56 - leading_zeros(differ), 0)
         memset(next_place, 0, sizeof(next_place))
         for i in range(size):

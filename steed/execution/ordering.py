@@ -20,6 +20,15 @@ OUTPUT_ROWS = 1 << 15
 _FIRST_KEY = -(1 << 21)  # Keys travel as columns, counted down from here.
 
 
+def sorted_rows(sorter: Sorter, size: int, run: Run, threads: int) -> Rows:
+    if threads > 1 and size >= PARALLEL_SORT_ROWS:
+        run.each(sorter.split(8 * threads), sorter.finish)
+    else:
+        for piece in sorter.split(1):
+            sorter.finish(piece)
+    return sorter.rows()
+
+
 class _Ordering:
     def __init__(self, plan: Sort, keep: set[int], run: Run) -> None:
         self.plan = plan
@@ -39,12 +48,7 @@ class _Ordering:
             for i, key in enumerate(self.plan.keys)
         ]
         sorter = Sorter(keys, batch.size, min(limit, batch.size))
-        if threads > 1 and batch.size >= PARALLEL_SORT_ROWS:
-            self.run.each(sorter.split(8 * threads), sorter.finish)
-        else:
-            for piece in sorter.split(1):
-                sorter.finish(piece)
-        return sorter.rows()
+        return sorted_rows(sorter, batch.size, self.run, threads)
 
 
 class _Candidates:

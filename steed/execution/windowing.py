@@ -1,9 +1,249 @@
-"""Window functions."""
+"""Window functions.
 
+The keys and arguments are split by a hash of the PARTITION BY keys, into shares that threads
+sort and compute apart. Other columns stay where they are, and the results go back to them. So
+rows leave in the order that they came in, and rows that tie are taken in that order.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from itertools import accumulate, zip_longest
+from typing import NamedTuple
+
+from steed.execution.batch import Batch, concat_batches
+from steed.execution.evaluator import Evaluator, compile_restricted
+from steed.execution.failures import unordered, wrong_kind_in_aggregate
+from steed.execution.framing import aggregate_frames
+from steed.execution.grouping import aggregate_rows
+from steed.execution.ordering import sorted_rows
 from steed.execution.pipeline import Pipeline, Run
+from steed.model.errors import DataError
+from steed.model.vectors import constant
+from steed.model.windows import Frame, OrderKey, Partitions
+from steed.plan.aggregates import AGGREGATES
+from steed.plan.expressions import Expr, Literal, WindowCall, children, show
 from steed.plan.nodes import Window
+from steed.plan.windows import WINDOW_FUNCTIONS, WindowOptions
+from steed_ext import kinds as k
+from steed_ext.frames import Frames
+from steed_ext.hashing import KeyTable, partition_ids
+from steed_ext.memory import Rows, row_range
+from steed_ext.nested import owners
+from steed_ext.pairing import bucket
+from steed_ext.ranking import invert
+from steed_ext.sorting import Sorter
+from steed_ext.vector import Vector
+
+SHARE_ROWS = 1 << 15  # So that a share is sorted within one core's cache.
+_MOST_SHARES = 64
+
+
+class _Split(NamedTuple):
+    """One batch's keys and arguments, by share."""
+
+    pieces: list[Batch]
+    places: Rows  # Of each row, among the pieces laid end to end.
+
+
+class _Windowing:
+    """What the threads of one window operator share."""
+
+    def __init__(self, plan: Window, keep: set[int], run: Run) -> None:
+        self.run = run
+        self._keep = keep
+        self.calls = {column.id: call for column, call in plan.calls if column.id in keep}
+        self.partition, self.order = plan.calls[0][1].partition, plan.calls[0][1].order
+        self._readers: dict[tuple[Expr, int], Evaluator] = {}  # By the kinds that they refuse.
+        for call in self.calls.values():
+            for expr, accepts in zip_longest(children(call), _accepted(call)):
+                accepts = accepts or k.VALUES
+                explain = partial(_wrong_input, call, expr, accepts)
+                read = compile_restricted(expr, accepts, run.failures, explain)
+                self._readers.setdefault((expr, expr.shape.kinds & ~accepts), read)
+        self.columns = {expr: i for i, (expr, _) in enumerate(self._readers)}
+
+    def evaluate(self, batch: Batch) -> tuple[Batch, Batch]:
+        """The columns that pass through, and the keys and arguments."""
+        self.run.raise_errors(batch)
+        inputs = {}
+        for (expr, _), read in self._readers.items():
+            values = self.run.failures.check(read(batch))
+            if expr in self.partition or not isinstance(expr, Literal):
+                inputs[self.columns[expr]] = values.repeated(batch.size)
+        kept = {column: v for column, v in batch.columns.items() if column in self._keep}
+        return Batch(batch.size, kept), Batch(batch.size, inputs)
+
+    def split(self, count: int, inputs: Batch) -> _Split:
+        keys = [inputs.columns[self.columns[key]] for key in self.partition]
+        offsets, rows = bucket(partition_ids(keys, inputs.size, count), count)
+        pieces = [inputs.take(rows.slice(offsets[i], offsets[i + 1])) for i in range(count)]
+        return _Split(pieces, invert(rows))
+
+    def compute(self, threads: int, pieces: list[Batch]) -> Batch:
+        """The result of each call, for the rows of one share."""
+        inputs = concat_batches(pieces)
+        share = _Share(self, inputs, threads)
+        results = {}
+        for column, call in self.calls.items():
+            results[column] = values = share.compute(call)
+            if values.kinds & k.FAILURES:
+                self.run.failures.label(values, call, partial(_failure_of, call))
+        return Batch(inputs.size, results)
+
+
+class _Share:
+    """Whole partitions, which are sorted only if a call needs it."""
+
+    def __init__(self, windowing: _Windowing, inputs: Batch, threads: int) -> None:
+        self._windowing = windowing
+        self._inputs = inputs
+        self._size = inputs.size
+        self._threads = threads
+        self._sorted: dict[Expr, Vector] = {}
+        self._frames: dict[tuple[Frame, tuple[Expr, ...]], Frames] = {}
+
+    def _read(self, expr: Expr) -> Vector:
+        if isinstance(expr, Literal):
+            return constant(expr.value)
+        return self._inputs.columns[self._windowing.columns[expr]]
+
+    def _read_sorted(self, expr: Expr) -> Vector:
+        if expr not in self._sorted:
+            values = self._read(expr)
+            self._sorted[expr] = values if values.constant else values.take(self._order[1])
+        return self._sorted[expr]
+
+    @cached_property
+    def _keys(self) -> list[OrderKey]:
+        return [
+            (self._read(expr).repeated(self._size), descending, nulls_first)
+            for expr, descending, nulls_first in self._windowing.order
+        ]
+
+    @cached_property
+    def _groups(self) -> tuple[Rows, int]:
+        """The number of each row's partition, and how many there are."""
+        keys = [self._read(key).repeated(self._size) for key in self._windowing.partition]
+        if not keys:
+            return owners(Rows([0, self._size])), 1
+        ids, firsts = KeyTable().assign(keys, self._size)
+        return ids, firsts.size
+
+    @cached_property
+    def _order(self) -> tuple[Rows, Rows]:
+        """The offsets of the partitions, and their rows."""
+        offsets, rows = bucket(*self._groups)
+        if self._keys:
+            sorter = Sorter(self._keys, self._size, self._size, (offsets, rows))
+            rows = sorted_rows(sorter, self._size, self._windowing.run, self._threads)
+        return offsets, rows
+
+    @cached_property
+    def _places(self) -> Rows:
+        return invert(self._order[1])
+
+    @cached_property
+    def _partitions(self) -> Partitions:
+        return Partitions(*self._order, self._keys)
+
+    def compute(self, call: WindowCall) -> Vector:
+        options: WindowOptions = call.options[0]
+        if options.aggregate is not None and options.frame.is_whole(bool(call.order)):
+            return self._aggregate_partitions(call, options)
+        count = len(call.args) - options.frame.targets
+        args = list(map(self._read_sorted, call.args[:count]))
+        if options.aggregate is not None:
+            frames = self._framed(options.frame, call.args[count:])
+            args = [arg.repeated(self._size) for arg in args]
+            result = aggregate_frames(call.name, options, frames, args, self._windowing.run.cancel)
+        else:
+            function = WINDOW_FUNCTIONS[call.name]
+            result = function.kernel(
+                self._framed(options.frame, call.args[count:])
+                if function.framed
+                else self._partitions,
+                *args,
+                **({"ignore_nulls": options.ignore_nulls} if function.picks else {}),
+            )
+        return result.repeated(self._size).take(self._places)
+
+    def _framed(self, frame: Frame, targets: tuple[Expr, ...]) -> Frames:
+        if (frame, targets) not in self._frames:
+            sought = [self._read_sorted(target).repeated(self._size) for target in targets]
+            self._frames[frame, targets] = self._partitions.frames(frame, sought)
+        return self._frames[frame, targets]
+
+    def _aggregate_partitions(self, call: WindowCall, options: WindowOptions) -> Vector:
+        ids, count = self._groups
+        read, groups = self._read, ids
+        if call.order:
+            read, groups = self._read_sorted, owners(self._order[0])
+        args = [read(arg).repeated(self._size) for arg in call.args]
+        own = options.aggregate or ()
+        return aggregate_rows(call.name, options.distinct, own, groups, count, args).take(ids)
 
 
 def window(plan: Window, child: Pipeline, keep: set[int], run: Run) -> Pipeline:
     """The child's rows with the columns to `keep`, the calls' among them."""
-    raise NotImplementedError
+    windowing = _Windowing(plan, keep, run)
+    if not windowing.calls:
+        return child
+    found = run.collect(child, windowing.evaluate)
+    if not found:
+        return Pipeline.of([])
+    inputs = [batch for _, batch in found]
+    kept = [batch for batch, _ in found]
+    del found
+    size = sum(batch.size for batch in kept)
+    count = min(size // SHARE_ROWS, _MOST_SHARES) if windowing.partition else 1
+    places: Sequence[Rows | None] = [None] * len(kept)
+    if count > 1:
+        by_batch, places = zip(*run.each(inputs, partial(windowing.split, count)), strict=True)
+        del inputs
+        shares = [list(pieces) for pieces in zip(*by_batch, strict=True)]
+        shares = [pieces for pieces in shares if any(piece.size for piece in pieces)]
+    else:
+        shares = [inputs]
+    starts = [list(accumulate((p.size for p in pieces), initial=0)) for pieces in shares]
+    if len(shares) > 1:
+        results = run.each(shares, partial(windowing.compute, 1))
+    else:
+        results = [windowing.compute(run.workers.threads, shares[0])]
+
+    def read(i: int) -> Batch:
+        pieces = [
+            result.take(row_range(start[i], start[i + 1]))
+            for result, start in zip(results, starts, strict=True)
+        ]
+        computed, rows = concat_batches(pieces), places[i]
+        computed = computed if rows is None else computed.take(rows)
+        return Batch(computed.size, kept[i].columns | computed.columns)
+
+    return Pipeline(range(len(kept)), read, morsel_rows=size // len(kept))
+
+
+def _accepted(call: WindowCall) -> tuple[int, ...]:
+    if call.options[0].aggregate is None:
+        return WINDOW_FUNCTIONS[call.name].accepts
+    return (AGGREGATES[call.name].accepts,)
+
+
+def _written_name(call: WindowCall) -> str:
+    return show(call).partition("(")[0]
+
+
+def _wrong_input(call: WindowCall, arg: Expr, accepts: int) -> DataError:
+    if call.options[0].aggregate is not None:
+        return wrong_kind_in_aggregate(_written_name(call), arg, accepts)
+    return DataError(
+        f"{_written_name(call)} counts rows in integers, but {show(arg)} is not always one",
+        f"write TRY_CAST({show(arg)} AS BIGINT)",
+    )
+
+
+def _failure_of(call: WindowCall, cause: int, row: int) -> DataError:
+    if call.name == "ntile":
+        return DataError(f"{show(call)} needs a count of at least 1")
+    if cause == k.OUT_OF_RANGE:
+        return DataError(f"{show(call)} overflows")
+    return unordered(_written_name(call), [call.args[0]])

@@ -1,0 +1,5 @@
+from steed_ext.frames import Frames
+from steed_ext.memory import Rows
+from steed_ext.vector import Vector
+
+def count_distinct(frames: Frames, ids: Rows) -> Vector: ...
