@@ -1,4 +1,4 @@
-"""The writer that fills a builder: for Protobuf, and for a part that changes layout."""
+"""The writer that fills a builder: for Protobuf, a change of layout, and the rows of a query."""
 
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
@@ -6,11 +6,12 @@ from libc.stdint cimport int64_t, uint64_t
 from steed_ext.builder cimport add_instance, add_overflow_key, add_word, column_of
 from steed_ext.interner cimport interned
 from steed_ext.intrinsics cimport same_bits
-from steed_ext.kinds cimport FALSE, NIL, OBJECT, TRUE
+from steed_ext.kinds cimport FALSE, MISSING, NIL, OBJECT, TRUE
 from steed_ext.memory cimport Text, append
-from steed_ext.packing cimport corrupt
 from steed_ext.text cimport same_text
 from steed_ext.vector cimport Vector, emit_row
+
+from steed_ext.errors import LimitError
 
 
 cdef inline bint is_field(Builder builder, Field* field, Column* owner, Text name) noexcept nogil:
@@ -38,6 +39,7 @@ cdef class BuilderWriter(Writer):
         return column_of(self.builder, self.field, kind)
 
     cdef int scalar(self, uint8_t tag, int64_t word) except -1 nogil:
+        tag = NIL if tag == MISSING else tag  # A computed array may have such an element.
         cdef Column* column = self.place(FALSE if tag == TRUE else tag)
         if tag == NIL:
             return add_instance(column, self.slot)
@@ -66,7 +68,8 @@ cdef class BuilderWriter(Writer):
     cdef int begin(self, uint8_t tag) except -1 nogil:
         cdef Column* column = self.builder.root
         if self.depth == MAX_DEPTH:
-            corrupt("a document is nested too deeply")
+            with gil:
+                raise LimitError(f"a document is nested more than {<int>MAX_DEPTH} levels deep")
         if self.depth:
             column = self.place(tag)
         else:
@@ -88,9 +91,18 @@ cdef class BuilderWriter(Writer):
 
 
 def refill(Builder builder not None, Vector documents not None):
-    """Add a part's documents to the builder."""
+    """Add documents, all of them objects, to the builder."""
     cdef BuilderWriter writer = BuilderWriter(builder)
     cdef Py_ssize_t i
     with nogil:
         for i in range(documents.size):
             emit_row(documents, i, writer)
+
+
+def filled_bytes(Builder builder not None):
+    """About how much memory the builder's documents take."""
+    cdef Column* column
+    cdef size_t total = 0
+    for column in (<Column**>builder.columns.data)[:builder.columns.size // sizeof(Column*)]:
+        total += 8 * <size_t>column.count + column.text.size
+    return total
