@@ -27,6 +27,7 @@ from steed.sql.grouping import Grouping
 from steed.sql.literals import Parameters, ParameterValues
 from steed.sql.scope import Scope, match, name_of
 from steed.sql.sources import FromBinder
+from steed.sql.window_clauses import check_named_windows
 from steed.sql.windows import plan_windows
 
 _CLAUSES = frozenset(
@@ -97,6 +98,7 @@ class _SelectBinder:
         grouped = keys is not None or any(has_aggregate(o.expr) for o in self._outputs)
         binder = self._select_binder()
         binder.prefers_alias = (lambda key: key not in (keys or ())) if grouped else None
+        check_named_windows(binder, self._node)
         having = args.get("having")
         tests = conjuncts(binder.condition(having.this)) if having else ()
         order = self._sort_keys(binder)
@@ -109,7 +111,10 @@ class _SelectBinder:
         if grouped or having or any(has_aggregate(key.expr) for key in order):
             plan, outputs, order = self._group(plan, keys or [], outputs, tests, order, last)
         plan, exprs = plan_windows(
-            context, plan, [*(o.expr for o in outputs), *(key.expr for key in order), *last]
+            context,
+            plan,
+            [*(o.expr for o in outputs), *(key.expr for key in order), *last],
+            self._unnest is not None,
         )
         outputs = [o._replace(expr=exprs.pop(0)) for o in outputs]
         order = [key._replace(expr=exprs.pop(0)) for key in order]

@@ -10,6 +10,7 @@ _VERBS = {T.INSERT, T.UPDATE, T.DELETE}
 _BEFORE_A_TYPE = {T.DCOLON, T.ALIAS}
 _AFTER_A_TYPE = {T.STRING, T.L_PAREN, T.NUMBER}
 _TIME_TYPES = {T.DATE, T.TIMESTAMP, T.TIMESTAMPNTZ}
+_BEFORE_AN_OFFSET = {T.BETWEEN, T.INTERVAL, T.NUMBER, T.DASH, T.PLACEHOLDER, T.PARAMETER, T.L_PAREN}
 
 
 def adjust(tokens: list[Token], text: str) -> list[Token]:
@@ -17,7 +18,9 @@ def adjust(tokens: list[Token], text: str) -> list[Token]:
     marks = 0
     for i, token in enumerate(tokens):
         kind = token.token_type
-        if kind in _NOT_KEYWORDS:
+        if kind in (T.RANGE, T.VAR) and _opens_frame(tokens, i):
+            token = _at(token, T.RANGE, token.text)
+        elif kind in _NOT_KEYWORDS:
             pass
         elif kind is T.PLACEHOLDER:  # Number each `?`, as the tree does not keep their order.
             marks += 1
@@ -42,6 +45,27 @@ def _at(place: Token, kind: T, text: str) -> Token:
 
 def _is_typed_literal(first: Token, second: Token) -> bool:
     return first.token_type in _TIME_TYPES and second.token_type is T.STRING
+
+
+def _opens_frame(tokens: list[Token], i: int) -> bool:
+    """Whether RANGE or GROUPS starts a window's frame, and so is no key and no window's name."""
+    if tokens[i].text.upper() not in ("RANGE", "GROUPS"):
+        return False
+    ahead = tokens[i + 1 : i + 40]
+    if not ahead or not (
+        ahead[0].token_type in _BEFORE_AN_OFFSET
+        or ahead[0].text.upper() in ("UNBOUNDED", "CURRENT")
+    ):
+        return False
+    depth = 0
+    for token in ahead:
+        kind, word = token.token_type, token.text.upper()
+        depth += (kind is T.L_PAREN) - (kind is T.R_PAREN)
+        if depth < 0 or kind is T.AND:
+            return False
+        if depth == 0 and word in ("PRECEDING", "FOLLOWING", "CURRENT"):
+            return True
+    return False
 
 
 def _is_key(before: Token, word: Token, after: Token) -> bool:

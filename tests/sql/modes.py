@@ -18,6 +18,8 @@ _SMALL_THRESHOLDS = {
     "steed.execution.ordering.PARALLEL_SORT_ROWS": 2,
     "steed.execution.ordering.OUTPUT_ROWS": 3,
     "steed.execution.operators.EXPANSION_ROWS": 5,
+    "steed.execution.windowing.SHARE_ROWS": 2,
+    "steed.execution.framing.FRAME_ROWS": 50,
 }
 
 
