@@ -6,11 +6,13 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from decimal import Decimal
 from typing import IO, Any
 
 import steed
 from steed.model.errors import printable
+from steed_ext.times import interval_text
 
 # DEL and the C1 controls, which JSON lets through and terminals obey.
 _TERMINAL_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
@@ -33,6 +35,8 @@ def binary_output() -> IO[bytes]:
 
 def as_text(value: object) -> str:
     """A value that JSON has no kind for."""
+    if isinstance(value, timedelta):
+        return interval_text(value)
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 

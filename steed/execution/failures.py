@@ -57,7 +57,7 @@ def _holds(expr: Expr) -> str:
 
 
 def _ways_out(expr: Expr, wanted: int) -> str:
-    names = [name for name in type_names(wanted) if name not in ("timestamp", "date", "bytes")]
+    names = [name for name in type_names(wanted) if f"as_{name}" in FUNCTIONS]
     present = [name for name in type_names(wanted & expr.shape.kinds) if name in names]
     name, path = (present or names or ["string"])[0], show(expr)
     target = {"number": "DOUBLE", "string": "VARCHAR", "boolean": "BOOLEAN"}.get(name)

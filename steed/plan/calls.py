@@ -1,7 +1,7 @@
 """Makes typed literals and calls, and folds calls whose arguments are all constants."""
 
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +11,7 @@ from steed.plan.expressions import Call, Expr, Literal
 from steed.plan.functions import FUNCTIONS
 from steed_ext import kinds as k
 from steed_ext.objects import to_objects
+from steed_ext.times import interval_text
 
 
 def literal(value: Any) -> Literal:
@@ -29,6 +30,8 @@ def _as_sql(value: Any) -> str:
             return f"unhex('{value.hex()}')"
         case date():
             return f"{'TIMESTAMP' if isinstance(value, datetime) else 'DATE'} '{value}'"
+        case timedelta():
+            return f"INTERVAL '{interval_text(value)}'"
         case list():
             return f"[{', '.join(map(_as_sql, value))}]"
         case dict():

@@ -2,7 +2,8 @@
 
     load TABLE      then a document a line
     query           then SQL, `----`, and a row a line: an object, or an array if names do not
-                    matter. Order counts if the SQL has ORDER BY. A time is {"$time": ISO 8601}
+                    matter. Order counts if the SQL has ORDER BY. A time is {"$time": ISO 8601},
+                    and an interval {"$seconds": number}
     error           then SQL, `----`, and on each line a fragment of the message or its hint
 
 `query` and `error` may be followed by parameters, as JSON. The files named `dialect_*` hold only
@@ -11,7 +12,7 @@ what DuckDB can run too, and it must give the same answers.
 
 import json
 import re
-from datetime import date
+from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -68,6 +69,8 @@ def read_blocks(file):
 def _times_as_json(value):
     if isinstance(value, date):
         return {"$time": value.isoformat()}
+    if isinstance(value, timedelta):
+        return {"$seconds": value.total_seconds()}
     if isinstance(value, dict):
         return {key: _times_as_json(item) for key, item in value.items()}
     return list(map(_times_as_json, value)) if isinstance(value, list | tuple) else value
