@@ -5,8 +5,8 @@ from libc.stdint cimport int64_t, uint8_t
 from steed_ext.json_string cimport hex_digit
 from steed_ext.json_writer cimport JsonWriter
 from steed_ext.kinds cimport (
-    BOOLEANS, BYTES, FAILURES, FALSE, INTEGER, NIL, NOT_CONVERTIBLE, STRING, is_time, is_value,
-    no_value,
+    BOOLEANS, BYTES, FAILURES, FALSE, INTEGER, INTERVAL, NIL, NOT_CONVERTIBLE, STRING, is_time,
+    is_value, no_value,
 )
 from steed_ext.memory cimport Text, append, append_byte
 from steed_ext.text cimport characters_in
@@ -101,7 +101,7 @@ cdef int append_plain(
     cdef bint quoted = values.tags[i] == BYTES
     if values.tags[i] == STRING:
         read_text(values, i, &text)
-    elif is_time(values.tags[i]):
+    elif is_time(values.tags[i]) or values.tags[i] == INTERVAL:
         text = Text(&time[0], format_time(values.tags[i], values.words[i], False, time))
     else:
         json.out.run.size = 0
