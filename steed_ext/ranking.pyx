@@ -13,18 +13,6 @@ cpdef enum:
     RANK, DENSE, PERCENT, CUMULATIVE
 
 
-def invert(Rows rows not None):
-    """Where each row is in `rows`, which holds every row once."""
-    cdef Rows places = new_rows(rows.size)
-    cdef int32_t* place = places.at
-    cdef const int32_t* at = rows.at
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(rows.size):
-            place[at[i]] = i
-    return places
-
-
 cdef int mark_changes(Vector keys, uint8_t* changes) except -1:
     cdef KeyWriter writer = KeyWriter()
     cdef const uint8_t* tags = keys.tags

@@ -4,8 +4,8 @@ from libc.stdint cimport int32_t, int64_t
 
 from steed_ext.frames cimport MOST_SPANS, Frames
 from steed_ext.kinds cimport INTEGER
-from steed_ext.memory cimport Rows, filled_rows, new_rows
-from steed_ext.vector cimport Vector, filled_vector, stride_of
+from steed_ext.memory cimport Rows, filled_rows
+from steed_ext.vector cimport Vector, filled_vector
 
 
 cdef struct Distinct:

@@ -5,18 +5,19 @@ sort and compute apart. Other columns stay where they are, and the results go ba
 rows leave in the order that they came in, and rows that tie are taken in that order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from itertools import accumulate, zip_longest
-from typing import NamedTuple
+from itertools import zip_longest
+from typing import Any, TypeVar
 
-from steed.execution.batch import Batch, concat_batches
+from steed.execution.batch import Batch
 from steed.execution.evaluator import Evaluator, compile_restricted
 from steed.execution.failures import unordered, wrong_kind_in_aggregate
 from steed.execution.framing import aggregate_frames
 from steed.execution.grouping import aggregate_rows
 from steed.execution.ordering import sorted_rows
 from steed.execution.pipeline import Pipeline, Run
+from steed.execution.shares import Runs, deal, gather_run
 from steed.model.errors import DataError
 from steed.model.vectors import constant
 from steed.model.windows import Frame, OrderKey, Partitions
@@ -26,23 +27,18 @@ from steed.plan.nodes import Window
 from steed.plan.windows import WINDOW_FUNCTIONS, WindowOptions
 from steed_ext import kinds as k
 from steed_ext.frames import Frames
-from steed_ext.hashing import KeyTable, partition_ids
-from steed_ext.memory import Rows, row_range
+from steed_ext.hashing import KeyTable
+from steed_ext.memory import Rows
 from steed_ext.nested import owners
 from steed_ext.pairing import bucket
-from steed_ext.ranking import invert
+from steed_ext.shares import invert
 from steed_ext.sorting import Sorter
 from steed_ext.vector import Vector
 
-SHARE_ROWS = 1 << 15  # So that a share is sorted within one core's cache.
+T = TypeVar("T")
+
+SHARE_ROWS = 1 << 16  # So that a share is sorted within one core's cache.
 _MOST_SHARES = 64
-
-
-class _Split(NamedTuple):
-    """One batch's keys and arguments, by share."""
-
-    pieces: list[Batch]
-    places: Rows  # Of each row, among the pieces laid end to end.
 
 
 class _Windowing:
@@ -73,15 +69,8 @@ class _Windowing:
         kept = {column: v for column, v in batch.columns.items() if column in self._keep}
         return Batch(batch.size, kept), Batch(batch.size, inputs)
 
-    def split(self, count: int, inputs: Batch) -> _Split:
-        keys = [inputs.columns[self.columns[key]] for key in self.partition]
-        offsets, rows = bucket(partition_ids(keys, inputs.size, count), count)
-        pieces = [inputs.take(rows.slice(offsets[i], offsets[i + 1])) for i in range(count)]
-        return _Split(pieces, invert(rows))
-
-    def compute(self, threads: int, pieces: list[Batch]) -> Batch:
+    def compute(self, inputs: Batch, threads: int) -> Batch:
         """The result of each call, for the rows of one share."""
-        inputs = concat_batches(pieces)
         share = _Share(self, inputs, threads)
         results = {}
         for column, call in self.calls.items():
@@ -188,34 +177,32 @@ def window(plan: Window, child: Pipeline, keep: set[int], run: Run) -> Pipeline:
     windowing = _Windowing(plan, keep, run)
     if not windowing.calls:
         return child
-    found = run.collect(child, windowing.evaluate)
+    found = run.collect(child.hashed(), windowing.evaluate)
     if not found:
         return Pipeline.of([])
-    inputs = [batch for _, batch in found]
     kept = [batch for batch, _ in found]
-    del found
     size = sum(batch.size for batch in kept)
-    count = min(size // SHARE_ROWS, _MOST_SHARES) if windowing.partition else 1
-    places: Sequence[Rows | None] = [None] * len(kept)
-    if count > 1:
-        by_batch, places = zip(*run.each(inputs, partial(windowing.split, count)), strict=True)
-        del inputs
-        shares = [list(pieces) for pieces in zip(*by_batch, strict=True)]
-        shares = [pieces for pieces in shares if any(piece.size for piece in pieces)]
-    else:
-        shares = [inputs]
-    starts = [list(accumulate((p.size for p in pieces), initial=0)) for pieces in shares]
+    keys = [windowing.columns[key] for key in windowing.partition]
+    count = min(size // SHARE_ROWS + 1, _MOST_SHARES) if keys else 1
+
+    def each(items: Sequence[Any], work: Callable[[Any], T]) -> list[T]:
+        return run.each(items, work) if count > 1 else list(map(work, items))
+
+    dealt, places = zip(*each(found, lambda pair: deal(pair[1], keys, count)), strict=True)
+    found.clear()
+    shares = [i for i in range(count) if any(d.offsets[i] < d.offsets[i + 1] for d in dealt)]
+
+    def compute(threads: int, share: int) -> Runs:
+        inputs, offsets = gather_run(dealt, share)
+        return Runs(windowing.compute(inputs, threads), offsets)
+
     if len(shares) > 1:
-        results = run.each(shares, partial(windowing.compute, 1))
+        results = run.each(shares, partial(compute, 1))
     else:
-        results = [windowing.compute(run.workers.threads, shares[0])]
+        results = [compute(run.workers.threads, shares[0])]
 
     def read(i: int) -> Batch:
-        pieces = [
-            result.take(row_range(start[i], start[i + 1]))
-            for result, start in zip(results, starts, strict=True)
-        ]
-        computed, rows = concat_batches(pieces), places[i]
+        computed, rows = gather_run(results, i).batch, places[i]
         computed = computed if rows is None else computed.take(rows)
         return Batch(computed.size, kept[i].columns | computed.columns)
 
