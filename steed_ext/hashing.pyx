@@ -19,7 +19,7 @@ from steed_ext.memory cimport (
 from steed_ext.numbers cimport Number, canonical_float, is_whole
 from steed_ext.ordering cimport KeyWriter
 from steed_ext.times cimport Moment, moment_of
-from steed_ext.vector cimport Strings, Vector, index_in, new_vector, read_text
+from steed_ext.vector cimport Strings, Vector, index_in, new_vector, read_text, source_in
 
 
 cdef enum:
@@ -46,6 +46,8 @@ cdef Vector canonical(Vector values, Interner interner, Mode mode):
     cdef Py_ssize_t i, entries = dictionary_size(values)
     cdef Buffer memo = new_buffer(8 * entries if entries <= 4 * values.size else 0)
     cdef int64_t* known = <int64_t*>memo.run.data if memo.run.size else <int64_t*>NULL
+    cdef bint is_scattered = len(values.sources) > 1 or entries > CACHED_KEYS
+    cdef const uint8_t* ahead
     cdef Number value
     cdef Moment moment
     cdef Text text
@@ -53,6 +55,13 @@ cdef Vector canonical(Vector values, Interner interner, Mode mode):
         for i in range(<Py_ssize_t>memo.run.size // 8):
             known[i] = UNKNOWN
         for i in range(values.size):
+            if is_scattered and i + 32 < values.size:  # Offsets first, and bytes from those.
+                if values.tags[i + 32] == STRING:
+                    prefetch(offset_of(values, i + 32))
+                if values.tags[i + 16] == STRING:
+                    ahead = bytes_of(values, i + 16) + offset_of(values, i + 16)[0]
+                    prefetch(ahead)
+                    prefetch(ahead + 32)
             value = Number(values.tags[i], values.words[i])
             if value.tag == STRING:
                 if known and known[index_in(value.word)] != UNKNOWN:
@@ -79,6 +88,15 @@ cdef Vector canonical(Vector values, Interner interner, Mode mode):
             out.tags[i] = value.tag
             out.words[i] = value.word
     return out
+
+
+cdef inline const int64_t* offset_of(Vector values, Py_ssize_t row) noexcept nogil:
+    cdef int64_t word = values.words[row]
+    return <int64_t*>(<Strings>values.source_at[source_in(word)]).offsets.data + index_in(word)
+
+
+cdef inline const uint8_t* bytes_of(Vector values, Py_ssize_t row) noexcept nogil:
+    return (<Strings>values.source_at[source_in(values.words[row])]).data.data
 
 
 cdef inline int64_t identify(Interner interner, Mode mode, uint8_t tag, Text text) except -2 nogil:
