@@ -442,3 +442,17 @@ def partition_ids(list keys not None, Py_ssize_t size, uint32_t partitions):
                 ids.at[start + i] = (block.hashes[i] & 0xFFFFFF) * partitions >> 24
             start += count
     return ids
+
+
+def hash_values(Vector values not None):
+    """An integer for each value, alike for equal ones in any process; null for null."""
+    cdef Vector keys = canonical(values, None, HASH)
+    cdef Vector out = new_vector(values.size, 1 << INTEGER | 1 << NIL)
+    cdef Py_ssize_t i
+    cdef uint8_t tag
+    with nogil:
+        for i in range(out.size):
+            tag = keys.tags[i]
+            out.tags[i] = INTEGER if tag > NIL else NIL
+            out.words[i] = hash_key(0, tag, keys.words[i] & -<int64_t>(tag >= INTEGER))
+    return out
