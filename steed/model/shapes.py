@@ -58,7 +58,7 @@ class Shape:
     def flattened(self) -> Shape:
         """What is left when arrays are replaced by their elements until there is none."""
         levels = [self]
-        while levels[-1].kinds & k.ARRAYS:
+        while levels[-1].kinds & k.ARRAYS and levels[-1] not in _ENDLESS:
             levels.append(levels[-1].element)
         return union(level.only(~k.ARRAYS) for level in levels)
 
@@ -110,6 +110,13 @@ FLOAT = Shape(1 << k.FLOAT)
 INTERVAL = Shape(k.INTERVALS)
 STRING = Shape(k.STRINGS)
 TYPE_NAME = Shape(k.STRINGS)  # What `typeof` gives.
+# Nothing is known of these at any depth, so code that walks down a shape must stop at them.
+ANYTHING: Shape = Shape(k.VALUES, lambda: Inside({}, ANYTHING, ANYTHING))
+ANY_JSON: Shape = Shape(
+    k.BOOLEANS | k.NUMBERS | k.STRINGS | k.ARRAYS | k.OBJECTS,
+    lambda: Inside({}, ANY_JSON, ANY_JSON),
+)
+_ENDLESS = (ANYTHING, ANY_JSON)
 
 
 def array_of(element: Shape) -> Shape:
@@ -125,6 +132,8 @@ def union(shapes: Iterable[Shape]) -> Shape:
     parts = [shape for shape in shapes if shape.kinds]
     if len(parts) <= 1:
         return parts[0] if parts else NOTHING
+    if all(part in _ENDLESS for part in parts):
+        return ANYTHING if ANYTHING in parts else ANY_JSON
 
     def inside() -> Inside:
         insides = [part.inside for part in parts]
