@@ -29,6 +29,7 @@ from steed.model.errors import (
 from steed.model.schema import SchemaNode
 from steed.result import Result
 from steed.table import Table
+from steed.writers import WriteSummary
 from steed_ext.timestamp import Timestamp
 
 __version__ = "0.1.0"
@@ -48,6 +49,7 @@ __all__ = [
     "Table",
     "Timestamp",
     "UsageError",
+    "WriteSummary",
     "connect",
     "sql",
 ]

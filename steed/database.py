@@ -23,11 +23,13 @@ from steed.model.errors import InputError, QueryError, StorageError, UsageError,
 from steed.model.messages import MessageSchema
 from steed.model.paths import closest, parse_paths
 from steed.model.sizes import default_memory_limit, parse_size
+from steed.storage.catalog import View, wrong_sort
 from steed.storage.part_file import LAYOUTS
 from steed.storage.store import Store, TableVersion, temporary_store
 from steed.table import Table
 
 if TYPE_CHECKING:
+    from steed.changes import TargetFor
     from steed.queries import Queries
     from steed.result import Result
     from steed.sql.literals import Parameters
@@ -59,7 +61,7 @@ def connect(
 
 def sql(query: str, parameters: Parameters | None = None) -> Result:
     """Run a query on files alone: `steed.sql("SELECT count(*) FROM 'events.jsonl'")`."""
-    with connect() as database:
+    with connect(read_only=True) as database:
         return database.sql(query, parameters)
 
 
@@ -71,6 +73,7 @@ class Database:
         self._workers = workers
         self._read_only = read_only
         self._queries: Queries | None = None
+        self._functions: dict[str, object] = {}
 
     def __enter__(self) -> Database:
         return self
@@ -93,19 +96,26 @@ class Database:
             raise UsageError("the database is closed")
         return self._open_store
 
+    def _check_writable(self) -> None:
+        if self._read_only and not self._store.files.durable:
+            hint = "name one before the SQL, or open one with steed.connect"
+            raise UsageError("there is no database to change, so this is read-only", hint)
+        if self._read_only:
+            raise UsageError("the database is open read-only")
+
     def _target(
         self, table: str, layout: str | None, replace: bool = False, skip_bad: bool = False
     ) -> tuple[Target, TableVersion | None]:
         """Where a write goes, and the table that it adds to, if there is one."""
-        if self._read_only:
-            raise UsageError("the database is open read-only")
-        if not (isinstance(table, str) and table and table.isprintable()):
-            raise UsageError(f"{table!r} cannot be the name of a table")
+        self._check_writable()
+        importer.check_table_name(table)
         if layout not in (None, *LAYOUTS):
             raise UsageError(f"the layout must be column, row or both, not {layout!r}")
         with user_errors():
             self._store.refresh()
-            present = self._store.table(table)
+            present = self._store.find(table)
+        if isinstance(present, View):
+            raise wrong_sort(table, is_view=True)
         if layout and present and layout != present.layout and not replace:
             raise UsageError(
                 f'table "{table}" has the layout {present.layout}, not {layout}',
@@ -122,6 +132,7 @@ class Database:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
+        self._check_writable()
         try:
             with user_errors(InputError):
                 yield
@@ -131,6 +142,11 @@ class Database:
         self._queries = None  # Its plans hold on to the tables' old versions.
         with suppress(OSError, StorageError):
             self._store.sweep()
+
+    @contextmanager
+    def _changing(self) -> Iterator[TargetFor]:
+        with self._writing():
+            yield self._target
 
     def import_json(
         self,
@@ -228,19 +244,23 @@ class Database:
             convert(self._store, self._workers, self._version_of(table), target.layout)
 
     def sql(self, query: str, parameters: Parameters | None = None) -> Result:
-        """Run a query. `?` and `$1` take their values from a list, and `$name` from a dict."""
+        """Run a statement. `?` and `$1` take their values from a list, and `$name` from a dict."""
         store = self._store
         queries = self._queries
         if queries is None:
             from steed.queries import Queries  # sqlglot is slow to import.
 
-            queries = self._queries = Queries(store, self._workers)
+            queries = self._queries = Queries(store, self._workers, self._functions)
         with user_errors():
-            return queries.run(query, parameters)
+            return queries.run(query, parameters, self._changing)
 
     def tables(self) -> list[str]:
         """The names of the tables, in order."""
-        return self._store.catalog.names()
+        return self._store.catalog.names(views=False)
+
+    def views(self) -> list[str]:
+        """The names of the views, in order."""
+        return self._store.catalog.names(views=True)
 
     def table(self, name: str) -> Table:
         self._version_of(name)
@@ -251,7 +271,11 @@ class Database:
     def _version_of(self, name: str) -> TableVersion:
         with user_errors():
             self._store.refresh()
-            version = self._store.table(name)
+            version = self._store.find(name)
+        if isinstance(version, View):
+            raise QueryError(
+                f'"{name}" is a view, not a table', "query it, or use DESCRIBE or COPY"
+            )
         if version is None:
             near = closest(name, self.tables())
             raise QueryError(

@@ -1,123 +1,157 @@
-"""From SQL text to a running query, for one database."""
+"""From SQL text to a running query or a finished statement, for one database."""
 
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
+from steed import summaries
+from steed.changes import Changes, TargetFor
 from steed.execution.batch import Batch
 from steed.execution.pipeline import Pipeline
 from steed.execution.planner import Execution
 from steed.execution.threads import Workers
-from steed.ingest.importer import Target, import_json
-from steed.ingest.inputs import find_inputs
-from steed.ingest.options import JsonOptions
-from steed.model.errors import InputError, QueryError, UsageError
-from steed.model.shapes import STRING
+from steed.model.errors import QueryError, UsageError
+from steed.model.shapes import shape_of_value
 from steed.plan.explain import explain
 from steed.plan.expressions import Column
-from steed.plan.nodes import OneRow, Output, Query
+from steed.plan.nodes import OneRow, Output, Query, scans_in
 from steed.plan.optimizer import optimize
+from steed.readable import Readable
 from steed.result import Result
+from steed.rows import RowSource
+from steed.sql import commands
 from steed.sql.dialect import Statement, parse
-from steed.sql.file_needs import documents_needed, keys_needed
 from steed.sql.literals import Parameters
-from steed.sql.select import bind
-from steed.storage.store import Store, TableVersion, temporary_store
+from steed.storage.store import Store
+from steed.writers import writer_for
 from steed_ext.objects import from_objects
 
 _PLANS_KEPT = 256
+_DECODED_BYTES_PER_STORED = 6  # Roughly.
+_MOST_PASSES = 16
 
-
-class _Tables:
-    """What one statement can read. A file becomes a temporary table of just what it needs."""
-
-    def __init__(self, store: Store, workers: Workers, statement: Statement) -> None:
-        self.table = store.table
-        self.names = store.catalog.names
-        self.files: dict[str, TableVersion] = {}
-        self.read_ahead = 1  # Times the documents that a bare LIMIT needs.
-        self.stopped_early = False
-        self._cache_limit = store.cache.limit
-        self._workers = workers
-        self._statement = statement
-
-    def view(self, name: str) -> str | None:
-        return None
-
-    def function(self, name: str) -> object | None:
-        return None
-
-    def file(self, pattern: str) -> TableVersion:
-        if pattern not in self.files:
-            inputs = find_inputs(pattern)
-            # A stream cannot be read a second time, as stopping early may need.
-            limit = None
-            if all(source.size is not None for source in inputs):
-                limit = documents_needed(self._statement)
-            limit = limit and limit * self.read_ahead
-            options = JsonOptions(named=keys_needed(self._statement), limit=limit)
-            store = temporary_store(self._cache_limit)
-            try:
-                summary = import_json(Target(store, self._workers, pattern), inputs, options)
-                table = store.table(pattern)
-            except InputError as error:
-                if error.hint.startswith(("--", "name the")):
-                    error.hint = f"steed import has options for this: {error.hint}"
-                raise
-            finally:
-                store.close()
-            assert table is not None
-            self.files[pattern] = table
-            self.stopped_early = summary.documents == limit
-        return self.files[pattern]
+# Is entered around a change to the database, and refuses if there may be none.
+Changing = Callable[[], AbstractContextManager[TargetFor]]
 
 
 class Queries:
-    def __init__(self, store: Store, workers: Workers) -> None:
+    def __init__(
+        self,
+        store: Store,
+        workers: Workers,
+        functions: Mapping[str, object],
+    ) -> None:
         self._store = store
         self._workers = workers
+        self._readable = partial(Readable, store, workers, functions)
         self._plans: dict[str, Query] = {}  # By text, for the catalog as of `_version`.
         self._version: object = None
 
-    def run(self, text: str, parameters: Parameters | None) -> Result:
+    def run(self, text: str, parameters: Parameters | None, changing: Changing) -> Result:
         if not isinstance(text, str):
             raise UsageError(f"a query must be a str, not {type(text).__name__}")
         try:
-            return self._run(text, parameters)
+            return self._run(text, parameters, changing)
         except RecursionError:
             raise QueryError("the query is nested too deeply") from None
         finally:
             self._store.cache.trim()
 
-    def _run(self, text: str, parameters: Parameters | None) -> Result:
+    def _run(self, text: str, parameters: Parameters | None, changing: Changing) -> Result:
         version = self._store.refresh()
         if version != self._version or len(self._plans) >= _PLANS_KEPT:
             self._plans, self._version = {}, version
-        plans = self._plans
-        query = None if parameters else plans.get(text)
+        query = None if parameters else self._plans.get(text)
         if query is None:
             statement = parse(text)
-            tables = _Tables(self._store, self._workers, statement)
-            query = optimize(_bind(statement, tables, parameters))
+            if command := commands.command_of(statement):
+                return self._command(statement, command, parameters, changing)
+            plans, tables = self._plans, self._readable(statement)
+            query = optimize(tables.bind(parameters))
             if statement.explain:
-                return self._lines("plan", explain(query))
-            if query.reusable and not parameters and not tables.files:
+                return self._explained(statement, query)
+            if query.reusable and not parameters and not tables.has_read_files:
                 plans[text] = query
         return Result(query.outputs, Execution(query, self._workers))
 
-    def _lines(self, name: str, lines: list[str]) -> Result:
-        outputs = (Output(name, Column(STRING, 0, name)),)
-        source = Pipeline.of([Batch(len(lines), {0: from_objects(lines)})])
-        return Result(outputs, Execution(Query(OneRow(), outputs), self._workers, source))
+    def _prepare(self, parameters: Parameters | None, statement: Statement) -> Query:
+        return optimize(self._readable(statement).bind(parameters))
 
+    def _explained(self, statement: Statement, query: Query) -> Result:
+        if getattr(statement, "analyze", False):
+            raise QueryError("EXPLAIN ANALYZE is not supported")
+        return self._result(["plan"], [(line,) for line in explain(query)])
 
-def _bind(statement: Statement, tables: _Tables, parameters: Parameters | None) -> Query:
-    while True:
-        try:
-            query = bind(statement, tables, parameters)
-            if not (tables.stopped_early and statement.inexact_names):
-                return query
-        except QueryError:
-            if not tables.stopped_early:
-                raise
-        # The path, spelling or kind that the first documents lack may come later in the file.
-        statement.inexact_names.clear()
-        tables.read_ahead *= 1000
-        tables.stopped_early = False
-        tables.files.clear()
+    def _command(
+        self,
+        statement: Statement,
+        command: commands.Command,
+        parameters: Parameters | None,
+        changing: Changing,
+    ) -> Result:
+        prepare = partial(self._prepare, parameters)
+        inner = getattr(command, "query", None)
+        if inner is None or commands.bare_file(inner):
+            commands.check_no_parameters(parameters)
+        if statement.explain:
+            if inner is None:
+                raise QueryError("EXPLAIN needs a query, or a statement that runs one")
+            return self._explained(statement, prepare(inner))
+        match command:
+            case commands.ShowTables():
+                return self._result(["name"], [(name,) for name in self._store.catalog.names()])
+            case commands.Describe():
+                outputs = self._readable(command.query).bind(parameters).outputs
+                return self._result(summaries.DESCRIPTION, summaries.describe(outputs))
+            case commands.Summarize():
+                return self._summarize(prepare(command.query))
+            case commands.Copy():
+                write = writer_for(command.path, **command.options)
+                written = write(self._started(prepare(command.query)))
+                result = self._result(["Count"], [(written.rows,)])
+                result.written = written
+                return result
+        with changing() as target_for:
+            count = self._change(Changes(self._store, statement, target_for, prepare), command)
+            self._plans = {}  # They would keep the files of a table that has gone.
+        return self._result(["Count"], [] if count is None else [(count,)])
+
+    def _change(self, changes: Changes, command: commands.Change) -> int | None:
+        match command:
+            case commands.CreateTable():
+                return changes.create_table(command)
+            case commands.Insert():
+                return changes.insert(command)
+            case commands.CreateView(text=text):
+                changes.create_view(
+                    command, lambda name: self._readable(parse(text), name).bind(None)
+                )
+            case commands.Drop():
+                changes.drop(command)
+        return None
+
+    def _started(self, query: Query) -> RowSource:
+        return RowSource(query.outputs, Execution(query, self._workers))
+
+    def _summarize(self, query: Query) -> Result:
+        tables, cache = {scan.table for scan in scans_in(query.plan)}, self._store.cache
+        decoded = _DECODED_BYTES_PER_STORED * sum(p.size for table in tables for p in table.parts)
+        passes = min(decoded // max(cache.limit, 1) + 1, _MOST_PASSES)
+
+        def release() -> None:
+            for table in tables:
+                table.cache.trim()
+
+        rows = summaries.summarize(self._started(query), passes, release)
+        return self._result(summaries.SUMMARY, rows)
+
+    def _result(self, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> Result:
+        columns = [[row[i] for row in rows] for i in range(len(names))]
+        outputs = tuple(
+            Output(name, Column(shape_of_value(values).element, i, name))
+            for i, (name, values) in enumerate(zip(names, columns, strict=True))
+        )
+        batches = [Batch(len(rows), dict(enumerate(map(from_objects, columns))))] if rows else []
+        execution = Execution(Query(OneRow(), outputs), self._workers, Pipeline.of(batches))
+        return Result(outputs, execution)

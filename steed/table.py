@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from steed import inspection
 from steed.execution.batch import Batch
 from steed.execution.pipeline import Pipeline
 from steed.execution.planner import Execution
 from steed.execution.threads import Workers
-from steed.ingest.inputs import plain_name
 from steed.inspection import Inspection
 from steed.model.errors import QueryError, UsageError, user_errors
 from steed.model.kinds import join_words
@@ -24,9 +19,10 @@ from steed.model.paths import closest, format_path, parse_paths, select_paths
 from steed.model.schema import SchemaNode, schema_nodes
 from steed.plan.expressions import Column
 from steed.plan.nodes import OneRow, Output, Query
-from steed.result import Result, write_rendered
+from steed.result import Result
 from steed.storage.part_file import PartRecord
 from steed.storage.store import TableVersion
+from steed.writers import Destination, opened, suffix_of, write_documents
 from steed_ext.json_writer import json_lines
 from steed_ext.memory import Buffer
 from steed_ext.protobuf_writer import framed_messages
@@ -97,7 +93,7 @@ class Table:
 
     def export(
         self,
-        path: str | os.PathLike[str] | IO[bytes],
+        path: Destination,
         paths: str | Iterable[str] | None = None,
         *,
         framing: str | None = None,
@@ -108,18 +104,17 @@ class Table:
         A path that ends in .gz, .bz2, .xz or .zst is compressed. It is replaced only on success.
         """
         table = self._current()
-        name = os.fspath(path) if isinstance(path, str | os.PathLike) else ""
-        suffix = Path(plain_name(name)).suffix
+        suffix = suffix_of(path)
         if suffix in _OTHER_FORMATS:
-            raise UsageError(f"an export is JSON lines or Protobuf, so it cannot be {suffix}")
+            raise UsageError(
+                f"an export is JSON lines or Protobuf, so it cannot be {suffix}",
+                "COPY ... TO writes CSV and Parquet",
+            )
         framing = framing or _FRAMING_OF.get(suffix)
         kernel = json_lines if framing is None else _protobuf_kernel(table, framing)
         result = self._scan(table, paths, with_defaults=framing is None)
-        if isinstance(path, str | os.PathLike):
-            with user_errors(), _replacing(Path(path)) as file:
-                write_rendered(result, file, kernel)
-        else:
-            write_rendered(result, path, kernel)
+        with opened(path) as file:
+            write_documents(result._rows, file, kernel)
 
     def _scan(
         self, table: TableVersion, paths: str | Iterable[str] | None, with_defaults: bool
@@ -175,25 +170,3 @@ def _known_paths(table: TableVersion, paths: str | Iterable[str]) -> list[tuple[
                 )
             shape = shape.field(name)
     return parsed
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    from xopen import xopen
-
-    if path.exists() and not path.is_file():  # A pipe or a device.
-        with open(path, "wb") as file:
-            yield file
-        return
-    path = path.resolve()
-    if not path.parent.is_dir():
-        raise UsageError(f"there is no directory {path.parent}")
-    unfinished = path.with_name(f".{os.urandom(4).hex()}-{path.name}")
-    try:
-        with xopen(unfinished, "wb", threads=0) as file:
-            if path.exists():
-                shutil.copymode(path, unfinished)
-            yield file
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)

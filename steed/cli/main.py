@@ -44,6 +44,13 @@ def _show(rows: Iterable[dict[str, Any]], style: str) -> None:
         render.json_lines(rows)
 
 
+def _existing(db: str | None, **resources: Any) -> steed.Database:
+    """Open for writing, if there is a database: only an import may create one."""
+    if db is not None:
+        steed.connect(db, read_only=True).close()
+    return steed.connect(db, read_only=db is None, **resources)
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(steed.__version__, prog_name="steed")
 def cli() -> None:
@@ -113,8 +120,13 @@ def query(words: tuple[str, ...], style: str, **resources: Any) -> None:
     if len(words) > 2:
         raise click.UsageError("put the SQL in quotes, as one argument")
     db = words[0] if len(words) == 2 else None
-    with steed.connect(db, read_only=db is not None, **resources) as database:
+    with _existing(db, **resources) as database:
         result = database.sql(words[-1])
+        if result.written and (count := result.written.escaped_formulas):
+            render.note(
+                f"{count:,} of the cells would run as formulas in a spreadsheet, and got a"
+                " leading '; the option ESCAPE_FORMULAS false leaves them as they are"
+            )
         if style == "table":
             tables.show(result, result.columns)
         else:
@@ -142,8 +154,7 @@ def schema(db: str, table: str, style: str) -> None:
 @_resources
 def convert(db: str, table: str, layout: str, **resources: Any) -> None:
     """Rewrite a table as columns, as rows, or as both, atomically."""
-    steed.connect(db, read_only=True).close()  # Only an import may create a database.
-    with steed.connect(db, **resources) as database:
+    with _existing(db, **resources) as database:
         database.table(table).convert(layout)
     render.note(f"{table} now has the layout {layout}")
 
@@ -201,10 +212,12 @@ def export(
 @click.argument("db")
 @_format
 def list_tables(db: str, style: str) -> None:
-    """List the tables, with the number of documents in each and its layout."""
+    """List the tables, with the number of documents in each and its layout; then the views."""
     with steed.connect(db, read_only=True) as database:
         found = map(database.table, database.tables())
-        _show(({"name": t.name, "documents": len(t), "layout": t.layout} for t in found), style)
+        rows = [{"name": t.name, "documents": len(t), "layout": t.layout} for t in found]
+        rows += [{"name": name, "documents": None, "layout": "view"} for name in database.views()]
+        _show(rows, style)
 
 
 def main() -> None:

@@ -15,11 +15,11 @@ from steed.ingest.inputs import Input
 from steed.ingest.options import JsonOptions
 from steed.ingest.pieces import Piece, already_open, plan_tasks
 from steed.ingest.shredder import BLOCK_BYTES, Outcome, Shredder
-from steed.model.errors import InputError
+from steed.model.errors import InputError, StorageError, UsageError
 from steed.model.kinds import join_words, plural
 from steed.model.messages import MessageSchema
 from steed.model.schema import gained_kinds, likely_root
-from steed.storage.catalog import Change, Contents
+from steed.storage.catalog import Change, Contents, already_there
 from steed.storage.part_file import PartRecord
 from steed.storage.store import Store
 from steed.storage.transaction import Transaction
@@ -74,6 +74,7 @@ class Target:
     replace: bool = False
     skip_bad: bool = False
     limit: int | None = None  # Of documents.
+    exists: bool | None = None  # Whether the table must be there at the commit, or must not.
 
     def on_this_thread(self) -> "Target":
         return dataclasses.replace(self, workers=Workers(1))
@@ -81,6 +82,11 @@ class Target:
 
 class Worker(Protocol):
     def run(self, task: Any) -> Outcome: ...
+
+
+def check_table_name(name: str) -> None:
+    if not (isinstance(name, str) and name and name.isprintable()):
+        raise UsageError(f"{name!r} cannot be the name of a table")
 
 
 def check_same_format(table: str, kept: MessageSchema | None, is_protobuf: bool) -> None:
@@ -107,6 +113,10 @@ class _Addition:
 
     def __call__(self, table: Contents | None) -> Contents:
         schema = self._schema
+        if table and self._target.exists is False:
+            raise already_there(self._target.table)
+        if not table and self._target.exists:
+            raise StorageError(f'table "{self._target.table}" was dropped meanwhile')
         if table is None or self._target.replace:
             table = Contents(Tree(), [], self._target.layout, schema)
         # Another process may have made the table, or changed its schema, since the import began.

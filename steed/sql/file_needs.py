@@ -1,29 +1,48 @@
 """How little of a file a query needs. It is judged from the text alone, as the tree that a query
 is bound against exists only once the file has been read."""
 
+from collections.abc import Callable, Sequence
+
 from sqlglot import exp
 
 from steed.model.paths import fold_case
 from steed.sql.aggregates import AGGREGATE_NAMES
-from steed.sql.dialect import Statement
+from steed.sql.dialect import Statement, parse
 from steed_ext.builder import KEEP_ALL, KEEP_NAMED
 
+# Clauses under which a `*` only hands its documents on.
+_PASSING = {"expressions", "from_", "joins", "where", "limit", "offset", "with_"}
 
-def keys_needed(statement: Statement) -> dict[str, int] | None:
+
+def views_used(statement: Statement, texts: Callable[[str], list[str]]) -> list[Statement]:
+    """The views that a statement may read, at any depth. `texts` has those that a name may mean."""
+    found: dict[str, Statement] = {}
+    pending = [statement]
+    while pending:
+        for table in pending.pop().tree.find_all(exp.Table):
+            for text in texts(table.name):
+                if text not in found:
+                    found[text] = parse(text)
+                    pending.append(found[text])
+    return list(found.values())
+
+
+def keys_needed(statement: Statement, views: Sequence[Statement] = ()) -> dict[str, int] | None:
     """Every name in a path, for `Builder`; None if the query may read whole documents.
 
     A path's last name stands for all that is under it. Names are not tied to places, which can
     keep too much and never too little.
     """
-    tree = statement.tree
+    nodes = [node for one in (statement, *views) for node in one.tree.walk()]
     relations = {
         fold_case(node.alias or node.name.rpartition("/")[2].partition(".")[0])
-        for node in tree.find_all(exp.Table)
+        for node in nodes
+        if isinstance(node, exp.Table) or (isinstance(node, exp.Subquery) and node.alias)
     }
     needed: dict[str, int] = {}
-    for node in tree.walk():
+    for node in nodes:
         parent = node.parent
-        if isinstance(node, exp.Star) and not isinstance(parent, exp.Anonymous | exp.Bracket):
+        if _reads_unnamed_keys(node, statement.tree):
             return None
         if isinstance(node, exp.Identifier) and isinstance(parent, exp.Column | exp.Dot):
             is_last_part = node.arg_key == (
@@ -32,6 +51,8 @@ def keys_needed(statement: Statement) -> dict[str, int] | None:
             goes_on = not is_last_part or _is_followed_by_key(parent)
         elif node.is_string and isinstance(parent, exp.Bracket) and node.arg_key == "expressions":
             goes_on = _is_followed_by_key(parent)
+        elif isinstance(node, exp.Identifier) and node.arg_key == "using":
+            goes_on = False
         else:
             continue
         name = fold_case(node.name)
@@ -40,6 +61,42 @@ def keys_needed(statement: Statement) -> dict[str, int] | None:
         if needed.get(name) != KEEP_ALL:
             needed[name] = KEEP_NAMED if goes_on else KEEP_ALL
     return needed
+
+
+def _reads_unnamed_keys(node: exp.Expr, root: exp.Expr) -> bool:
+    parent = node.parent
+    match node:
+        case exp.Star() if isinstance(parent, exp.Anonymous):
+            return parent.name.lower() != "count" or bool(_clauses(node))
+        case exp.Star():
+            return not (isinstance(parent, exp.Bracket) or _only_passes_on(node, root))
+        case exp.Join():
+            return node.method == "NATURAL"
+        case exp.Anonymous():
+            return node.name.lower() == "columns"
+        case exp.TableAlias():  # A list of names takes keys by their places.
+            return isinstance(parent, exp.Table) and bool(node.columns)
+    return isinstance(node, exp.PositionalColumn | exp.Columns | exp.Pivot)
+
+
+def _only_passes_on(star: exp.Star, root: exp.Expr) -> bool:
+    """Whether a `*` is that of a view, a CTE or a subquery in FROM, whose reader names its keys."""
+    select = star.parent
+    if _clauses(star) or not isinstance(select, exp.Select) or _clauses(select) - _PASSING:
+        return False
+    holder = select.parent
+    if holder is None:
+        return select is not root
+    is_in_from = (
+        isinstance(holder, exp.Subquery)
+        and isinstance(holder.parent, exp.From | exp.Join)
+        and holder.arg_key == "this"
+    )
+    return (is_in_from or isinstance(holder, exp.CTE)) and not holder.alias_column_names
+
+
+def _clauses(node: exp.Expr) -> set[str]:
+    return {name for name, value in node.args.items() if value}
 
 
 def _is_followed_by_key(path: exp.Expr) -> bool:
@@ -54,13 +111,19 @@ def _is_followed_by_key(path: exp.Expr) -> bool:
 def documents_needed(statement: Statement) -> int | None:
     """How many documents a query reads if it is only a select list and a LIMIT on one file."""
     tree = statement.tree
-    clauses = {name for name, value in tree.args.items() if value}
+    clauses = _clauses(tree)
     if not {"limit", "from_"} <= clauses <= {"expressions", "from_", "limit", "offset"}:
         return None
-    calls = {node.name.lower() for node in tree.find_all(exp.Anonymous)}
-    if calls & {"unnest", *AGGREGATE_NAMES} or not isinstance(tree.args["from_"].this, exp.Table):
+    source = tree.args["from_"].this
+    if list(tree.find_all(exp.Table)) != [source] or _clauses(source) - {"this", "alias"}:
         return None
-    numbers = [tree.args[name].expression for name in ("limit", "offset") if name in clauses]
+    calls = {node.name.lower() for node in tree.find_all(exp.Anonymous)}
+    if calls & {"unnest", *AGGREGATE_NAMES} or tree.find(exp.Window, exp.AggFunc, exp.WithinGroup):
+        return None
+    counts = [tree.args[name] for name in ("limit", "offset") if name in clauses]
+    if not statement.is_string(source.this) or any(_clauses(c) != {"expression"} for c in counts):
+        return None
+    numbers = [count.expression for count in counts]
     if not all(isinstance(number, exp.Literal) and number.this.isdigit() for number in numbers):
         return None
     return max(sum(int(number.this) for number in numbers), 1)

@@ -1,8 +1,8 @@
-"""The SQLite catalog: each table's merged tree and its list of parts."""
+"""The SQLite catalog: each table's merged tree and its list of parts, and each view's text."""
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_digest
 
-from steed.model.errors import CorruptionError, StorageError
+from steed.model.errors import CorruptionError, QueryError, StorageError
 from steed.model.messages import MessageSchema
 from steed.storage.part_file import FORMAT_VERSION, PartRecord
 from steed_ext.tree import Tree
 
 _APPLICATION_ID = 0x53544544  # "STED"
 _WAIT_SECONDS = 60
+_VIEW = "view"  # In place of a layout.
 
 _SCHEMA = (
     """CREATE TABLE tables (
@@ -39,6 +40,22 @@ class Contents(NamedTuple):
     parts: list[PartRecord]
     layout: str  # For new parts.
     schema: MessageSchema | None = None  # If it holds Protobuf.
+
+
+class View(NamedTuple):
+    text: str  # Of its query.
+
+
+def wrong_sort(name: str, is_view: bool) -> QueryError:
+    """For a name that was taken for a table and `is_view`, or the other way round."""
+    actual, wanted = ("view", "table") if is_view else ("table", "view")
+    return QueryError(
+        f'"{name}" is a {actual}, not a {wanted}', f"DROP {actual.upper()} removes it"
+    )
+
+
+def already_there(name: str) -> QueryError:
+    return QueryError(f'"{name}" already exists', "write CREATE OR REPLACE, or IF NOT EXISTS")
 
 
 # From a table as it is at the commit, if it exists, to what it is to be. It may reuse the tree.
@@ -98,11 +115,13 @@ class Catalog:
         with self._lock, self._errors():
             return self._pragma("data_version"), self._commits
 
-    def names(self) -> list[str]:
+    def names(self, views: bool | None = None) -> list[str]:
+        """Of just the views, of just the tables, or of both."""
         with self._lock, self._errors():
-            return [name for (name,) in self._db.execute("SELECT name FROM tables ORDER BY name")]
+            rows = self._db.execute("SELECT name, layout FROM tables ORDER BY name")
+            return [name for name, layout in rows if views in (None, layout == _VIEW)]
 
-    def read(self, name: str) -> Contents | None:
+    def read(self, name: str) -> Contents | View | None:
         with self._transaction("DEFERRED"):
             return self._read(name)
 
@@ -111,10 +130,34 @@ class Catalog:
         with self._transaction("IMMEDIATE"):
             for name, change in changes.items():
                 old = self._read(name)
+                if isinstance(old, View):
+                    raise wrong_sort(name, is_view=True)
                 old_parts = list(old.parts) if old else []
                 self._write(name, old_parts, change(old))
             self._commits += 1
             committing()
+
+    def put_view(self, name: str, view: View, replace: bool) -> None:
+        with self._transaction("IMMEDIATE"):
+            old = self._read(name)
+            if isinstance(old, Contents):
+                raise wrong_sort(name, is_view=False)
+            if old and not replace:
+                raise already_there(name)
+            self._write_row(name, _VIEW, b"", view.text.encode("utf-8", "surrogatepass"), [])
+            self._commits += 1
+
+    def drop(self, names: Iterable[str], views: bool) -> None:
+        """Remove tables, or views, all or none. A name that is not there is passed over."""
+        with self._transaction("IMMEDIATE"):
+            for name in names:
+                old = self._read(name)
+                if old and isinstance(old, View) != views:
+                    raise wrong_sort(name, not views)
+                if isinstance(old, Contents):
+                    self._write(name, old.parts, old._replace(parts=[]))
+                self._db.execute("DELETE FROM tables WHERE name = ?", (name,))
+            self._commits += 1
 
     def retired(self) -> list[Retired]:
         """Oldest first."""
@@ -136,14 +179,19 @@ class Catalog:
         with self._transaction("IMMEDIATE"):
             self._db.execute("DELETE FROM retired WHERE lease = ?", (retired.lease,))
 
-    def _write(self, name: str, old: list[PartRecord], new: Contents) -> None:
-        tree, schema = new.tree.to_bytes(), new.schema.to_bytes() if new.schema else b""
+    def _write_row(
+        self, name: str, layout: str, tree: bytes, schema: bytes, parts: list[PartRecord]
+    ) -> None:
         self._db.execute(
             "INSERT INTO tables (name, layout, tree, schema, checksum) VALUES (?, ?, ?, ?, ?)"
             " ON CONFLICT (name) DO UPDATE SET (layout, tree, schema, checksum) ="
             " (excluded.layout, excluded.tree, excluded.schema, excluded.checksum)",
-            (name, new.layout, tree, schema, _checksum(name, new.layout, tree, schema, new.parts)),
+            (name, layout, tree, schema, _checksum(name, layout, tree, schema, parts)),
         )
+
+    def _write(self, name: str, old: list[PartRecord], new: Contents) -> None:
+        schema = new.schema.to_bytes() if new.schema else b""
+        self._write_row(name, new.layout, new.tree.to_bytes(), schema, new.parts)
         (table,) = self._db.execute("SELECT id FROM tables WHERE name = ?", (name,)).fetchone()
         kept = len(old) if new.parts[: len(old)] == old else 0
         if kept < len(old):
@@ -158,7 +206,7 @@ class Catalog:
             [(table, i, *part) for i, part in enumerate(new.parts[kept:], kept)],
         )
 
-    def _read(self, name: str) -> Contents | None:
+    def _read(self, name: str) -> Contents | View | None:
         query = "SELECT id, layout, tree, schema, checksum FROM tables WHERE name = ?"
         row = self._db.execute(query, (name,)).fetchone()
         if row is None:
@@ -174,6 +222,8 @@ class Catalog:
         )
         if not well_formed or _checksum(name, layout, tree, schema, parts) != expected:
             raise CorruptionError(f'the catalog {self._path} is damaged at table "{name}"')
+        if layout == _VIEW:
+            return View(schema.decode("utf-8", "surrogatepass"))
         messages = MessageSchema.from_bytes(schema) if schema else None
         return Contents(Tree.from_bytes(tree), parts, layout, messages)
 

@@ -12,7 +12,7 @@ from steed.model.declared import declared_shape, default_rules
 from steed.model.errors import StorageError
 from steed.model.paths import Selection
 from steed.model.shapes import Shape, shape_of_node
-from steed.storage.catalog import Catalog, Contents
+from steed.storage.catalog import Catalog, Contents, View
 from steed.storage.filesystem import FileSystem, Lock, ScratchFileSystem
 from steed.storage.part_file import PartFile, PartRecord, open_part
 from steed.storage.parts import Part, PartCache
@@ -77,7 +77,7 @@ class Store:
         if not (self.path / _CATALOG).exists():
             self._create(path, read_only)
         self.catalog = Catalog(self.path / _CATALOG, read_only, self.files.durable)
-        self._tables: dict[str, TableVersion | None] = {}
+        self._tables: dict[str, TableVersion | View | None] = {}
         self._version: object = None
         self._leases: WeakValueDictionary[str, Lock] = WeakValueDictionary()
 
@@ -106,16 +106,20 @@ class Store:
         return version
 
     def table(self, name: str) -> TableVersion | None:
-        """The table as of the last `refresh`, or later."""
+        found = self.find(name)
+        return None if isinstance(found, View) else found
+
+    def find(self, name: str) -> TableVersion | View | None:
+        """The table or the view as of the last `refresh`, or later."""
         tables = self._tables
         if name not in tables:
             tables[name] = self._load(name)
         return tables[name]
 
-    def _load(self, name: str) -> TableVersion | None:
+    def _load(self, name: str) -> TableVersion | View | None:
         """A reader's lease is a shared lock on the table's first part, which appends keep."""
         missing = None
-        while (contents := self.catalog.read(name)) is not None:
+        while isinstance(contents := self.catalog.read(name), Contents):
             if not contents.parts or (first := contents.parts[0].file) == missing:
                 return TableVersion(name, contents, self, None)  # Reading it will report the loss.
             try:
@@ -127,7 +131,7 @@ class Store:
                 continue
             self._leases[first] = lease
             return TableVersion(name, contents, self, lease)
-        return None
+        return contents
 
     def sweep(self) -> None:
         """Remove the parts that have left their tables, and that no reader can still need."""

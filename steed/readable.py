@@ -1,0 +1,134 @@
+"""What one statement can read: tables, views, files and users' functions."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, cached_property
+
+from steed.execution.threads import Workers
+from steed.ingest.importer import Target, import_json
+from steed.ingest.inputs import find_inputs
+from steed.ingest.options import JsonOptions
+from steed.model.errors import InputError, QueryError
+from steed.model.paths import fold_case
+from steed.plan.nodes import Query
+from steed.sql.dialect import Statement
+from steed.sql.file_needs import documents_needed, keys_needed, views_used
+from steed.sql.literals import Parameters
+from steed.sql.select import bind
+from steed.storage.catalog import View
+from steed.storage.store import Store, TableVersion, temporary_store
+
+# Views that each read the one before twice would otherwise grow a plan without bound.
+_MOST_VIEW_USES = 1000
+
+
+@contextmanager
+def import_hints() -> Iterator[None]:
+    """A file in FROM takes no options, so a hint that names one points to the command."""
+    try:
+        yield
+    except InputError as error:
+        if error.hint.startswith(("--", "name the")):
+            error.hint = f"steed import has options for this: {error.hint}"
+        raise
+
+
+class Readable:
+    """The binder's `Tables`. A file becomes a temporary table of just what the statement needs."""
+
+    def __init__(
+        self,
+        store: Store,
+        workers: Workers,
+        functions: Mapping[str, object],
+        statement: Statement,
+        new_view: str | None = None,  # The one that the statement is to be the query of.
+    ) -> None:
+        self.has_read_files = False
+        self._files: dict[str, TableVersion] = {}
+        self._store = store
+        self._find = cache(store.find)  # A name means one thing throughout a statement.
+        self._workers = workers
+        self._functions = functions
+        self._statement = statement
+        self._new_view = new_view
+        self._view_uses = 0
+        self._read_ahead = 1  # Times the documents that a bare LIMIT needs.
+        self._stopped_early = False
+
+    def bind(self, parameters: Parameters | None) -> Query:
+        """It can be called once."""
+        try:
+            return self._bind(parameters)
+        finally:
+            # Cycles among the binder's objects may keep this one, which must not keep files.
+            del self._store, self._find, self._files
+
+    def _bind(self, parameters: Parameters | None) -> Query:
+        while True:
+            try:
+                query = bind(self._statement, self, parameters)
+                if not (self._stopped_early and self._statement.inexact_names):
+                    return query
+            except QueryError:
+                if not self._stopped_early:
+                    raise
+            # The path, spelling or kind that the first documents lack may come later in the file.
+            self._statement.inexact_names.clear()
+            self._read_ahead *= 1000
+            self._stopped_early = False
+            self._files.clear()
+
+    def names(self) -> list[str]:
+        names = self._store.catalog.names()
+        return sorted({*names, self._new_view}) if self._new_view else names
+
+    def table(self, name: str) -> TableVersion | None:
+        found = self._find(name)
+        return None if isinstance(found, View) else found
+
+    def view(self, name: str) -> str | None:
+        if name == self._new_view:
+            raise QueryError(f'view "{name}" would read itself')
+        found = self._find(name)
+        if not isinstance(found, View):
+            return None
+        self._view_uses += 1
+        if self._view_uses > _MOST_VIEW_USES:
+            raise QueryError(f"the query reads views more than {_MOST_VIEW_USES:,} times")
+        return found.text
+
+    def function(self, name: str) -> object | None:
+        return self._functions.get(name)
+
+    @cached_property
+    def _keys_needed(self) -> dict[str, int] | None:
+        views = self._store.catalog.names(views=True)
+
+        def texts(name: str) -> list[str]:
+            found = (self._find(view) for view in views if fold_case(view) == fold_case(name))
+            return [view.text for view in found if isinstance(view, View)]
+
+        return keys_needed(self._statement, views_used(self._statement, texts))
+
+    def file(self, pattern: str) -> TableVersion:
+        if pattern not in self._files:
+            self.has_read_files = True
+            inputs = find_inputs(pattern)
+            # A stream cannot be read a second time, as stopping early may need.
+            limit = None
+            if not self._view_uses and all(source.size is not None for source in inputs):
+                limit = documents_needed(self._statement)
+            limit = limit and limit * self._read_ahead
+            options = JsonOptions(named=self._keys_needed, limit=limit)
+            store = temporary_store(self._store.cache.limit)
+            try:
+                with import_hints():
+                    summary = import_json(Target(store, self._workers, pattern), inputs, options)
+                table = store.table(pattern)
+            finally:
+                store.close()
+            assert table is not None
+            self._files[pattern] = table
+            self._stopped_early = summary.documents == limit
+        return self._files[pattern]
