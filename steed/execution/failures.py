@@ -45,7 +45,7 @@ class Failures:
         """Raise the first error among rows that have survived."""
         if values.kinds & k.FAILURES and (label := values.first_failure()):
             error = self._errors[label]
-            raise DataError(error.message, error.hint)
+            raise DataError(error.message, error.hint) from error.__cause__
         return values
 
 
@@ -115,6 +115,8 @@ def _example(values: Vector, row: int) -> str:
 
 def failure_of(call: Call, cause: int, first: Vector, row: int) -> DataError:
     """Why a call's kernel failed `row`; `first` is its first operand."""
+    if explain := FUNCTIONS[call.name].explain:
+        return explain(*call.options, cause)
     text = show(call)
     subject = next((arg for arg in call.args if not isinstance(arg, Literal)), call.args[0])
     path = show(subject)

@@ -74,6 +74,7 @@ class Statement:
     text: str
     tree: exp.Expr
     explain: bool
+    analyze: bool = False  # EXPLAIN ANALYZE.
     inexact_names: list[str] = field(default_factory=list)  # Matched only in another case.
 
     def error(self, node: exp.Expr | None, message: str, hint: str = "") -> QueryError:
@@ -129,9 +130,10 @@ def parse(text: str) -> Statement:
     try:
         tokens = adjust(_DIALECT.tokenize(text), text)
         explain = bool(tokens) and text[tokens[0].start : tokens[0].end + 1].upper() == "EXPLAIN"
-        if explain and len(tokens) > 1 and tokens[1].text.upper() == "ANALYZE":
-            raise QueryError("EXPLAIN ANALYZE is not supported")
-        trees = [tree for tree in _DIALECT.parser().parse(tokens[explain:], text) if tree]
+        analyze = explain and len(tokens) > 1 and tokens[1].token_type is TokenType.ANALYZE
+        trees = [
+            tree for tree in _DIALECT.parser().parse(tokens[explain + analyze :], text) if tree
+        ]
     except TokenError as error:
         raise QueryError("syntax error: a quote or a comment is not closed") from error
     except ParseError as error:
@@ -139,7 +141,7 @@ def parse(text: str) -> Statement:
     trees = [tree for tree in trees if not isinstance(tree, exp.Semicolon)]
     if len(trees) != 1:
         raise QueryError(f"expected one statement, and found {len(trees)}")
-    return Statement(text, trees[0], explain)
+    return Statement(text, trees[0], explain, analyze)
 
 
 def _syntax_error(text: str, error: ParseError) -> QueryError:

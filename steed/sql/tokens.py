@@ -74,7 +74,7 @@ def _is_key(before: Token, word: Token, after: Token) -> bool:
         after.token_type is T.DOT and word.end + 1 == after.start
     ):
         return True
-    if word.token_type is T.ARRAY and after.token_type is T.L_BRACKET:
+    if (word.token_type, after.token_type) in ((T.ARRAY, T.L_BRACKET), (T.INSERT, T.INTO)):
         return False
     return (
         (word.token_type in _TYPES or word.token_type in _VERBS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from steed.model.errors import DataError
 from steed.model.shapes import Shape
 from steed_ext import kinds as k
 from steed_ext.vector import Vector
@@ -33,6 +34,8 @@ class Function:
     prepare: Callable[..., Kernel] | None = None  # Makes the kernel, once, from the options.
     # What a failed row met, by cause, and a hint. The message adds the row's first operand.
     failures: dict[int, tuple[str, str]] | None = None
+    # Or the whole error, from the options and the cause; on the thread that just ran the kernel.
+    explain: Callable[..., DataError] | None = None
 
     def kernel_for(self, options: Sequence[Any]) -> Kernel:
         if self.prepare:
