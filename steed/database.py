@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
@@ -30,6 +30,7 @@ from steed.table import Table
 
 if TYPE_CHECKING:
     from steed.changes import TargetFor
+    from steed.model.user_function import UserFunction
     from steed.queries import Queries
     from steed.result import Result
     from steed.sql.literals import Parameters
@@ -73,7 +74,7 @@ class Database:
         self._workers = workers
         self._read_only = read_only
         self._queries: Queries | None = None
-        self._functions: dict[str, object] = {}
+        self._functions: dict[str, UserFunction] = {}
 
     def __enter__(self) -> Database:
         return self
@@ -94,6 +95,9 @@ class Database:
     def _store(self) -> Store:
         if self._open_store is None:
             raise UsageError("the database is closed")
+        # It would wait for the threads that are waiting for it.
+        if any(function.here.is_running for function in self._functions.values()):
+            raise UsageError("a function cannot use the database that is calling it")
         return self._open_store
 
     def _check_writable(self) -> None:
@@ -245,14 +249,54 @@ class Database:
 
     def sql(self, query: str, parameters: Parameters | None = None) -> Result:
         """Run a statement. `?` and `$1` take their values from a list, and `$name` from a dict."""
+        queries = self._current_queries()
+        with user_errors():
+            return queries.run(query, parameters, self._changing)
+
+    def _current_queries(self) -> Queries:
         store = self._store
         queries = self._queries
-        if queries is None:
+        if queries is None or queries.functions is not self._functions:
             from steed.queries import Queries  # sqlglot is slow to import.
 
             queries = self._queries = Queries(store, self._workers, self._functions)
-        with user_errors():
-            return queries.run(query, parameters, self._changing)
+        return queries
+
+    def create_function(
+        self,
+        name: str,
+        fn: Callable[..., Any],
+        *,
+        returns: str | type | None = None,
+        vectorized: bool = False,
+        deterministic: bool = False,
+        takes_nulls: bool = False,
+    ) -> None:
+        """Let SQL call `fn`, until the database is closed. It replaces one of the same name.
+
+        `fn` takes and gives plain values; or if `vectorized`, Arrow arrays of one length.
+        `returns` is the kind of its results, such as "integer" or str; by default they may be any.
+        A `deterministic` one gives like results for like arguments, so calls may be saved.
+        A NULL argument gives NULL without a call, unless it `takes_nulls`.
+        """
+        from steed.model.user_function import UserFunction
+
+        if not (isinstance(name, str) and name.isidentifier() and name.isascii()):
+            raise UsageError(f"{name!r} cannot be the name of a function")
+        if not callable(fn):
+            raise UsageError(f"expected a function, not {type(fn).__name__}")
+        name = name.lower()
+        if name not in self._functions and self._current_queries().is_taken(name):
+            raise UsageError(f"{name} is built into the SQL", hint="choose another name")
+        function = UserFunction(name, fn, returns, vectorized, deterministic, takes_nulls)
+        # A new mapping, so that no plan which was made with the old one is used again.
+        self._functions = self._functions | {name: function}
+
+    def remove_function(self, name: str) -> None:
+        """Results that are still held keep the function."""
+        if not isinstance(name, str) or name.lower() not in self._functions:
+            raise UsageError(f"create_function has made no function {name!r}")
+        self._functions = {n: f for n, f in self._functions.items() if n != name.lower()}
 
     def tables(self) -> list[str]:
         """The names of the tables, in order."""

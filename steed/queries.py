@@ -42,6 +42,7 @@ class Queries:
         workers: Workers,
         functions: Mapping[str, object],
     ) -> None:
+        self.functions = functions
         self._store = store
         self._workers = workers
         self._readable = partial(Readable, store, workers, functions)
@@ -75,11 +76,19 @@ class Queries:
                 plans[text] = query
         return Result(query.outputs, Execution(query, self._workers))
 
+    def is_taken(self, name: str) -> bool:
+        """Whether a call by this name means something already, in whichever part of the binder."""
+        try:
+            self._readable(parse(f"SELECT {name}(NULL)")).bind(None)
+        except QueryError as error:
+            return error.message != f"there is no function {name}"
+        return True
+
     def _prepare(self, parameters: Parameters | None, statement: Statement) -> Query:
         return optimize(self._readable(statement).bind(parameters))
 
     def _explained(self, statement: Statement, query: Query) -> Result:
-        if getattr(statement, "analyze", False):
+        if statement.analyze:
             raise QueryError("EXPLAIN ANALYZE is not supported")
         return self._result(["plan"], [(line,) for line in explain(query)])
 

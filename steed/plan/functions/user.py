@@ -1,5 +1,35 @@
-"""Calls of the functions that users define."""
+"""Calls of the functions that users define. The function itself is the call's option."""
 
-from steed.plan.functions.function import Function
+from dataclasses import dataclass, field, replace
 
-FUNCTIONS: dict[str, Function] = {}
+from steed.model.shapes import Shape
+from steed.model.user_function import UserFunction
+from steed.plan.functions.function import ANY, Function
+
+
+@dataclass(frozen=True)
+class Use:
+    function: UserFunction
+    shapes: tuple[Shape, ...] = field(compare=False)  # Of the arguments: they give Arrow's types.
+
+    @property
+    def entry(self) -> str:
+        if not self.function.deterministic:
+            return "user function"
+        return "pure user function" if self.function.takes_nulls else "strict pure user function"
+
+
+_PURE = Function(
+    (ANY,),
+    lambda use, *_: use.function.shape,
+    lambda use, *operands: use.function.apply(use.shapes, operands),
+    variadic=True,
+    takes_constants=False,
+    explain=lambda use, cause: use.function.explain(cause),
+)
+
+FUNCTIONS = {
+    "user function": replace(_PURE, volatile=True),
+    "pure user function": _PURE,
+    "strict pure user function": replace(_PURE, per_entry=True),
+}

@@ -1,0 +1,108 @@
+"""Arrow arrays of any type as vectors. Importing this module imports pyarrow."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from steed.model.arrays import from_entries, make_objects
+from steed.model.arrow import MAX_TYPE_DEPTH
+from steed.model.vectors import constant_tag
+from steed_ext import kinds as k
+from steed_ext.arrow_reader import offsets_for, read_bits, read_texts, read_words
+from steed_ext.casts import parse_numbers
+from steed_ext.errors import KindError, LimitError
+from steed_ext.gather import choose
+from steed_ext.nested import make_nested
+from steed_ext.pairing import integer_rows
+from steed_ext.vector import Vector, tag_vector
+
+_LISTS = (
+    pa.ListType,
+    pa.LargeListType,
+    pa.FixedSizeListType,
+    pa.ListViewType,
+    pa.LargeListViewType,
+)
+
+
+def to_vector(values: object) -> Vector:
+    """From an Arrow array, or from what pyarrow can make one of, such as a NumPy array."""
+    try:
+        if isinstance(values, str | bytes | dict | pa.Scalar):
+            raise TypeError(f"expected an array, not {type(values).__name__}")
+        array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
+        if isinstance(array, pa.ChunkedArray):
+            array = array.combine_chunks()
+        array.validate(full=True)  # The kernels trust offsets, and that text is UTF-8.
+        return _read(array, 0)
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        raise KindError(str(error)) from error
+
+
+def _read(array: pa.Array, depth: int) -> Vector:
+    if depth > 2 * MAX_TYPE_DEPTH:
+        raise LimitError(f"an Arrow type is nested more than {2 * MAX_TYPE_DEPTH} levels deep")
+    if array.null_count == len(array):
+        return tag_vector(k.NIL, len(array))
+    if isinstance(array, pa.ExtensionArray):
+        return _read_extension(array, depth)
+    values = _read_values(array, depth)
+    if not array.null_count:
+        return values
+    return choose(_read_values(array.is_valid(), depth), values, constant_tag(k.NIL))
+
+
+def _read_extension(array: pa.Array, depth: int) -> Vector:
+    raise KindError(f"the Arrow type {array.type} is not supported")
+
+
+def _bytes(array: pa.Array, buffer: int) -> memoryview:
+    return memoryview(array.buffers()[buffer] or b"").cast("B")
+
+
+def _words(array: pa.Array, extra: int = 0) -> memoryview:
+    return _bytes(array, 1)[8 * array.offset : 8 * (array.offset + len(array) + extra)].cast("q")
+
+
+def _read_values(array: pa.Array, depth: int) -> Vector:
+    """What a null row gets is of no account."""
+    kind = array.type
+    if types.is_boolean(kind):
+        return read_bits(_bytes(array, 1), array.offset, len(array))
+    if types.is_decimal(kind) or (kind == pa.uint64() and pc.max(array).as_py() >= 2**63):
+        return parse_numbers(_read_values(array.cast(pa.string()), depth))
+    if types.is_integer(kind):
+        return read_words(_words(array.cast(pa.int64())), k.INTEGER)
+    if types.is_floating(kind):
+        return read_words(_words(array.cast(pa.float64())), k.FLOAT)
+    if types.is_timestamp(kind) and kind.unit == "ns":
+        return read_words(_words(array), k.NANOTIME)
+    if types.is_timestamp(kind) or types.is_date(kind):
+        micros = array.cast(pa.timestamp("us", getattr(kind, "tz", None))).cast(pa.int64())
+        return read_words(
+            _words(micros.fill_null(0)), k.DATE if types.is_date(kind) else k.TIMESTAMP
+        )
+    if types.is_duration(kind):
+        return read_words(_words(array.cast(pa.duration("us"))), k.INTERVAL)
+    is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
+    is_bytes = kind in (pa.binary(), pa.large_binary(), pa.binary_view())
+    if is_text or is_bytes or types.is_fixed_size_binary(kind):
+        large = array.cast(pa.large_string() if is_text else pa.large_binary())
+        return read_texts(_words(large, 1), _bytes(large, 2), k.STRING if is_text else k.BYTES)
+    if types.is_dictionary(kind):
+        return _read(array.dictionary, depth + 1).take(integer_rows(_read(array.indices, depth)))
+    if types.is_map(kind):
+        entry = pa.struct([pa.field("key", pa.string(), False), ("value", kind.item_type)])
+        objects = from_entries(_read(array.cast(pa.list_(entry)), depth))
+        if objects.first_failure():
+            raise KindError("a map has the same key twice")
+        return objects
+    if isinstance(kind, _LISTS):
+        lengths = pc.list_value_length(array).cast(pa.int64()).fill_null(0)
+        return make_nested(k.ARRAY, offsets_for(_words(lengths)), _read(array.flatten(), depth + 1))
+    if types.is_struct(kind):
+        names = [member.name for member in kind]
+        if len(set(names)) < len(names):
+            raise KindError("a struct has the same name twice")
+        return make_objects(names, [_read(a, depth + 1) for a in array.flatten()], len(array))
+    raise KindError(f"the Arrow type {kind} is not supported")
