@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from steed.model.kinds import DOMAINS
-from steed.model.shapes import Shape
+from steed.model.shapes import ANYTHING, Shape
 from steed_ext import kinds as k
 from steed_ext.arrow import bitmap, fixed_width, variable_width
 from steed_ext.casts import cast_time
@@ -29,6 +29,8 @@ def _valid(name: str) -> str:
 
 
 def to_array(values: Vector, shape: Shape, depth: int = 0) -> pa.Array:
+    if shape is ANYTHING:  # Only the values can tell.
+        shape = shape.only(values.exact_kinds())
     kinds = shape.kinds
     if not kinds or (shape.is_only_declared and kinds == k.OBJECTS):
         return pa.nulls(values.size)
