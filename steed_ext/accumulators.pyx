@@ -6,14 +6,17 @@ another state can take that in through `merge`, which is called like `update`.
 """
 
 cimport cython
-from libc.math cimport isfinite, isinf
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.math cimport isfinite, isinf, isnan
+from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from steed_ext.gather cimport Cells, Gatherer, copy_cell
-from steed_ext.intrinsics cimport add_overflows, as_double, as_word, int128, unlikely
+from steed_ext.intrinsics cimport (
+    add_overflows, as_double, as_word, int128, trailing_zeros, unlikely,
+)
 from steed_ext.kinds cimport (
-    ABSENT, DECIMAL, FAILURES, FLOAT, INTEGER, NIL, OUT_OF_RANGE, WRONG_KIND, bit_of, is_value,
+    ABSENT, BOOLEANS, DECIMAL, FAILURES, FLOAT, INTEGER, NIL, OUT_OF_RANGE, REFERENCES, WRONG_KIND,
+    bit_of, is_value,
 )
 from steed_ext.memory cimport Buffer, Rows, Text, extend, new_buffer
 from steed_ext.ordering cimport KeyWriter, is_word_number, rank_of, to_double
@@ -37,14 +40,11 @@ cdef int widen(Vector state, Py_ssize_t size, uint8_t tag) except -1:
     return 0
 
 
-cdef void* widen_words(Buffer words, Py_ssize_t size) except NULL:
-    cdef size_t extra = max(8 * size - <Py_ssize_t>words.run.size, 0)
-    memset(extend(&words.run, extra), 0, extra)
-    return words.run.data
-
-
-cdef inline const int32_t* groups_in(Rows groups) noexcept:
-    return <int32_t*>NULL if groups is None else groups.at
+cdef void* widen_cells(Buffer cells, Py_ssize_t size, Py_ssize_t width) except NULL:
+    """Add cells of `width` zero bytes until there are `size`."""
+    cdef size_t extra = max(width * size - <Py_ssize_t>cells.run.size, 0)
+    memset(extend(&cells.run, extra), 0, extra)
+    return cells.run.data
 
 
 @cython.final
@@ -74,7 +74,7 @@ cdef class Count:
                 for i in range(rows):
                     total += tags[i] > NIL
                 counts[0] += total
-            elif size <= FEW_GROUPS and not values.constant:
+            elif size <= FEW_GROUPS and not (every_row or values.constant):
                 memset(lanes, 0, 4 * lane_count)
                 for i in range(rows):
                     lanes[group[i] * <int>LANES + (i & (LANES - 1))] += tags[i] > NIL
@@ -107,13 +107,36 @@ cdef class Count:
         return self.counts
 
 
+# A sum of floats, and what rounding has taken from it. Together they are all but exact, so the
+# order of the rows hardly ever shows in the result.
+cdef struct Total:
+    double rounded
+    double lost
+
+cdef struct Lane:
+    int64_t sum
+    int64_t is_used
+
+
+cdef inline void add_float(Total* total, double value) noexcept nogil:
+    cdef double before = total.rounded
+    cdef double after = before + value
+    cdef double taken = after - before
+    total.rounded = after
+    total.lost += (before - (after - taken)) + (value - taken)
+
+
+cdef inline Py_ssize_t lane_of(const int32_t* group, Py_ssize_t row) noexcept nogil:
+    return (group[row] * <Py_ssize_t>LANES if group else 0) + (row & (LANES - 1))
+
+
 @cython.final
 cdef class Sum:
     """Adds integers exactly, and floats apart from them. It passes over decimals."""
 
     cdef Vector sums  # Each tag is the widest kind met; each word, the integers' low 64 bits.
     cdef Buffer carries  # Multiples of 2^64, once any sum has overflowed.
-    cdef Buffer floats  # Once any float has been met.
+    cdef Buffer floats  # Totals, once any float has been met.
 
     def __cinit__(self):
         self.sums = new_vector(0, 1 << NIL | 1 << INTEGER)
@@ -122,69 +145,169 @@ cdef class Sum:
 
     def update(self, Rows groups, Py_ssize_t size, Vector values not None, Py_ssize_t rows):
         widen(self.sums, size, NIL)
-        cdef int64_t* sums = self.sums.words
-        cdef uint8_t* kinds = self.sums.tags
         cdef const int32_t* group = groups_in(groups)
+        cdef bint in_lanes = size <= FEW_GROUPS and rows > size * <Py_ssize_t>LANES
+        if values.kinds & 1 << FLOAT:
+            widen_cells(self.floats, size, sizeof(Total))
+        with nogil:
+            if values.kinds & 1 << INTEGER and not (
+                in_lanes and self.integers_in_lanes(group, values, rows)
+            ):
+                self.add_integers(group, values, rows)
+            if values.kinds & 1 << FLOAT and not (
+                in_lanes and self.floats_in_lanes(group, values, rows)
+            ):
+                self.add_floats(group, values, rows)
+
+    cdef bint integers_in_lanes(
+        self, const int32_t* group, Vector values, Py_ssize_t rows
+    ) except -1 nogil:
+        """Returns false, having added nothing, if a lane overflows."""
+        cdef Lane[FEW_GROUPS * LANES] lanes
+        cdef Lane* lane
         cdef const uint8_t* tags = values.tags
         cdef const int64_t* words = values.words
-        cdef double* floats
-        cdef double before, value
-        cdef Py_ssize_t i, g
-        cdef int64_t word, total
-        cdef uint8_t is_integer, is_float
-        if values.kinds & 1 << INTEGER:
-            with nogil:
-                for i in range(rows):
-                    g = group[i] if group else 0
-                    is_integer = tags[i] == INTEGER
-                    word = words[i] & -<int64_t>is_integer
-                    if unlikely(add_overflows(sums[g], word, &total)):
-                        self.carry(g, size, 1 if word > 0 else -1)
-                    sums[g] = total
-                    if size > FEW_GROUPS:
-                        kinds[g] = max(kinds[g], <uint8_t>(is_integer * INTEGER))
-                    elif unlikely(kinds[g] < is_integer * INTEGER):
-                        kinds[g] = INTEGER
-        if values.kinds & 1 << FLOAT:
-            floats = <double*>widen_words(self.floats, size)
-            with nogil:
-                for i in range(rows):
-                    g = group[i] if group else 0
-                    is_float = tags[i] == FLOAT
-                    before = floats[g]
-                    value = as_double(words[i] & -<int64_t>is_float)
-                    floats[g] = before + value
-                    if unlikely(kinds[g] < is_float * FLOAT) or size > FEW_GROUPS:
-                        kinds[g] = max(kinds[g], <uint8_t>(is_float * FLOAT))
-                    if unlikely(isinf(before + value)) and isfinite(before) and isfinite(value):
-                        kinds[g] = OUT_OF_RANGE
+        cdef Py_ssize_t i, g, count = self.sums.size * <Py_ssize_t>LANES
+        cdef int64_t mask, total
+        memset(lanes, 0, count * sizeof(Lane))
+        for i in range(rows):
+            lane = &lanes[lane_of(group, i)]
+            mask = -<int64_t>(tags[i] == INTEGER)
+            if unlikely(add_overflows(lane.sum, words[i] & mask, &total)):
+                return False
+            lane.sum = total
+            lane.is_used |= mask
+        for i in range(count):
+            if lanes[i].is_used:
+                g = i // <int>LANES
+                self.add_integer(self.sums.words, g, lanes[i].sum)
+                self.sums.tags[g] = max(self.sums.tags[g], <uint8_t>INTEGER)
+        return True
 
-    cdef int carry(self, Py_ssize_t group, Py_ssize_t size, int sign) except -1 nogil:
-        if self.carries.run.size < <size_t>(8 * size):
+    cdef int add_integers(
+        self, const int32_t* group, Vector values, Py_ssize_t rows
+    ) except -1 nogil:
+        cdef const uint8_t* tags = values.tags
+        cdef const int64_t* words = values.words
+        cdef int64_t* sums = self.sums.words
+        cdef uint8_t* kinds = self.sums.tags
+        cdef Py_ssize_t i, g
+        cdef uint8_t is_integer
+        for i in range(rows):
+            g = group[i] if group else 0
+            is_integer = tags[i] == INTEGER
+            self.add_integer(sums, g, words[i] & -<int64_t>is_integer)
+            kinds[g] = max(kinds[g], <uint8_t>(is_integer * INTEGER))
+        return 0
+
+    cdef inline int add_integer(self, int64_t* sums, Py_ssize_t g, int64_t word) except -1 nogil:
+        cdef int64_t total
+        if unlikely(add_overflows(sums[g], word, &total)):
+            self.carry(g, 1 if word > 0 else -1)
+        sums[g] = total
+        return 0
+
+    cdef int carry(self, Py_ssize_t group, int sign) except -1 nogil:
+        if self.carries.run.size < <size_t>(8 * self.sums.size):
             with gil:
-                widen_words(self.carries, size)
+                widen_cells(self.carries, self.sums.size, 8)
         (<int64_t*>self.carries.run.data)[group] += sign
         return 0
+
+    cdef bint floats_in_lanes(
+        self, const int32_t* group, Vector values, Py_ssize_t rows
+    ) noexcept nogil:
+        """Returns false, having added nothing, if a lane does not stay finite."""
+        cdef Total[FEW_GROUPS * LANES] lanes
+        cdef const uint8_t* tags = values.tags
+        cdef const int64_t* words = values.words
+        cdef Py_ssize_t i, count = self.sums.size * <Py_ssize_t>LANES
+        cdef int64_t word, mask
+        for i in range(count):
+            lanes[i] = Total(-0.0, 0.0)  # Adding anything but -0.0 marks the lane as used.
+        if values.kinds == 1 << FLOAT:
+            for i in range(rows):
+                add_float(&lanes[lane_of(group, i)], as_double(words[i]) + 0.0)
+        else:
+            for i in range(rows):
+                mask = -<int64_t>(tags[i] == FLOAT)
+                word = words[i] if words[i] != INT64_MIN else 0
+                add_float(&lanes[lane_of(group, i)], as_double(word & mask | INT64_MIN & ~mask))
+        for i in range(count):
+            if isnan(lanes[i].lost):
+                return False
+        for i in range(count):
+            if as_word(lanes[i].rounded) != INT64_MIN:
+                self.add_checked(i // <int>LANES, lanes[i].rounded, FLOAT)
+                (<Total*>self.floats.run.data)[i // <int>LANES].lost += lanes[i].lost
+        return True
+
+    cdef void add_floats(self, const int32_t* group, Vector values, Py_ssize_t rows) noexcept nogil:
+        cdef const uint8_t* tags = values.tags
+        cdef const int64_t* words = values.words
+        cdef Py_ssize_t i
+        cdef uint8_t is_float
+        for i in range(rows):
+            is_float = tags[i] == FLOAT
+            self.add_checked(
+                group[i] if group else 0, as_double(words[i] & -<int64_t>is_float), is_float * FLOAT
+            )
+
+    cdef inline void add_checked(self, Py_ssize_t g, double value, uint8_t kind) noexcept nogil:
+        cdef Total* total = <Total*>self.floats.run.data + g
+        cdef double before = total.rounded
+        add_float(total, value)
+        if unlikely(isinf(before + value)) and isfinite(before) and isfinite(value):
+            kind = OUT_OF_RANGE
+        self.sums.tags[g] = max(self.sums.tags[g], kind)
+
+    def remainders(self, Py_ssize_t size):
+        """What `finish`, called after this, rounds off each float; None if there is none."""
+        if not self.floats.run.size:
+            return None
+        widen(self.sums, size, NIL)
+        cdef Vector out = new_vector(size, 1 << NIL | 1 << FLOAT)
+        cdef Py_ssize_t g
+        widen_cells(self.floats, size, sizeof(Total))
+        with nogil:
+            for g in range(size):
+                out.tags[g] = FLOAT if self.sums.tags[g] == FLOAT else NIL
+                out.words[g] = as_word(self.total_of(g).lost)
+        return out
+
+    cdef inline int128 whole_of(self, Py_ssize_t g) noexcept nogil:
+        cdef bint has_carry = <size_t>(8 * g) < self.carries.run.size
+        cdef int128 carry = (<int64_t*>self.carries.run.data)[g] if has_carry else 0
+        return (carry << 64) + self.sums.words[g]
+
+    cdef inline Total total_of(self, Py_ssize_t g) noexcept nogil:
+        """The integers and the floats together, with as little as can be left in `lost`."""
+        cdef Total parts = (<Total*>self.floats.run.data)[g]
+        cdef int128 whole = self.whole_of(g)
+        add_float(&parts, <double><int64_t>whole if whole == <int64_t>whole else <double>whole)
+        cdef Total total = Total(parts.rounded, 0.0)
+        if isfinite(parts.rounded):
+            add_float(&total, parts.lost)
+        return total
 
     def finish(self, Py_ssize_t size):
         cdef Vector out = self.sums
         widen(out, size, NIL)
         if not self.carries.run.size and not self.floats.run.size:
             return out
-        cdef int64_t* carries = <int64_t*>widen_words(self.carries, size)
-        cdef double* floats = <double*>widen_words(self.floats, size)
         cdef Strings decimals = Strings()
         cdef Py_ssize_t g
-        cdef int128 whole
+        if self.floats.run.size:
+            widen_cells(self.floats, size, sizeof(Total))
         out.set_sources((decimals,))
+        out.kinds = 0
         with nogil:
             for g in range(size):
-                whole = (<int128>carries[g] << 64) + out.words[g]
                 if out.tags[g] == FLOAT:
-                    out.words[g] = as_word(floats[g] + <double>whole)
-                elif carries[g] and out.tags[g] == INTEGER:
+                    out.words[g] = as_word(self.total_of(g).rounded)
+                elif out.tags[g] == INTEGER and self.whole_of(g) != out.words[g]:
                     out.tags[g] = DECIMAL
-                    out.words[g] = add_digits(decimals, whole)
+                    out.words[g] = add_digits(decimals, self.whole_of(g))
                 out.kinds |= bit_of(out.tags[g])
         return out
 
@@ -230,11 +353,20 @@ cdef class Extreme:
         cdef Py_ssize_t i, g
         best.kinds |= values.kinds & ~ABSENT
         best.set_sources(inputs.sources)
+        cdef uint32_t kinds = best.kinds & ~ABSENT
+        cdef uint8_t tag = trailing_zeros(kinds | FAILURES)
         with nogil:
-            if not best.kinds & ~(ABSENT | 1 << INTEGER):
+            if not kinds & ~BOOLEANS:
                 for i in range(rows):
                     g = group[i] if group else 0
-                    wins = (tags[i] == INTEGER) & (
+                    # Of the two booleans, the better becomes the higher.
+                    wins = (tags[i] > NIL) & (tags[i] ^ (flip & 1) > best_tags[g] ^ (flip & 1))
+                    if unlikely(wins):
+                        best_tags[g] = tags[i]
+            elif kinds == bit_of(tag) and not kinds & (1 << FLOAT | REFERENCES | FAILURES):
+                for i in range(rows):
+                    g = group[i] if group else 0
+                    wins = (tags[i] == tag) & (
                         (best_tags[g] == NIL) | (words[i] ^ flip > best_words[g] ^ flip)
                     )
                     if size > FEW_GROUPS:  # A row often wins, so a branch would be a coin toss.
@@ -242,7 +374,7 @@ cdef class Extreme:
                         best_tags[g] = max(best_tags[g], tags[i])
                     elif unlikely(wins):
                         best_words[g] = words[i]
-                        best_tags[g] = INTEGER
+                        best_tags[g] = tag
             else:
                 for i in range(rows):
                     g = group[i] if group else 0
@@ -263,3 +395,34 @@ cdef class Extreme:
     def finish(self, Py_ssize_t size):
         widen(self.best, size, NIL)
         return self.best
+
+
+@cython.final
+cdef class Product:
+    """Multiplies integers and floats, as floats."""
+
+    cdef Vector products
+
+    def __cinit__(self):
+        self.products = new_vector(0, 1 << NIL | 1 << FLOAT | FAILURES)
+
+    def update(self, Rows groups, Py_ssize_t size, Vector values not None, Py_ssize_t rows):
+        cdef Vector out = self.products
+        widen(out, size, NIL)
+        cdef const int32_t* group = groups_in(groups)
+        cdef double before, value
+        cdef Py_ssize_t i, g
+        with nogil:
+            for i in range(rows):
+                if is_word_number(values.tags[i]):
+                    g = group[i] if group else 0
+                    before = 1.0 if out.tags[g] == NIL else as_double(out.words[g])
+                    value = to_double(values.tags[i], values.words[i])
+                    out.words[g] = as_word(before * value)
+                    out.tags[g] = max(out.tags[g], <uint8_t>FLOAT)
+                    if unlikely(isinf(before * value)) and isfinite(before) and isfinite(value):
+                        out.tags[g] = OUT_OF_RANGE
+
+    def finish(self, Py_ssize_t size):
+        widen(self.products, size, NIL)
+        return self.products

@@ -12,94 +12,72 @@ import itertools
 import threading
 from collections import deque
 from functools import partial
-from typing import Any
 
 from steed.execution.batch import Batch
 from steed.execution.evaluator import Evaluator, compile_checked, compile_restricted
 from steed.execution.failures import unordered, wrong_kind_in_aggregate
 from steed.execution.pipeline import Pipeline, Run
-from steed.model.aggregates import Accumulator, Distinct, accumulate
 from steed.model.errors import DataError
-from steed.plan.aggregates import AGGREGATES
-from steed.plan.expressions import Aggregation, Expr, show
+from steed.model.numbering import Numbering
+from steed.plan.aggregates import AGGREGATES, new_state
+from steed.plan.aggregates import aggregate_rows as aggregate_rows
+from steed.plan.expressions import Aggregation, Expr, WindowCall, show
 from steed.plan.nodes import Aggregate
 from steed_ext import kinds as k
-from steed_ext.gather import concat
-from steed_ext.hashing import KeyTable
-from steed_ext.logic import retag
-from steed_ext.memory import Rows, row_range
-from steed_ext.vector import Vector
+from steed_ext.memory import row_range
+from steed_ext.selection import count_from
 
 # A thread moves to the shared tables if it has more groups than this, and few rows to a group.
 PARTITIONED_MERGE_GROUPS = 4096
 _SAMPLE_ROWS = 6144
 _MOST_EXPECTED_GROUPS = 1 << 21
 
+# The column of the rows' places in the input; the arguments' columns count down from it.
+_PLACES = -(1 << 22)
+_ROW_BITS = 38  # A place is a morsel's number, over a row's number within it.
+
+Inputs = dict[int, list[int]]  # For each aggregate's column, the columns that its state takes.
+
 
 class Groups:
-    """A hash table, and the aggregates' states. Batches in and out have the plan's columns."""
+    """A table of keys, and the aggregates' states. Partials in and out have the plan's columns."""
 
     def __init__(self, plan: Aggregate) -> None:
-        self.table = KeyTable()
-        self._keys: dict[int, list[Vector]] = {column.id: [] for column, _ in plan.keys}
-        self._states = {column.id: _new_state(a) for column, a in plan.aggregations}
+        self._keys = [column.id for column, _ in plan.keys]
+        self.table = Numbering(len(self._keys))
+        self._states = {
+            column.id: new_state(a.name, a.distinct, a.options, len(a.args))
+            for column, a in plan.aggregations
+        }
 
     @property
     def size(self) -> int:
         return self.table.size if self._keys else 1
 
-    def add(self, batch: Batch, inputs: dict[int, int] | None = None) -> None:
-        """Take rows, if `inputs` names the column of each aggregate's input; else partials."""
+    def add(self, batch: Batch, inputs: Inputs | None = None) -> None:
+        """Take rows, if there are `inputs`; else partials."""
         groups, rows, columns = None, batch.size, batch.columns
         if self._keys:
-            groups, new = self.table.assign([columns[key] for key in self._keys], rows)
-            if new.size:
-                for key, found in self._keys.items():
-                    found.append(columns[key] if new.size == rows else columns[key].take(new))
+            groups = self.table.assign([columns[key] for key in self._keys], rows)
         size = self.size
         for column, state in self._states.items():
             if inputs is None:
-                state.merge(groups, size, columns[column], rows)
+                state.merge(groups, size, columns[column])
             else:
-                state.update(groups, size, columns[inputs[column]], rows)
+                state.update(groups, size, [columns[i] for i in inputs[column]], rows)
 
     def batch(self, final: bool) -> Batch:
         size = self.size
-        # Null and missing are one group, which must not depend on which came first.
-        columns = {key: retag(concat(v), 1 << k.MISSING, k.NIL) for key, v in self._keys.items()}
+        columns = dict(zip(self._keys, self.table.keys(), strict=True))
         for column, state in self._states.items():
-            if isinstance(state, Distinct) and not final:
-                columns[column] = state.partial(size)
-            else:
-                columns[column] = state.finish(size)
+            columns[column] = state.finish(size) if final else state.partial(size)
         return Batch(size, columns)
-
-
-def _new_state(aggregation: Aggregation) -> Accumulator:
-    make = AGGREGATES[aggregation.name].state
-    return Distinct(make) if aggregation.distinct else make()
-
-
-def aggregate_rows(
-    name: str,
-    distinct: bool,
-    options: tuple[Any, ...],
-    groups: Rows,
-    size: int,
-    args: list[Vector],
-) -> Vector:
-    """An aggregate for each of `size` groups, from rows that are in order and of accepted kinds.
-
-    A group that fails has an error that is yet to be labelled.
-    """
-    make = AGGREGATES[name].state
-    return accumulate(Distinct(make) if distinct else make(), groups, size, args[0])
 
 
 class _Partition:
     def __init__(self, plan: Aggregate) -> None:
         self.groups = Groups(plan)
-        self.queue: deque[tuple[Batch, dict[int, int] | None]] = deque()  # For `Groups.add`.
+        self.queue: deque[tuple[Batch, Inputs | None]] = deque()  # For `Groups.add`.
         self.lock = threading.Lock()
 
 
@@ -115,24 +93,37 @@ class _Grouping:
         self.partitions: list[_Partition] = []
         self._lock = threading.Lock()
         self._keys = {column.id: compile_checked(e, run.failures) for column, e in plan.keys}
-        # Aggregates of one value read it once, under the strictest of their demands.
-        readers: dict[Expr, tuple[int, Aggregation]] = {}
+        self._values: dict[int, Evaluator] = {}
+        self.inputs: Inputs = {}
+        readers: dict[
+            tuple[Expr, int], int
+        ] = {}  # Each value is read once for each set it refuses.
         for column, aggregation in plan.aggregations:
-            _, known = readers.setdefault(aggregation.args[0], (column.id, aggregation))
-            if AGGREGATES[known.name].accepts & ~AGGREGATES[aggregation.name].accepts:
-                readers[aggregation.args[0]] = column.id, aggregation
-        self._values = {column: _compile_input(a, run) for column, a in readers.values()}
-        self.inputs = {column.id: readers[a.args[0]][0] for column, a in plan.aggregations}
+            function, name = AGGREGATES[aggregation.name], _written_name(aggregation)
+            inputs = self.inputs[column.id] = []
+            for i, arg in enumerate(aggregation.args):
+                accepts = function.accepts if i < function.operands else k.VALUES
+                read = arg, arg.shape.kinds & ~accepts
+                inputs.append(readers.setdefault(read, _PLACES - 1 - len(readers)))
+                if inputs[-1] not in self._values:
+                    explain = partial(wrong_kind_in_aggregate, name, arg, accepts)
+                    self._values[inputs[-1]] = compile_restricted(
+                        arg, accepts, run.failures, explain
+                    )
+            inputs += [_PLACES] * function.ordered
+        self._needs_places = any(_PLACES in inputs for inputs in self.inputs.values())
 
-    def evaluate(self, batch: Batch) -> Batch:
+    def evaluate(self, batch: Batch, first_place: int) -> Batch:
         self.run.raise_errors(batch)
         check = self.run.failures.check
         columns = {column: check(read(batch)) for column, read in self._values.items()}
         for column, key in self._keys.items():
             columns[column] = key(batch)
+        if self._needs_places:
+            columns[_PLACES] = count_from(first_place, batch.size)
         return Batch(batch.size, columns)
 
-    def share(self, batch: Batch, inputs: dict[int, int] | None) -> None:
+    def share(self, batch: Batch, inputs: Inputs | None) -> None:
         """Queue rows or partials for the shared tables."""
         with self._lock:
             count = self.run.workers.threads
@@ -148,18 +139,19 @@ class _Grouping:
 
     def drain(self, partition: _Partition) -> Groups:
         with partition.lock:
-            if partition.groups.size == 0:
-                self.make_room(partition.groups, len(self.partitions))
+            groups = partition.groups
+            groups.table.rows_ahead = sum(piece.size for piece, _ in partition.queue.copy())
             while partition.queue:
-                partition.groups.add(*partition.queue.popleft())
-        return partition.groups
+                groups.add(*partition.queue.popleft())
+                self.make_room(groups, len(self.partitions))
+        return groups
 
     def finish(self, groups: Groups, final: bool) -> Batch:
         batch = groups.batch(final)
         for column, aggregation in self.plan.aggregations:
             values = batch.columns[column.id]
             if values.kinds & k.FAILURES:
-                self.run.failures.label(values, aggregation, partial(_failure_of, aggregation))
+                self.run.failures.label(values, aggregation, partial(failure_in, aggregation))
                 self.run.failures.check(values)
         return batch
 
@@ -168,12 +160,16 @@ class _Sink:
     def __init__(self, grouping: _Grouping) -> None:
         self._grouping = grouping
         self._number = next(grouping.sink_numbers)
-        self._rows = 0
+        self._rows = self._place = 0
         self.groups: Groups | None = Groups(grouping.plan)  # None once it has moved to the shared.
 
     def consume(self, batch: Batch, morsel: int) -> None:
-        batch = self._grouping.evaluate(batch)
-        if self._rows == 0 and self._grouping.plan.keys and batch.size > 2 * _SAMPLE_ROWS:
+        self._place = max(self._place, morsel << _ROW_BITS)  # A thread's morsels rise.
+        batch = self._grouping.evaluate(batch, self._place)
+        self._place += batch.size
+        is_first = self._rows == 0 and self._grouping.plan.keys
+        if is_first and self.groups is not None and batch.size > 2 * _SAMPLE_ROWS:
+            self.groups.table.rows_ahead = batch.size
             # A first look, before the table is grown for nothing.
             self._add(batch.take(row_range(0, _SAMPLE_ROWS)))
             batch = batch.take(row_range(_SAMPLE_ROWS, batch.size))
@@ -190,7 +186,8 @@ class _Sink:
             return
         groups.add(batch, grouping.inputs)
         self._rows += batch.size
-        if groups.size > PARTITIONED_MERGE_GROUPS and 3 * groups.size > 2 * self._rows:
+        seldom_repeat = groups.size > PARTITIONED_MERGE_GROUPS and 3 * groups.size > 2 * self._rows
+        if seldom_repeat and groups.table.is_hashed:
             if grouping.run.workers.threads > 1 and grouping.morsels > 1:
                 self.groups = None
                 grouping.share(grouping.finish(groups, final=False), None)
@@ -213,15 +210,15 @@ def group(plan: Aggregate, child: Pipeline, run: Run) -> Pipeline:
     return Pipeline.of(run.each(own, finish) if len(own) > 1 else list(map(finish, own)))
 
 
-def _failure_of(aggregation: Aggregation, cause: int, row: int) -> DataError:
+def _written_name(call: Aggregation | WindowCall) -> str:
+    return show(call).partition("(")[0]
+
+
+def failure_in(call: Aggregation | WindowCall, cause: int, row: int) -> DataError:
+    """Why an aggregate failed a group, for `Failures.label`."""
     if cause == k.OUT_OF_RANGE:
-        return DataError(f"{show(aggregation)} overflows")
-    return unordered(show(aggregation).partition("(")[0], [aggregation.args[0]])
-
-
-def _compile_input(aggregation: Aggregation, run: Run) -> Evaluator:
-    accepts = AGGREGATES[aggregation.name].accepts
-    explain = partial(
-        wrong_kind_in_aggregate, show(aggregation).partition("(")[0], aggregation.args[0], accepts
-    )
-    return compile_restricted(aggregation.args[0], accepts, run.failures, explain)
+        return DataError(f"{show(call)} overflows")
+    if cause == k.REPEATED_KEY:
+        message = f"{show(call)} met values of unlike kinds that have the same text"
+        return DataError(message, "use as_number or as_string, or GROUP BY the value")
+    return unordered(_written_name(call), [call.args[AGGREGATES[call.name].compares or 0]])

@@ -1,30 +1,107 @@
-"""Aggregate states. Each can be finished, or give a partial result that another merges."""
+"""Aggregate states that take a fixed room for each group, and those that wrap another."""
 
 import decimal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Protocol
 
+from steed.model.arrays import make_arrays
 from steed.model.numbers import EXACT, calculate
 from steed.model.vectors import coalesce, constant, constant_tag
-from steed_ext import accumulators, arithmetic
+from steed_ext import accumulators, arithmetic, moments
 from steed_ext import kinds as k
-from steed_ext.gather import concat, patch
-from steed_ext.hashing import KeyTable
+from steed_ext.gather import patch
 from steed_ext.logic import retag, select
 from steed_ext.memory import Rows
-from steed_ext.nested import elements, make_nested, owners
+from steed_ext.nested import elements, even_offsets, make_nested, owners
 from steed_ext.objects import from_objects, to_objects
-from steed_ext.pairing import bucket, integer_rows
-from steed_ext.vector import Vector, integer_vector, tag_vector
+from steed_ext.vector import Vector
+
+Columns = Sequence[Vector]
 
 
-class Accumulator(Protocol):
-    """See `steed_ext.accumulators`."""
+class State(Protocol):
+    """One aggregate's progress, for `size` groups so far. `groups` is None if all are group 0.
 
-    def update(self, groups: Rows | None, size: int, values: Vector, rows: int) -> None: ...
-    def merge(self, groups: Rows | None, size: int, values: Vector, rows: int) -> None: ...
+    `update` takes the arguments, which may be constants. A state whose result depends on the order
+    of its rows takes one more column, their *places*: integers that rise in that order.
+    `partial` and `finish` give a row for each group, and end the state's use. Another state can
+    `merge` any of the rows of a partial result, in any order.
+    """
+
+    def update(self, groups: Rows | None, size: int, columns: Columns, rows: int) -> None: ...
+    def merge(self, groups: Rows | None, size: int, partials: Vector) -> None: ...
+    def partial(self, size: int) -> Vector: ...
     def finish(self, size: int) -> Vector: ...
+
+
+def accumulate(state: State, groups: Rows, size: int, columns: Columns) -> Vector:
+    state.update(groups, size, columns, groups.size)
+    return state.finish(size)
+
+
+def unpack(groups: Rows | None, arrays: Vector) -> tuple[Rows | None, Vector]:
+    """The elements of arrays, each with its array's group."""
+    offsets, items = elements(arrays, 0)
+    return None if groups is None else groups.take(owners(offsets)), items
+
+
+def as_floats(values: Vector) -> Vector:
+    """Numbers that each fit in a word. A decimal beyond every float becomes infinite."""
+    if not values.has_tag(k.DECIMAL):
+        return values
+    rows = select(values, 1 << k.DECIMAL)
+    floats = from_objects([float(Decimal(value)) for value in to_objects(values.take(rows))])
+    return patch(values, rows, floats)
+
+
+class Count:
+    def __init__(self) -> None:
+        self._kernel = accumulators.Count()
+        self.partial = self.finish = self._kernel.finish
+
+    def update(self, groups: Rows | None, size: int, columns: Columns, rows: int) -> None:
+        self._kernel.update(groups, size, columns[0], rows)
+
+    def merge(self, groups: Rows | None, size: int, partials: Vector) -> None:
+        self._kernel.merge(groups, size, partials, partials.size)
+
+
+class Running:
+    """A kernel whose partial result is one more input for it."""
+
+    def __init__(self, kernel: accumulators.Extreme | accumulators.Product) -> None:
+        self._kernel = kernel
+        self.partial = self.finish = kernel.finish
+
+    def update(self, groups: Rows | None, size: int, columns: Columns, rows: int) -> None:
+        self._kernel.update(groups, size, columns[0].repeated(rows), rows)
+
+    def merge(self, groups: Rows | None, size: int, partials: Vector) -> None:
+        self.update(groups, size, [partials], partials.size)
+
+
+def extreme(sign: int) -> State:
+    """min if `sign` is -1, max if it is 1."""
+    return Running(accumulators.Extreme(sign))
+
+
+class Moments:
+    """A kernel whose partial result is an array of words."""
+
+    def __init__(self, kernel: moments.Spreads | moments.Spans) -> None:
+        self._kernel = kernel
+        self.finish = kernel.finish
+
+    def update(self, groups: Rows | None, size: int, columns: Columns, rows: int) -> None:
+        self._kernel.update(groups, size, *(as_floats(c.repeated(rows)) for c in columns))
+
+    def partial(self, size: int) -> Vector:
+        words = self._kernel.partial(size)
+        return make_nested(k.ARRAY, even_offsets(size, words.size // max(size, 1)), words)
+
+    def merge(self, groups: Rows | None, size: int, partials: Vector) -> None:
+        self._kernel.merge(groups, size, elements(partials, 0)[1])
 
 
 class ExactSum:
@@ -35,8 +112,8 @@ class ExactSum:
         self._decimals: dict[int, Decimal] = {}
         self._overflowed: set[int] = set()
 
-    def update(self, groups: Rows | None, size: int, values: Vector, rows: int) -> None:
-        values = values.repeated(rows)
+    def update(self, groups: Rows | None, size: int, columns: Columns, rows: int) -> None:
+        values = columns[0].repeated(rows)
         self._words.update(groups, size, values, rows)
         if values.has_tag(k.DECIMAL):
             found = select(values, 1 << k.DECIMAL)
@@ -47,7 +124,15 @@ class ExactSum:
                 except decimal.DecimalException:
                     self._overflowed.add(group)
 
-    merge = update
+    def partial(self, size: int) -> Vector:
+        """The sum; or with floats, an array of it and of what was rounded off it."""
+        remainders, sums = self._words.remainders(size), self.finish(size)
+        return sums if remainders is None else make_arrays([sums, remainders], size)
+
+    def merge(self, groups: Rows | None, size: int, partials: Vector) -> None:
+        if partials.kinds & k.ARRAYS:
+            groups, partials = unpack(groups, partials)
+        self.update(groups, size, [partials], partials.size)
 
     def finish(self, size: int) -> Vector:
         sums = self._words.finish(size)
@@ -66,65 +151,43 @@ class ExactSum:
         return sums
 
 
-class Extreme:
-    """min if `sign` is -1, max if it is 1."""
-
-    def __init__(self, sign: int) -> None:
-        self._state = accumulators.Extreme(sign)
-
-    def update(self, groups: Rows | None, size: int, values: Vector, rows: int) -> None:
-        self._state.update(groups, size, values.repeated(rows), rows)
-
-    merge = update
-
-    def finish(self, size: int) -> Vector:
-        return self._state.finish(size)
+class _Wrapper:
+    def __init__(self, inner: State) -> None:
+        self._inner = inner
+        self.merge, self.partial, self.finish = inner.merge, inner.partial, inner.finish
 
 
-class Distinct:
-    """Collects each group's distinct values, and only then feeds them to another state."""
+class Mapped(_Wrapper):
+    """Feeds a state with the columns that `change` makes of the one argument."""
 
-    def __init__(self, make: Callable[[], Accumulator]) -> None:
-        self._make = make
-        self._seen = KeyTable()
-        self._groups = [tag_vector(k.NIL, 0)]
-        self._values = [tag_vector(k.NIL, 0)]
+    def __init__(self, inner: State, change: Callable[[Vector], Columns]) -> None:
+        super().__init__(inner)
+        self._change = change
 
-    def update(self, groups: Rows | None, size: int, values: Vector, rows: int) -> None:
-        values = values.repeated(rows)
-        ids = constant(0).repeated(rows) if groups is None else integer_vector(groups)
-        _, new = self._seen.assign([values] if groups is None else [ids, values], rows)
-        self._groups.append(ids.take(new))
-        self._values.append(values.take(new))
-
-    def merge(self, groups: Rows | None, size: int, values: Vector, rows: int) -> None:
-        offsets, values = elements(values, 0)
-        self.update(
-            None if groups is None else groups.take(owners(offsets)), size, values, values.size
-        )
-
-    def partial(self, size: int) -> Vector:
-        """An array of values for each group."""
-        offsets, order = bucket(integer_rows(concat(self._groups)), size)
-        return make_nested(k.ARRAY, offsets, concat(self._values).take(order))
-
-    def finish(self, size: int) -> Vector:
-        return accumulate(
-            self._make(), integer_rows(concat(self._groups)), size, concat(self._values)
-        )
+    def update(self, groups: Rows | None, size: int, columns: Columns, rows: int) -> None:
+        self._inner.update(groups, size, self._change(columns[0].repeated(rows)), rows)
 
 
-def accumulate(state: Accumulator, groups: Rows, size: int, values: Vector) -> Vector:
-    state.update(groups, size, values, values.size)
-    return state.finish(size)
+class Filtered(_Wrapper):
+    """Feeds a state with the rows where one column is true, and without that column."""
+
+    def __init__(self, inner: State, test: int) -> None:
+        super().__init__(inner)
+        self._test = test
+
+    def update(self, groups: Rows | None, size: int, columns: Columns, rows: int) -> None:
+        others = [column.repeated(rows) for column in columns]
+        kept = select(others.pop(self._test), 1 << k.TRUE)
+        groups = None if groups is None else groups.take(kept)
+        self._inner.update(groups, size, [column.take(kept) for column in others], kept.size)
 
 
 def accumulate_checked(
-    make: Callable[[], Accumulator], accepts: int, groups: Rows, size: int, values: Vector
+    make: Callable[[], State], accepts: int, groups: Rows, size: int, values: Vector
 ) -> Vector:
     """Like `accumulate`, but a group that holds a kind outside `accepts` fails."""
     wrong = k.VALUES & ~accepts
-    result = accumulate(make(), groups, size, retag(values, wrong, k.NIL))
+    result = accumulate(make(), groups, size, [retag(values, wrong, k.NIL)])
     if not values.kinds & wrong:
         return result
     failed = groups.take(select(values, wrong))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from steed.plan.aggregates import AGGREGATES
 from steed.plan.calls import TRUE, call, condition
 from steed.plan.expressions import (
     Aggregation,
@@ -12,10 +13,16 @@ from steed.plan.expressions import (
     Expr,
     Lambda,
     columns_in,
-    map_children,
+    show,
     verbatim,
 )
-from steed.sql.aggregates import AGGREGATE_NAMES, has_aggregate
+from steed.plan.functions.reductions import Reducer
+from steed.sql.aggregates import (
+    AGGREGATE_NAMES,
+    has_aggregate,
+    map_aggregations,
+    restrict,
+)
 from steed.sql.context import Binder
 from steed.sql.dialect import to_sql
 from steed.sql.paths import parameter
@@ -94,7 +101,8 @@ class _ElementQuery:
         statement.allow_only(source, frozenset(("expressions", "alias")))
         self.node = node
         name = (source.alias_column_names or [source.alias or "unnest"])[0]
-        self.arrays = call("listed", outer.bind(source.expressions[0]), template="{0}")
+        self.source = outer.bind(source.expressions[0])
+        self.arrays = call("listed", self.source, template="{0}")
         self.element = parameter(self.arrays.shape.element, outer.scope.depth, name)
         scope = outer.scope.with_variable(name, self.element)
         self.binder = outer.within(replace(scope, aggregated=self.element))
@@ -117,6 +125,24 @@ class _ElementQuery:
         if self.test != TRUE:
             arrays = call("list_filter", arrays, self.over_elements(self.test))
         return call("list_transform", arrays, self.over_elements(body))
+
+    def reduce(self, part: Aggregation) -> Expr:
+        """The aggregate of the elements that pass the test."""
+        if part.name == "count" and part.args == (TRUE,) and not part.distinct:
+            return call("count passing", self.source, self.over_elements(self.test))
+        function, name = AGGREGATES[part.name], verbatim(show(part).partition("(")[0])
+        args = tuple(
+            call(f"only {function.accepts}", arg, template=name)
+            if i < function.operands and arg.shape.kinds & ~function.accepts
+            else arg
+            for i, arg in enumerate(part.args)
+        )
+        part = replace(part, args=args)
+        part = part if self.test == TRUE else restrict(part, self.test)
+        body = self.over_elements(
+            part.args[0] if len(part.args) == 1 else call("array", *part.args)
+        )
+        return self.shown(call("over unnest", self.source, body, options=(Reducer.of(part),)))
 
     def shown(self, expr: Expr, prefix: str = "") -> Expr:
         text = verbatim(f"{prefix}({to_sql(self.node)})")
@@ -143,16 +169,8 @@ def bind_list(binder: Binder, node: exp.Expr) -> Expr:
 
 def bind_scalar(binder: Binder, node: exp.Expr) -> Expr:
     query = _ElementQuery(binder, node)
-
-    def reduce(expr: Expr) -> Expr:
-        if not isinstance(expr, Aggregation):
-            return map_children(expr, reduce)
-        if expr.distinct:
-            raise query.statement.unsupported(node, "DISTINCT in a subquery over unnest")
-        return call(f"list_{expr.name}", query.values_of(expr.args[0]))
-
     item = query.item()
-    result = reduce(item)
+    result = map_aggregations(item, query.reduce)
     if not has_aggregate(item) or query.element.id in columns_in(result):
         hint = "select an aggregate of the elements, or use list_filter and list_transform"
         raise query.statement.error(node, "the subquery could give more than one row", hint)

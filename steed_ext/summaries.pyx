@@ -1,0 +1,102 @@
+"""Kernels that make one value from a group's rows once all of them are at hand."""
+
+from libc.math cimport ldexp, llround, log
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+
+from steed_ext.intrinsics cimport fold_multiply, leading_zeros
+from steed_ext.kinds cimport INTEGER, NIL, STRING, STRINGS, TRUE
+from steed_ext.memory cimport Buffer, Rows, Text, append, zeroed_buffer
+from steed_ext.text cimport encode_text, text_in
+from steed_ext.vector cimport Strings, Vector, filled_vector, new_vector, read_text
+
+
+cdef enum:
+    REGISTER_BITS = 14  # A HyperLogLog sketch of this size errs by about 0.8%.
+
+
+def join_runs(Rows offsets not None, Vector texts not None, str separator not None):
+    """Each run of strings as one string; null for an empty run."""
+    cdef bytes between = encode_text(separator)
+    cdef Text text, gap = text_in(between)
+    cdef Strings strings = Strings()
+    cdef Vector out = new_vector(offsets.size - 1, STRINGS | 1 << NIL, (strings,))
+    cdef Py_ssize_t i, row
+    with nogil:
+        for i in range(out.size):
+            for row in range(offsets.at[i], offsets.at[i + 1]):
+                if row > offsets.at[i]:
+                    append(&strings.data, gap.data, gap.size)
+                read_text(texts, row, &text)
+                append(&strings.data, text.data, text.size)
+            out.tags[i] = STRING if offsets.at[i] < offsets.at[i + 1] else NIL
+            out.words[i] = strings.add(Text(NULL, 0))
+    return out
+
+
+def count_true(Rows offsets not None, Vector truths not None):
+    """How many of each run are true."""
+    cdef Vector out = filled_vector(offsets.size - 1, INTEGER)
+    cdef Buffer memory = zeroed_buffer(4 * (truths.size + 1))
+    cdef int32_t* before = <int32_t*>memory.run.data
+    cdef Py_ssize_t i
+    cdef int32_t count = 0
+    with nogil:  # By a running count, as a loop over each short run would be mispredicted.
+        for i in range(truths.size):
+            count += truths.tags[i] == TRUE
+            before[i + 1] = count
+        for i in range(out.size):
+            out.words[i] = before[offsets.at[i + 1]] - before[offsets.at[i]]
+    return out
+
+
+def split_hashes(Vector hashes not None):
+    """(registers, ranks) in a sketch. A null has rank 0, which is that of an unused register."""
+    cdef Vector registers = filled_vector(hashes.size, INTEGER)
+    cdef Vector ranks = filled_vector(hashes.size, INTEGER)
+    cdef Py_ssize_t i
+    cdef uint64_t hash
+    cdef uint8_t is_value
+    with nogil:
+        for i in range(hashes.size):
+            is_value = hashes.tags[i] == INTEGER
+            hash = fold_multiply(hashes.words[i], 0xA0761D6478BD642FULL) * is_value
+            registers.words[i] = hash & ((1 << REGISTER_BITS) - 1)
+            ranks.words[i] = (leading_zeros(hash | 1) + 1) * is_value
+    return registers, ranks
+
+
+cdef struct Sketch:
+    double used
+    double weight
+
+
+cdef double weight_of_unused(double share) noexcept nogil:
+    """Ertl's series, which keeps the estimate unbiased while many registers are unused."""
+    cdef double total = share, before = -1, scale = 1
+    while total != before:
+        before = total
+        share *= share
+        total += share * scale
+        scale *= 2
+    return total
+
+
+def estimate_distinct(Rows groups not None, Py_ssize_t size, Vector ranks not None):
+    """Each group's count, from the highest rank in each register that it has used."""
+    cdef Vector out = filled_vector(size, INTEGER)
+    cdef Buffer memory = zeroed_buffer(size * sizeof(Sketch))
+    cdef Sketch* sketches = <Sketch*>memory.run.data
+    cdef double weight, registers = 1 << REGISTER_BITS
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(ranks.size):
+            if ranks.words[i]:
+                sketches[groups.at[i]].used += 1
+                sketches[groups.at[i]].weight += ldexp(1, -ranks.words[i])
+        for i in range(size):
+            out.words[i] = 0
+            if sketches[i].used:
+                weight = registers * weight_of_unused(1 - sketches[i].used / registers)
+                weight += sketches[i].weight
+                out.words[i] = llround(registers * registers / (2 * log(2) * weight))
+    return out
