@@ -11,7 +11,7 @@ TARGET ?= json
 # cython-lint looks for its helper there.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint bench fuzz clean
+.PHONY: build demo test lint docs bench fuzz clean
 
 build: $(VENV)/.test
 	$(BIN)/python setup.py --quiet build_ext --inplace
@@ -50,6 +50,9 @@ lint: $(VENV)/.test
 
 test: build lint
 	$(BIN)/python -m pytest
+
+docs: build
+	$(BIN)/python -m steed.sql.reference docs/functions.md
 
 bench: build $(VENV)/.bench
 	$(BIN)/python -m bench $(ARGS)

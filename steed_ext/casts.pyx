@@ -47,8 +47,11 @@ cdef int tidy_number(Text text, Bytes* out) except -1 nogil:
     return append(out, p, end - p - (p + 1 < end and (end - 1)[0] == c'.'))
 
 
-def parse_numbers(Vector values not None):
-    """The number that each string spells; null for other strings and rows."""
+def parse_numbers(Vector values not None, bint as_written=False):
+    """The number that each string spells; null for other strings and rows.
+
+    `as_written` makes decimals of what would be floats, so that they round by their digits.
+    """
     cdef Strings decimals = Strings()
     cdef Vector out = result_of(values, values, 1 << NIL)
     cdef Buffer scratch = new_buffer(0)
@@ -74,6 +77,8 @@ def parse_numbers(Vector values not None):
                 if not (is_word(name, "nan") or is_word(name, "inf") or is_word(name, "infinity")):
                     continue
                 number = Number(FLOAT, as_word(nearest_double(text)))
+            elif as_written and number.tag == FLOAT:
+                number.tag = DECIMAL
             out.tags[i] = number.tag
             out.words[i] = decimals.add(text) if number.tag == DECIMAL else number.word
             out.kinds |= 1 << number.tag

@@ -5,6 +5,7 @@ from steed_ext.builder cimport Builder
 from steed_ext.interner cimport Interner
 from steed_ext.intrinsics cimport unlikely
 from steed_ext.memory cimport Bytes, Text
+from steed_ext.vector cimport Writer
 
 
 ctypedef const uint8_t* Position
@@ -15,6 +16,7 @@ ctypedef const uint8_t* Position
 @cython.final
 cdef class JsonParser:
     cdef Builder builder
+    cdef Writer writer  # For `send_value`, in place of a builder.
     cdef Position start
     cdef int64_t repeated_keys
     cdef uint64_t objects  # A serial number for each object parsed.
@@ -30,6 +32,8 @@ cdef class JsonParser:
 # Stores the object at `p`; or, given a `wrap` with data, any value under that key.
 cdef Position parse_document(JsonParser parser, Position p, Text wrap) except NULL nogil
 cdef Position check_value(JsonParser parser, Position p) except NULL nogil
+# Sends any value to the writer. If it repeats a key, it is then sent again, as it should be.
+cdef Position send_value(JsonParser parser, Position p) except NULL nogil
 cdef Position read_key(JsonParser parser, Position p) except NULL nogil  # And its colon.
 cdef Position fail(JsonParser parser, Position p, const char* cause) except NULL with gil
 

@@ -18,19 +18,24 @@ from steed_ext.numbers cimport Number, is_digit, scan_number
 from steed_ext.errors import ParseError
 
 
-# The grammar is compiled once for each sink. Under Discard, fields and columns are NULL.
+# The grammar is compiled once for each sink. Except under Store, fields and columns are NULL.
 cdef struct Store:
     char unused
 
 cdef struct Discard:
     char unused
 
+cdef struct Send:
+    char unused
+
 ctypedef fused Sink:
     Store
     Discard
+    Send
 
 cdef Store* STORE = NULL
 cdef Discard* DISCARD = NULL
+cdef Send* SEND = NULL
 
 
 @cython.final
@@ -65,25 +70,43 @@ cdef Position fail_in_string(JsonParser parser, Position p) except NULL with gil
     return fail(parser, p, "unescaped control character in a string")
 
 
-cdef Position parse_document(JsonParser parser, Position p, Text wrap) except NULL nogil:
-    cdef Position end = NULL
+cdef inline int forget_keys(JsonParser parser) except -1 nogil:
     parser.skip = NULL
     parser.superseded.size = 0
     if parser.overflow_keys.size:
         parser.overflow_keys.clear(0)
         parser.overflow_uses.size = 0
-    cdef Position after = parse_root(parser, p, wrap)
-    if likely(parser.superseded.size == 0):
-        return after
+    return 0
 
-    # The last use of a repeated key wins. That is rare, so parse again and skip the others.
+
+cdef int prepare_replay(JsonParser parser) except -1 nogil:
+    """The last use of a repeated key wins. That is rare, so parse again and skip the others."""
+    cdef Position end = NULL
     cdef size_t repeats = parser.superseded.size // sizeof(Position)
     parser.repeated_keys += repeats
     append(&parser.superseded, &end, sizeof(Position))
     parser.skip = <Position*>parser.superseded.data
     sort(parser.skip, parser.skip + repeats)
+    return 0
+
+
+cdef Position parse_document(JsonParser parser, Position p, Text wrap) except NULL nogil:
+    forget_keys(parser)
+    cdef Position after = parse_root(parser, p, wrap)
+    if likely(parser.superseded.size == 0):
+        return after
+    prepare_replay(parser)
     parser.builder.roll_back(parser.builder.root.count - 1)
     return parse_root(parser, p, wrap)
+
+
+cdef Position send_value(JsonParser parser, Position p) except NULL nogil:
+    forget_keys(parser)
+    cdef Position after = parse_value(SEND, parser, p, NULL, 0, 0)
+    if likely(parser.superseded.size == 0):
+        return after
+    prepare_replay(parser)
+    return parse_value(SEND, parser, p, NULL, 0, 0)
 
 
 cdef inline Position parse_root(JsonParser parser, Position p, Text wrap) except NULL nogil:
@@ -113,9 +136,12 @@ cdef inline Position parse_value(
     cdef Number number
     cdef Position end
     if first == c'"':
-        if Sink is Discard:
+        if Sink is not Store:
             parser.key.size = 0
-            return parse_string(parser, p, &parser.key)
+            p = parse_string(parser, p, &parser.key)
+            if Sink is Send:
+                parser.writer.text(STRING, Text(parser.key.data, parser.key.size))
+            return p
         else:
             column = column_of(parser.builder, field, STRING)
             p = parse_string(parser, p, &column.text)
@@ -128,10 +154,14 @@ cdef inline Position parse_value(
     elif memcmp(p, b"null", 4) == 0:
         if Sink is Store:
             add_instance(column_of(parser.builder, field, NIL), slot)
+        elif Sink is Send:
+            parser.writer.scalar(NIL, 0)
         return p + 4
     elif memcmp(p, b"false", 5) == 0 or memcmp(p, b"true", 4) == 0:
         if Sink is Store:
             add_word(column_of(parser.builder, field, FALSE), slot, first == c't')
+        elif Sink is Send:
+            parser.writer.scalar(FALSE + (first == c't'), 0)
         return p + 5 - (first == c't')
     elif first == c'{':
         if Sink is Store:
@@ -149,6 +179,11 @@ cdef inline Position parse_value(
             append(&column.text, p, end - p)
             number.word = column.text.size
         add_word(column, slot, number.word)
+    elif Sink is Send:
+        if number.tag == DECIMAL:
+            parser.writer.text(DECIMAL, Text(p, end - p))
+        else:
+            parser.writer.scalar(number.tag, number.word)
     return end
 
 
@@ -177,6 +212,8 @@ cdef Position parse_array(
 ) except NULL nogil:
     if unlikely(depth > MAX_DEPTH):
         fail_too_deep(parser, p)
+    if Sink is Send:
+        parser.writer.begin(ARRAY)
     p = skip_space(p + 1)
     if p[0] != c']':
         while True:
@@ -193,6 +230,8 @@ cdef Position parse_array(
             fail(parser, p, "expected ',' or ']'")
     if Sink is Store:
         add_word(column, slot, column.elements)
+    elif Sink is Send:
+        parser.writer.end(ARRAY)
     return p + 1
 
 
@@ -254,15 +293,22 @@ cdef Position parse_object(
     if Sink is Store:
         instance = column.count
         previous = column.inner
+        add_instance(column, slot)
+    elif Sink is Send:
+        parser.writer.begin(OBJECT)
+    if Sink is not Discard:
         parser.objects += 1
         serial = parser.objects
-        add_instance(column, slot)
     p = skip_space(p + 1)
     if p[0] == c'}':
+        if Sink is Send:
+            parser.writer.end(OBJECT)
         return p + 1
     while True:
         if Sink is Discard:
             p = parse_value(sink, parser, skip_space(read_key(parser, p)), NULL, 0, depth)
+        elif Sink is Send:
+            p = send_member(parser, p, serial, depth)
         else:
             key = p
             field = previous.followers[0]
@@ -297,7 +343,21 @@ cdef Position parse_object(
         fail(parser, p, "expected ',' or '}'")
     if unlikely(entries):
         add_word(column.extra, instance, column.extra.elements)
+    if Sink is Send:
+        parser.writer.end(OBJECT)
     return p + 1
+
+
+cdef Position send_member(
+    JsonParser parser, Position key, uint64_t serial, int depth
+) except NULL nogil:
+    cdef Position p = skip_space(read_key(parser, key))
+    if parser.skip == NULL:
+        note_key(parser, key, serial)
+    elif parser.skip[0] == key:
+        return skip_superseded(parser, p)
+    parser.writer.key(Text(parser.key.data, parser.key.size))
+    return parse_value(SEND, parser, p, NULL, 0, depth)
 
 
 cdef Position parse_overflow(
@@ -306,8 +366,14 @@ cdef Position parse_overflow(
     """Store the key just read, and the value at `p`, as an entry of the overflow node."""
     cdef Text name = Text(parser.key.data, parser.key.size)
     cdef Column* overflow = add_overflow_key(parser.builder, column, name)
+    note_key(parser, key, serial)
+    return parse_value(STORE, parser, p, overflow.inner, overflow.elements - 1, depth)
+
+
+cdef int note_key(JsonParser parser, Position key, uint64_t serial) except -1 nogil:
+    """Catch a repeat of the key just read, which has no field to remember it."""
     cdef int32_t known = parser.overflow_keys.size
-    cdef int32_t id = parser.overflow_keys.intern(serial, name)
+    cdef int32_t id = parser.overflow_keys.intern(serial, Text(parser.key.data, parser.key.size))
     cdef Position* use
     if id == known:
         append(&parser.overflow_uses, &key, sizeof(Position))
@@ -315,7 +381,7 @@ cdef Position parse_overflow(
         use = <Position*>parser.overflow_uses.data + id
         append(&parser.superseded, use, sizeof(Position))
         use[0] = key
-    return parse_value(STORE, parser, p, overflow.inner, overflow.elements - 1, depth)
+    return 0
 
 
 cdef Position skip_unnamed(

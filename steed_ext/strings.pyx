@@ -1,95 +1,33 @@
 """Functions of strings. Positions and lengths count code points."""
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
 
-from steed_ext.json_string cimport hex_digit
+from steed_ext.json_string cimport put_code_point
 from steed_ext.json_writer cimport JsonWriter
 from steed_ext.kinds cimport (
-    BOOLEANS, BYTES, FAILURES, FALSE, INTEGER, INTERVAL, NIL, NOT_CONVERTIBLE, STRING, is_time,
-    is_value, no_value,
+    ARRAY, BYTES, FAILED, FAILURES, INTEGER, INTERVAL, NIL, NOT_CONVERTIBLE, OUT_OF_RANGE, STRING,
+    is_time, is_value, no_value,
 )
-from steed_ext.memory cimport Text, append, append_byte
+from steed_ext.memory cimport Rows, Text, append, extend, reserve
+from steed_ext.rowwise cimport Row, give_integer, give_piece, give_text, give_truth, row_kernel
+from steed_ext.scanning cimport (
+    Place, code_at, end_of, find, has_at, next_character, previous_character, skip_characters,
+)
 from steed_ext.text cimport characters_in
 from steed_ext.times cimport TIME_TEXT_SIZE, format_time
 from steed_ext.vector cimport (
-    Strings, Vector, emit_row, fail_row, read_text, result_of, stride_of,
+    Strings, Vector, emit_row, new_vector, read_text, result_of, stride_of,
 )
 
 
-cdef extern from "<string.h>" nogil:
-    void* memmem(const void* haystack, size_t size, const void* needle, size_t needle_size)
+cpdef enum:
+    MAX_TEXT = 1 << 28  # Bytes in a string that a function has lengthened.
+    MAX_COMPARED = 1 << 30  # Pairs of characters, for an edit distance.
 
-
-cdef inline const uint8_t* next_character(const uint8_t* p, const uint8_t* end) noexcept nogil:
-    p += 1
-    while p < end and p[0] & 0xC0 == 0x80:
-        p += 1
-    return p
-
-
-cdef int matches(Text text, Text pattern, int escape) noexcept nogil:
-    """1 or 0; -1 if the match reaches an escape that ends the pattern."""
-    cdef const uint8_t* t = text.data
-    cdef const uint8_t* p = pattern.data
-    cdef const uint8_t* text_end = t + text.size
-    cdef const uint8_t* pattern_end = p + pattern.size
-    cdef const uint8_t* after_star = NULL  # Only the last % ever needs to give way.
-    cdef const uint8_t* star_end = NULL
-    cdef Py_ssize_t plain
-    cdef bint escaped
-    while True:
-        if p == pattern_end:
-            if t == text_end or p == after_star:
-                return True
-        elif p[0] == c'%' and escape != c'%':
-            p += 1
-            after_star = p
-            star_end = t
-            plain = 0
-            while p + plain < pattern_end and p[plain] not in (c'%', c'_', escape):
-                plain += 1
-            if plain:
-                star_end = t = <const uint8_t*>memmem(t, text_end - t, p, plain)
-                if t == NULL:
-                    return False
-            continue
-        elif t < text_end:
-            escaped = p[0] == escape
-            if escaped and p + 1 == pattern_end:
-                return -1
-            if p[0] == c'_' and not escaped:
-                t = next_character(t, text_end)
-                p += 1
-                continue
-            if p[escaped] == t[0]:
-                t += 1
-                p += 1 + escaped
-                continue
-        if after_star == NULL or star_end == text_end:
-            return False
-        t = next_character(star_end, text_end)
-        p = after_star - 1
-
-
-def like(Vector values not None, Vector patterns not None, int escape=-1):
-    cdef Vector out = result_of(values, patterns, BOOLEANS)
-    cdef Py_ssize_t i, v, p
-    cdef Text text, pattern
-    cdef int found
-    with nogil:
-        for i in range(out.size):
-            v = i * stride_of(values)
-            p = i * stride_of(patterns)
-            if values.tags[v] != STRING or patterns.tags[p] != STRING:
-                out.tags[i] = no_value(values.tags[v], patterns.tags[p])
-                continue
-            read_text(values, v, &text)
-            read_text(patterns, p, &pattern)
-            found = matches(text, pattern, escape)
-            out.tags[i] = FALSE + found
-            if found < 0:
-                fail_row(out, i, NOT_CONVERTIBLE)
-    return out
+cdef enum:
+    LEFT = 1
+    RIGHT = 2
 
 
 cdef int append_plain(
@@ -131,6 +69,40 @@ def join_text(Vector a not None, Vector b not None):
     return out
 
 
+def join_runs(Rows offsets not None, Vector items not None, Vector separators not None):
+    """For each run, the text of its values with a separator between them. Nulls are left out."""
+    cdef Strings strings = Strings()
+    cdef JsonWriter json = JsonWriter()
+    cdef Vector out = new_vector(offsets.size - 1, 1 << STRING, (strings,))
+    cdef Py_ssize_t i, item, at
+    cdef size_t start
+    cdef bint first
+    cdef uint8_t tag
+    with nogil:
+        for i in range(out.size):
+            at = i * stride_of(separators)
+            tag = separators.tags[at]
+            tag = <uint8_t>STRING if is_value(tag) else no_value(tag, NIL)
+            start = strings.data.size
+            first = True
+            for item in range(offsets.at[i], offsets.at[i + 1]):
+                if items.tags[item] >= FAILED:
+                    tag = items.tags[item]
+                elif tag == STRING and is_value(items.tags[item]):
+                    if not first:
+                        append_plain(strings, json, separators, at)
+                    first = False
+                    append_plain(strings, json, items, item)
+                    if strings.data.size - start > MAX_TEXT:
+                        tag = OUT_OF_RANGE
+                        strings.data.size = start
+            out.tags[i] = tag
+            out.words[i] = strings.add(Text(NULL, 0))
+            if tag != STRING:
+                out.kinds |= FAILURES if tag >= FAILED else 1 << NIL
+    return out
+
+
 def count_characters(Vector values not None):
     """The code points in each string; null for other rows."""
     cdef Vector out = result_of(values, values, 1 << INTEGER | 1 << NIL)
@@ -146,72 +118,255 @@ def count_characters(Vector values not None):
     return out
 
 
-cdef Text cut(Text text, int64_t position, int64_t length) noexcept nogil:
-    cdef int64_t size = characters_in(text)
-    cdef const uint8_t* end = text.data + text.size
+cdef inline int64_t bounded(int64_t count) noexcept nogil:
     cdef int64_t limit = <int64_t>1 << 40  # Beyond any string, and safe to add.
-    position = max(min(position, limit), -limit)
-    length = max(min(length, limit), -limit)
-    cdef int64_t start = position - 1 if position >= 0 else size + position
-    cdef int64_t first = max(min(start, start + length), 0)
-    cdef int64_t last = min(max(start, start + length), size)
-    cdef const uint8_t* p = text.data
-    for _ in range(min(first, size)):
+    return max(min(count, limit), -limit)
+
+
+cdef inline int give_characters(Row* row, int64_t first, int64_t last) except -1 nogil:
+    cdef Place end = end_of(row.texts[0])
+    cdef Place start = skip_characters(row.texts[0].data, end, first)
+    return give_text(row, start, skip_characters(start, end, last - max(first, 0)))
+
+
+cdef int substring_step(Row* row) except -1 nogil:
+    """From a position counted from 1, or back from -1. A negative length reaches backward."""
+    cdef int64_t start = bounded(row.words[1]), length = bounded(row.words[2])
+    start += -1 if start >= 0 else characters_in(row.texts[0])
+    return give_characters(row, min(start, start + length), max(start, start + length))
+
+
+cdef int left_step(Row* row) except -1 nogil:
+    cdef int64_t count = bounded(row.words[1])
+    return give_characters(row, 0, count if count >= 0 else characters_in(row.texts[0]) + count)
+
+
+cdef int right_step(Row* row) except -1 nogil:
+    cdef int64_t count = bounded(row.words[1])
+    cdef int64_t first = -count if count < 0 else characters_in(row.texts[0]) - count
+    return give_characters(row, first, row.texts[0].size)
+
+
+cdef int size_step(Row* row) except -1 nogil:
+    return give_integer(row, row.texts[0].size)
+
+
+cdef int position_step(Row* row) except -1 nogil:
+    cdef Text text = row.texts[0]
+    cdef Place found = find(text.data, end_of(text), row.texts[1])
+    return give_integer(row, characters_in(Text(text.data, found - text.data)) + 1 if found else 0)
+
+
+cdef int contains_step(Row* row) except -1 nogil:
+    return give_truth(find(row.texts[0].data, end_of(row.texts[0]), row.texts[1]) != NULL)
+
+
+cdef int affix_step(Row* row) except -1 nogil:
+    cdef Py_ssize_t spare = row.texts[0].size - row.texts[1].size
+    cdef Place at = row.texts[0].data + (spare if <size_t>row.option == RIGHT else 0)
+    return give_truth(spare >= 0 and has_at(at, row.texts[1]))
+
+
+cdef inline Place find_character(Text among, Place start, Place end) noexcept nogil:
+    return find(among.data, end_of(among), Text(start, end - start))
+
+
+cdef int trim_step(Row* row) except -1 nogil:
+    cdef Place start = row.texts[0].data, end = end_of(row.texts[0]), p
+    while <size_t>row.option & LEFT and start < end:
+        p = next_character(start, end)
+        if not find_character(row.texts[1], start, p):
+            break
+        start = p
+    while <size_t>row.option & RIGHT and start < end:
+        p = previous_character(end, start)
+        if not find_character(row.texts[1], p, end):
+            break
+        end = p
+    return give_text(row, start, end)
+
+
+cdef int replace_step(Row* row) except -1 nogil:
+    cdef Place p = row.texts[0].data, end = end_of(row.texts[0]), found
+    cdef size_t start = row.out.size
+    while row.texts[1].size:
+        found = find(p, end, row.texts[1])
+        if found == NULL:
+            break
+        give_text(row, p, found)
+        give_text(row, row.texts[2].data, end_of(row.texts[2]))
+        p = found + row.texts[1].size
+        if row.out.size - start > MAX_TEXT:
+            return OUT_OF_RANGE
+    return give_text(row, p, end)
+
+
+cdef int translate_step(Row* row) except -1 nogil:
+    cdef Place p = row.texts[0].data, end = end_of(row.texts[0]), after, found
+    cdef Text old = row.texts[1], new = row.texts[2]
+    while p < end:
+        after = next_character(p, end)
+        found = find_character(old, p, after)
+        if found == NULL:
+            give_text(row, p, after)
+        else:
+            p = skip_characters(
+                new.data, end_of(new), characters_in(Text(old.data, found - old.data))
+            )
+            give_text(row, p, skip_characters(p, end_of(new), 1))
+        p = after
+    return STRING
+
+
+cdef inline Place piece_end(Place p, Place end, Text separator) noexcept nogil:
+    """NULL if the piece at `p` is the last. An empty separator parts all characters."""
+    if separator.size:
+        return find(p, end, separator)
+    p = skip_characters(p, end, 1)
+    return p if p < end else NULL
+
+
+cdef int split_step(Row* row) except -1 nogil:
+    cdef Place p = row.texts[0].data, end = end_of(row.texts[0]), stop
+    while row.texts[0].size or row.texts[1].size:
+        stop = piece_end(p, end, row.texts[1])
+        give_piece(row, p, stop if stop else end)
+        if stop == NULL:
+            break
+        p = stop + row.texts[1].size
+    return ARRAY
+
+
+cdef int split_part_step(Row* row) except -1 nogil:
+    cdef Place p = row.texts[0].data, end = end_of(row.texts[0]), stop = p
+    cdef Text separator = row.texts[1]
+    cdef int64_t wanted = bounded(row.words[2])
+    if wanted < 0:
+        wanted += 1
+        while stop:
+            wanted += 1
+            stop = piece_end(stop, end, separator)
+            stop = stop + separator.size if stop else NULL
+    while wanted > 0:
+        stop = piece_end(p, end, separator)
+        wanted -= 1
+        if wanted == 0:
+            return give_text(row, p, stop if stop else end)
+        if stop == NULL:
+            break
+        p = stop + separator.size
+    return STRING
+
+
+cdef int repeat_text(Row* row, Text text, int64_t count) except -1 nogil:
+    if count <= 0 or text.size == 0:
+        return STRING
+    if count > <int64_t>MAX_TEXT // text.size:
+        return OUT_OF_RANGE
+    cdef Py_ssize_t done = text.size, size = count * text.size
+    cdef uint8_t* out = extend(row.out, size)
+    memcpy(out, text.data, text.size)
+    while done < size:
+        memcpy(out + done, out, min(done, size - done))
+        done *= 2
+    return STRING
+
+
+cdef int repeat_step(Row* row) except -1 nogil:
+    return repeat_text(row, row.texts[0], row.words[1])
+
+
+cdef int pad_step(Row* row) except -1 nogil:
+    cdef Text fill = row.texts[2]
+    cdef int64_t width = bounded(row.words[1]), each = characters_in(fill)
+    cdef int64_t lacking = width - characters_in(row.texts[0])
+    if lacking <= 0:
+        return give_characters(row, 0, width)
+    if each == 0:
+        return NOT_CONVERTIBLE
+    if <size_t>row.option == RIGHT:
+        give_text(row, row.texts[0].data, end_of(row.texts[0]))
+    if repeat_text(row, fill, lacking // each) != STRING:
+        return OUT_OF_RANGE
+    give_text(row, fill.data, skip_characters(fill.data, end_of(fill), lacking % each))
+    if <size_t>row.option == LEFT:
+        give_text(row, row.texts[0].data, end_of(row.texts[0]))
+    return STRING
+
+
+cdef int code_step(Row* row) except -1 nogil:
+    """The second operand is the answer for an empty string."""
+    if row.texts[0].size == 0:
+        return give_integer(row, row.words[1])
+    return give_integer(row, code_at(row.texts[0].data))
+
+
+cdef int character_step(Row* row) except -1 nogil:
+    cdef uint8_t[4] spelled
+    if not 0 <= row.words[0] <= 0x10FFFF or 0xD800 <= row.words[0] < 0xE000:
+        return NOT_CONVERTIBLE
+    return give_text(row, spelled, put_code_point(spelled, row.words[0]))
+
+
+cdef int hamming_step(Row* row) except -1 nogil:
+    cdef Place a = row.texts[0].data, a_end = end_of(row.texts[0])
+    cdef Place b = row.texts[1].data, b_end = end_of(row.texts[1])
+    row.word = 0
+    while a < a_end and b < b_end:
+        row.word += code_at(a) != code_at(b)
+        a = next_character(a, a_end)
+        b = next_character(b, b_end)
+    return INTEGER if a == a_end and b == b_end else NOT_CONVERTIBLE
+
+
+cdef int levenshtein_step(Row* row) except -1 nogil:
+    cdef Place p = row.texts[1].data, end = end_of(row.texts[1])
+    cdef Py_ssize_t j, size = 0
+    cdef int32_t code, diagonal, best
+    if row.texts[0].size * row.texts[1].size > MAX_COMPARED:
+        return OUT_OF_RANGE
+    reserve(row.scratch, 8 * (row.texts[1].size + 1))
+    cdef int32_t* codes = <int32_t*>row.scratch.data
+    cdef int32_t* costs = codes + row.texts[1].size  # To reach each prefix of the second string.
+    costs[0] = 0
+    while p < end:
+        codes[size] = code_at(p)
+        size += 1
+        costs[size] = size
         p = next_character(p, end)
-    text.data = p
-    for _ in range(last - first):
+    p = row.texts[0].data
+    end = end_of(row.texts[0])
+    while p < end:
+        code = code_at(p)
+        diagonal = costs[0]
+        costs[0] += 1
+        for j in range(size):
+            best = min(diagonal + (codes[j] != code), costs[j + 1] + 1, costs[j] + 1)
+            diagonal = costs[j + 1]
+            costs[j + 1] = best
         p = next_character(p, end)
-    return Text(text.data, p - text.data)
+    return give_integer(row, costs[size])
 
 
-def substring(Vector values not None, Vector positions not None, Vector lengths not None):
-    """From a position counted from 1, or back from -1. A negative length reaches backward.
-
-    No operand is a constant.
-    """
-    cdef Strings strings = Strings()
-    cdef Vector out = result_of(values, positions, 1 << STRING | 1 << NIL)
-    cdef Py_ssize_t i
-    cdef Text text
-    out.kinds |= lengths.kinds & FAILURES
-    out.set_sources((strings,))
-    with nogil:
-        for i in range(out.size):
-            if values.tags[i] == STRING and positions.tags[i] == lengths.tags[i] == INTEGER:
-                read_text(values, i, &text)
-                out.tags[i] = STRING
-                out.words[i] = strings.add(cut(text, positions.words[i], lengths.words[i]))
-            else:
-                out.tags[i] = no_value(values.tags[i], max(positions.tags[i], lengths.tags[i]))
-    return out
-
-
-def recode_hex(Vector values not None, uint8_t target):
-    """Bytes or strings as hex digits if `target` is STRING; hex digits as bytes if it is BYTES."""
-    cdef Strings strings = Strings()
-    cdef Vector out = result_of(values, values, 1 << target)
-    cdef const char* digits = "0123456789ABCDEF"
-    cdef Py_ssize_t i, j
-    cdef int byte
-    cdef Text text
-    out.set_sources((strings,))
-    with nogil:
-        for i in range(out.size):
-            if not is_value(values.tags[i]):
-                out.tags[i] = no_value(values.tags[i], NIL)
-                continue
-            read_text(values, i, &text)
-            out.tags[i] = target
-            byte = 0
-            for j in range(text.size):
-                if target == STRING:
-                    append_byte(&strings.data, digits[text.data[j] >> 4])
-                    append_byte(&strings.data, digits[text.data[j] & 15])
-                elif hex_digit(text.data[j]) < 0:
-                    fail_row(out, i, NOT_CONVERTIBLE)
-                else:
-                    byte = (byte << 4 | hex_digit(text.data[j])) & 255
-                    if (text.size - j) & 1:
-                        append_byte(&strings.data, byte)
-            out.words[i] = strings.add(Text(NULL, 0))
-    return out
+substring = row_kernel(substring_step)
+left = row_kernel(left_step)
+right = row_kernel(right_step)
+count_bytes = row_kernel(size_step)
+position = row_kernel(position_step)
+contains = row_kernel(contains_step)
+starts_with = row_kernel(affix_step, <void*>LEFT)
+ends_with = row_kernel(affix_step, <void*>RIGHT)
+trim_left = row_kernel(trim_step, <void*>LEFT)
+trim_right = row_kernel(trim_step, <void*>RIGHT)
+trim = row_kernel(trim_step, <void*><size_t>(LEFT | RIGHT))
+replace = row_kernel(replace_step)
+translate = row_kernel(translate_step)
+split = row_kernel(split_step)
+split_part = row_kernel(split_part_step)
+repeat = row_kernel(repeat_step)
+pad_left = row_kernel(pad_step, <void*>LEFT)
+pad_right = row_kernel(pad_step, <void*>RIGHT)
+first_code = row_kernel(code_step)
+character = row_kernel(character_step)
+hamming = row_kernel(hamming_step)
+levenshtein = row_kernel(levenshtein_step)

@@ -5,13 +5,16 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import steed
 from steed.cli.main import cli
-from steed.plan.functions import ALIASES, FUNCTIONS
+from steed.plan.functions import ALIASES, FUNCTIONS, TOPICS
+from steed.sql.reference import with_tables
+from steed.sql.special_calls import SPECIAL_TOPICS
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,8 +49,11 @@ def test_commands_and_programs_run(page, clone):
         exec(program, {})
 
 
-def test_queries_run():
-    queries = [q for block in blocks(ROOT / "docs/sql.md", "sql") for q in block.splitlines()]
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "sql")], ids=lambda p: p.name
+)
+def test_queries_run(page, clone):
+    queries = [q for block in blocks(page, "sql") for q in block.splitlines()]
     assert queries
     with steed.connect() as db:
         db.import_json("tweets", ROOT / SAMPLE)
@@ -56,11 +62,20 @@ def test_queries_run():
             assert result.to_arrow().num_rows == len(result.fetchall())
 
 
-def test_every_function_is_listed_with_its_description():
-    page = (ROOT / "docs/sql.md").read_text()
-    listed = dict(re.findall(r"^\| `(\w+)`.*?\| (.*) \|$", page.partition("## Functions")[2], re.M))
-    assert listed == {name: function.doc for name, function in FUNCTIONS.items() if function.doc}
+def test_the_page_of_functions_is_current():
+    page = (ROOT / "docs/functions.md").read_text()
+    assert with_tables(page) == page, "run `make docs`"
+    named = [name for name, function in FUNCTIONS.items() if function.doc]
+    assert [name for name in named if f"| `{name}(" not in page] == []
     assert [alias for alias in ALIASES if f"`{alias}`" not in page] == []
+
+
+def test_no_two_functions_share_a_name():
+    entries = [
+        pair for topic in (*TOPICS.values(), *SPECIAL_TOPICS.values()) for pair in topic.items()
+    ]
+    names = Counter(n for name, entry in entries if entry.doc for n in (name, *entry.aliases))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_every_command_and_option_is_documented():

@@ -75,6 +75,10 @@ def _ways_out(expr: Expr, wanted: int) -> str:
 def wrong_kind(operation: str, operand: Expr, accepts: int) -> DataError:
     wanted = join_words(list(map(plural_of, type_names(accepts))), "or")
     hint = "" if isinstance(operand, Literal) else _ways_out(operand, accepts)
+    if accepts & k.NUMBERS == 1 << k.INTEGER:
+        wanted = wanted.replace("numbers", "integers")
+        if operand.shape.kinds & k.NUMBERS & ~accepts:
+            hint = f"write {wrapped(operand, 'CAST({} AS BIGINT)')}"
     return DataError(f"{operation} takes {wanted}, but {_holds(operand)}", hint)
 
 
@@ -144,12 +148,21 @@ def failure_of(call: Call, cause: int, first: Vector, row: int) -> DataError:
         return DataError(f"{text} met the same key twice")
     if call.name == "map_from_entries":
         return DataError(f"{text} met an entry whose key is not a string")
-    if call.name == "like":
+    if call.name in ("like", "ilike"):
         return DataError(f"the pattern in {text} ends with its escape character")
-    if call.name in ("cast", "unhex"):
+    if call.name == "error":
+        return DataError(
+            printable(subject.value) if isinstance(subject, Literal) else f"a row reached {text}"
+        )
+    if call.name == "cast json":
+        hint = "TRY_CAST(text AS JSON) gives NULL instead, and json_valid(text) tests it"
+        return DataError(f"{text} met text that is not JSON, such as {_example(first, row)}", hint)
+    if call.name in ("format", "printf"):
+        return DataError(f"{text} met a value that its place in the format cannot take")
+    if call.name.startswith("cast"):
         return DataError(
             f"{text} met a value that it cannot convert, such as {_example(first, row)}",
-            "TRY_CAST gives NULL instead" if call.name == "cast" else "",
+            "TRY_CAST gives NULL instead",
         )
     if call.name.startswith("list_"):
         element = subject.shape.element

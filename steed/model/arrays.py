@@ -32,14 +32,14 @@ Mapper = Callable[[Vector, Rows], Vector]
 EVERY_KIND = k.VALUES | k.ABSENT | k.FAILURES
 
 
-def _like(original: Vector, tag: int, rebuilt: Vector, otherwise: int = k.MISSING) -> Vector:
+def shaped_like(original: Vector, tag: int, rebuilt: Vector, otherwise: int = k.MISSING) -> Vector:
     """`rebuilt` where `original` has this tag; its errors stay."""
     if original.kinds == 1 << tag:
         return rebuilt
     return choose(has_kind(original, 1 << tag), rebuilt, constant_tag(otherwise))
 
 
-def _keep(offsets: Rows, items: Vector, rows: Rows) -> tuple[Rows, Vector]:
+def keep_members(offsets: Rows, items: Vector, rows: Rows) -> tuple[Rows, Vector]:
     return (
         (offsets, items)
         if rows.size == items.size
@@ -74,17 +74,17 @@ def flat_elements(values: Vector) -> tuple[Rows, Vector]:
         inner, items = elements(items, EVERY_KIND & ~(1 << k.MISSING))
         offsets = inner.take(offsets)
     if items.has_tag(k.MISSING):
-        return _keep(offsets, items, select(items, EVERY_KIND & ~(1 << k.MISSING)))
+        return keep_members(offsets, items, select(items, EVERY_KIND & ~(1 << k.MISSING)))
     return offsets, items
 
 
 def flatten(values: Vector) -> Vector:
-    return _like(values, k.ARRAY, make_nested(k.ARRAY, *flat_elements(values)))
+    return shaped_like(values, k.ARRAY, make_nested(k.ARRAY, *flat_elements(values)))
 
 
 def map_elements(values: Vector, mapper: Mapper) -> Vector:
     offsets, items = elements(values, 0)
-    return _like(values, k.ARRAY, make_nested(k.ARRAY, offsets, mapper(items, offsets)))
+    return shaped_like(values, k.ARRAY, make_nested(k.ARRAY, offsets, mapper(items, offsets)))
 
 
 def transform(values: Vector, mapper: Mapper) -> Vector:
@@ -95,8 +95,8 @@ def keep_elements(values: Vector, test: Mapper) -> Vector:
     offsets, items = elements(values, 0)
     truths = test(items, offsets)
     items = choose(truths, items, items) if truths.kinds & k.FAILURES else items
-    kept = _keep(offsets, items, select(truths, 1 << k.TRUE | k.FAILURES))
-    return _like(values, k.ARRAY, make_nested(k.ARRAY, *kept))
+    kept = keep_members(offsets, items, select(truths, 1 << k.TRUE | k.FAILURES))
+    return shaped_like(values, k.ARRAY, make_nested(k.ARRAY, *kept))
 
 
 def quantify(decisive: int, values: Vector, test: Mapper) -> Vector:
@@ -108,11 +108,11 @@ def quantify(decisive: int, values: Vector, test: Mapper) -> Vector:
 def reduce_elements(values: Vector, reduce: Callable[[Rows, int, Vector], Vector]) -> Vector:
     """One value for each array, from `reduce(groups, number of groups, elements)`."""
     offsets, items = elements(values, 0)
-    return _like(values, k.ARRAY, reduce(owners(offsets), values.size, items), k.NIL)
+    return shaped_like(values, k.ARRAY, reduce(owners(offsets), values.size, items), k.NIL)
 
 
 def slice_arrays(first: int, last: int, values: Vector) -> Vector:
-    return _like(values, k.ARRAY, make_nested(k.ARRAY, *elements(values, 0, first, last)))
+    return shaped_like(values, k.ARRAY, make_nested(k.ARRAY, *elements(values, 0, first, last)))
 
 
 def length(values: Vector) -> Vector:
@@ -127,15 +127,22 @@ def _members(values: Vector) -> tuple[Rows, Rows, Vector, Vector]:
     return runs, *members(detach(keep_kinds(values.take(firsts), k.OBJECTS)))
 
 
-def _list_members(objects: Vector, item: Callable[[Vector, Vector], Vector]) -> Vector:
-    """For each object, an array of `item(keys, values)` in the order of the keys."""
-    runs, offsets, keys, values = _members(objects)
-    by = [(integer_vector(owners(offsets)), False, False), (keys, False, False)]
+def sort_runs(
+    offsets: Rows, keys: Vector, descending: bool = False, nulls_first: bool = False
+) -> Rows:
+    """The members in order, each within its own run."""
+    by = [(integer_vector(owners(offsets)), False, False), (keys, descending, nulls_first)]
     sorter = Sorter(by, keys.size, keys.size)
     for piece in sorter.split(1):
         sorter.finish(piece)
-    arrays = make_nested(k.ARRAY, offsets, item(keys, values).take(sorter.rows()))
-    return _like(objects, k.OBJECT, arrays.take(runs), k.NIL)
+    return sorter.rows()
+
+
+def _list_members(objects: Vector, item: Callable[[Vector, Vector], Vector]) -> Vector:
+    """For each object, an array of `item(keys, values)` in the order of the keys."""
+    runs, offsets, keys, values = _members(objects)
+    arrays = make_nested(k.ARRAY, offsets, item(keys, values).take(sort_runs(offsets, keys)))
+    return shaped_like(objects, k.OBJECT, arrays.take(runs), k.NIL)
 
 
 def keys_of(objects: Vector) -> Vector:
@@ -155,7 +162,29 @@ def from_entries(arrays: Vector) -> Vector:
     is_first = compare(EQUAL, first_uses, integer_vector(row_range(0, keys.size)))
     values = choose(is_first, values, constant_tag(k.REPEATED_KEY))
     values = fail_where(retag(keys, k.STRINGS, k.FALSE, k.TRUE), k.WRONG_KIND, values)
-    return _like(arrays, k.ARRAY, make_nested(k.OBJECT, offsets, values, keys), k.NIL)
+    return shaped_like(arrays, k.ARRAY, make_nested(k.OBJECT, offsets, values, keys), k.NIL)
+
+
+def with_members(names: Sequence[str], replaces: bool, objects: Vector, *added: Vector) -> Vector:
+    """Objects with more members. A key that one has already fails it, unless it `replaces`."""
+    runs, offsets, keys, values = _members(objects)
+    if replaces:
+        table = KeyTable()
+        table.assign([from_objects(names)], len(names))
+        is_kept = compare(EQUAL, integer_vector(table.find([keys], keys.size)), constant(-1))
+        rows = select(is_kept, 1 << k.TRUE)
+        offsets, keys, values = rows_before(rows, offsets), keys.take(rows), values.take(rows)
+
+    def entry(key: Vector, value: Vector) -> Vector:
+        return make_objects(("key", "value"), (key, value), value.size)
+
+    old = make_nested(k.ARRAY, offsets, entry(keys, values)).take(runs)
+    new = [entry(constant(name), value) for name, value in zip(names, added, strict=True)]
+    entries = make_nested(k.ARRAY, *flat_elements(make_arrays([old, *new], objects.size)))
+    result = from_entries(entries)
+    for operand in (objects, *added):
+        result = choose(has_kind(operand, 0), result, result)
+    return result
 
 
 def subscript(values: Vector, keys: Vector) -> Vector:
@@ -169,4 +198,4 @@ def subscript(values: Vector, keys: Vector) -> Vector:
     places = table.find([integer_vector(runs), keep_kinds(keys, k.STRINGS)], values.size)
     is_found = compare(GREATER, integer_vector(places), constant(-1))
     member = choose(is_found, items.take(places), constant_tag(k.MISSING))
-    return choose(has_kind(keys, k.STRINGS), _like(values, k.OBJECT, member), result)
+    return choose(has_kind(keys, k.STRINGS), shaped_like(values, k.OBJECT, member), result)

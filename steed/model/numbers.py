@@ -1,16 +1,25 @@
 """Arithmetic and casts. Decimals are rare, and their exact arithmetic is Python's."""
 
 import decimal
+import math
 from collections.abc import Callable
 from decimal import Decimal
 
-from steed.model.vectors import constant, constant_tag, fail_where, has_kind
-from steed_ext import arithmetic
+from steed.model.vectors import (
+    coalesce,
+    constant,
+    constant_tag,
+    fail_where,
+    has_kind,
+    keep_kinds,
+    strict,
+)
+from steed_ext import arithmetic, rounding
 from steed_ext import kinds as k
 from steed_ext.casts import cast_number, cast_time, parse_booleans, parse_numbers
-from steed_ext.compare import LESS, compare
+from steed_ext.compare import EQUAL, GREATER, LESS, compare
 from steed_ext.gather import choose, patch
-from steed_ext.logic import combine, retag, select
+from steed_ext.logic import combine, negate, retag, select
 from steed_ext.memory import Rows
 from steed_ext.objects import from_objects, to_objects
 from steed_ext.strings import join_text
@@ -69,6 +78,30 @@ def absolute(values: Vector) -> Vector:
     return choose(compare(LESS, values, _ZERO), negative(values), positive)
 
 
+def sign(values: Vector) -> Vector:
+    """Zero for NaN too."""
+    above = combine(k.FALSE, compare(GREATER, values, _ZERO), negate(is_nan(values)))
+    result = choose(compare(LESS, values, _ZERO), constant(-1), choose(above, constant(1), _ZERO))
+    return strict(result, values)
+
+
+def is_nan(values: Vector) -> Vector:
+    return compare(EQUAL, values, constant(math.nan))
+
+
+def is_infinite(values: Vector) -> Vector:
+    ends = (compare(EQUAL, values, constant(end)) for end in (math.inf, -math.inf))
+    return combine(k.TRUE, *ends)
+
+
+def extreme(outcome: int, *choices: Vector) -> Vector:
+    """The greatest or the least, row by row. Nulls are passed over."""
+    best = choices[0]
+    for values in choices[1:]:
+        best = coalesce(choose(compare(outcome, values, best), values, best), values)
+    return best
+
+
 def cast(target: int, bounds: tuple[int, int], lenient: bool, values: Vector) -> Vector:
     """Convert to the kind `target`; an integer must lie within `bounds`. TRY_CAST is lenient."""
     if target == k.STRING:
@@ -82,8 +115,30 @@ def cast(target: int, bounds: tuple[int, int], lenient: bool, values: Vector) ->
             parsed = fail_where(has_kind(parsed, k.ABSENT), k.NOT_CONVERTIBLE, parsed)
             parsed = cast_number(parsed, target, *bounds, False)
             result = choose(has_kind(values, k.STRINGS), parsed, result)
-    if lenient and result.kinds & k.FAILURES:
-        # Only the cast's own failures become null; the operand's stay.
-        result = retag(result, k.FAILURES, k.NIL)
-        return choose(has_kind(values, 0), result, result)
-    return result
+    return forgiving(result, values) if lenient else result
+
+
+def forgiving(result: Vector, values: Vector) -> Vector:
+    """Null where a conversion of `values` has failed. Their own errors stay."""
+    if not result.kinds & k.FAILURES:
+        return result
+    result = retag(result, k.FAILURES, k.NIL)
+    return choose(has_kind(values, 0), result, result)
+
+
+def cast_decimal(precision: int, scale: int, values: Vector) -> Vector:
+    if values.kinds & k.STRINGS:
+        parsed = parse_numbers(values, as_written=True)
+        parsed = fail_where(has_kind(parsed, k.ABSENT), k.NOT_CONVERTIBLE, parsed)
+        values = choose(has_kind(values, k.STRINGS), parsed, values)
+    return rounding.to_decimal(values, constant(precision), constant(scale))
+
+
+def cast_wide_integer(low: int, high: int, values: Vector) -> Vector:
+    """To an integer type that reaches past 64 bits."""
+    if values.kinds & 1 << k.FLOAT:
+        even = rounding.round_half_even(keep_kinds(values, 1 << k.FLOAT), _ZERO)
+        values = coalesce(even, values)
+    result = cast_decimal(len(str(high)), 0, values)
+    outside = compare(LESS, result, constant(low)), compare(GREATER, result, constant(high))
+    return fail_where(combine(k.TRUE, *outside), k.NOT_CONVERTIBLE, result)

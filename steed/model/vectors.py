@@ -1,10 +1,11 @@
 """Operations on vectors of any kind, composed from kernels."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from steed.model.kinds import TYPE_NAMES
 from steed_ext import kinds as k
-from steed_ext.gather import choose, pick
+from steed_ext.gather import choose, pick, sources_in_use
 from steed_ext.logic import combine, retag
 from steed_ext.objects import from_objects
 from steed_ext.vector import Strings, Vector, tag_vector, whole_vector
@@ -59,20 +60,44 @@ def type_of(values: Vector) -> Vector:
     return choose(has_kind(values, 0), result, result) if values.kinds & k.FAILURES else result
 
 
+def strict(result: Vector, *operands: Vector) -> Vector:
+    """`result`, but null where an operand is, and its error where it has one."""
+    for operand in operands:
+        if operand.kinds & k.ABSENT:
+            result = choose(has_kind(operand, k.ABSENT), constant_tag(k.NIL), result)
+    for operand in operands:
+        if operand.kinds & k.FAILURES:
+            result = choose(has_kind(operand, 0), result, result)
+    return result
+
+
+def on_rows(kernel: Callable[..., Vector]) -> Callable[..., Vector]:
+    """Lets a kernel that takes no constants take them. If all are, it runs on one row."""
+
+    def repeating(*operands: Vector) -> Vector:
+        size = next((operand.size for operand in operands if not operand.constant), None)
+        if size is None:
+            return kernel(*(operand.repeated(1) for operand in operands)).as_constant()
+        return kernel(*(operand.repeated(size) for operand in operands))
+
+    return repeating
+
+
 def once_per_entry(kernel: Callable[..., Vector], operands: Sequence[Vector]) -> Vector:
-    """Run a kernel that gives null for null; on a dictionary in place of its rows, if shorter."""
-    values = operands[0]
-    if len(values.sources) == 1 and not values.kinds & ~(k.STRINGS | k.ABSENT):
-        dictionary = values.sources[0]
-        if (
-            isinstance(dictionary, Strings)
-            and dictionary.size < values.size
-            and all(operand.constant for operand in operands[1:])
-        ):
-            entries = whole_vector(dictionary, k.STRING, dictionary.size)
-            results = kernel(entries, *operands[1:]).repeated(dictionary.size)
-            return pick(values, k.STRING, [results], k.NIL)
-    return kernel(*operands)
+    """Run a kernel that gives null for null; on dictionaries in place of their rows, if shorter."""
+    values, *others = operands
+    if values.kinds & ~(k.STRINGS | k.ABSENT) or not all(other.constant for other in others):
+        return kernel(*operands)
+    dictionaries = sources_in_use(values, k.STRING)
+    sizes = [source.size if isinstance(source, Strings) else 0 for source in dictionaries]
+    # A call for each dictionary costs as much as some hundreds of rows.
+    if not any(sizes) or sum(size + 256 for size in sizes if size) - 256 >= values.size:
+        return kernel(*operands)
+    results: list[Any] = [
+        source and kernel(whole_vector(source, k.STRING, size), *others).repeated(size)
+        for source, size in zip(dictionaries, sizes, strict=True)
+    ]
+    return pick(values, k.STRING, results, k.NIL)
 
 
 def from_rows(documents: Vector) -> Vector:

@@ -10,8 +10,11 @@ from steed.model.vectors import constant
 from steed.plan.expressions import Call, Expr, Literal
 from steed.plan.functions import FUNCTIONS
 from steed_ext import kinds as k
+from steed_ext.nested import elements
 from steed_ext.objects import to_objects
 from steed_ext.times import interval_text
+
+_MAX_FOLDED = 1000  # Elements of a computed list. A longer one is cheaper to make again.
 
 
 def literal(value: Any) -> Literal:
@@ -77,6 +80,12 @@ def fold(expr: Expr) -> Expr:
     operands = [constant(arg.value).repeated(1) for arg in expr.args if isinstance(arg, Literal)]
     result = function.kernel_for(expr.options)(*operands)
     if result.first_failure() or result.has_tag(k.MISSING):
+        return expr
+    if (
+        result.kinds & k.ARRAYS
+        and elements(result, 0)[1].size > _MAX_FOLDED
+        and expr.name != "array"
+    ):
         return expr
     value = to_objects(result)[0]
     return Literal(expr.shape, None, "NULL") if value is None else literal(value)

@@ -19,6 +19,13 @@ MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 def compare(statement: Statement, node: exp.Expr, sign: str, a: Expr, b: Expr) -> Expr:
     if isinstance(a, Literal) and not isinstance(b, Literal) and sign in MIRRORED:
         a, b, sign = b, a, MIRRORED[sign]
+    return call(sign, *comparable(statement, node, sign, a, b))
+
+
+def comparable(
+    statement: Statement, node: exp.Expr, sign: str, a: Expr, b: Expr
+) -> tuple[Expr, Expr]:
+    """The two sides, each literal read as the other side needs it."""
     a, b = _beside(statement, node, a, b), _beside(statement, node, b, a)
     if sign not in ("<", "<=", ">", ">="):
         a, b = _enum_value(statement, node, a, b), _enum_value(statement, node, b, a)
@@ -26,7 +33,24 @@ def compare(statement: Statement, node: exp.Expr, sign: str, a: Expr, b: Expr) -
     if sign[0] in "<>" and sign != "<>":
         check_orderable(statement, node, a)
         check_orderable(statement, node, b)
-    return call(sign, a, b)
+    return a, b
+
+
+def compare_rows(
+    statement: Statement, node: exp.Expr, sign: str, a: Sequence[Expr], b: Sequence[Expr]
+) -> Expr:
+    """Member by member. As in a list, NULL equals itself and comes after every value."""
+    if len(a) != len(b) or not a:
+        raise statement.error(node, f"a row of {len(a)} cannot be compared with one of {len(b)}")
+    if sign == "<>":
+        return call("not", compare_rows(statement, node, "=", a, b))
+    pairs = [comparable(statement, node, sign, *pair) for pair in zip(a, b, strict=True)]
+    if sign not in MIRRORED or sign == "=":
+        if any(isinstance(side, Literal) for pair in pairs for side in pair):
+            return connect("and", [call("not distinct", *pair) for pair in pairs])
+        sign = "="  # As one equality, it can be the key of a join.
+    sides = (call("array", *side, template="({all})") for side in zip(*pairs, strict=True))
+    return call(sign, *sides)
 
 
 def is_in(statement: Statement, node: exp.Expr, value: Expr, choices: Sequence[Expr]) -> Expr:

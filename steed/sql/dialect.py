@@ -1,6 +1,7 @@
 """Steed's dialect: DuckDB's, with keywords allowed in paths and no rewriting of calls."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -11,7 +12,7 @@ from sqlglot.parsers.duckdb import DuckDBParser
 from sqlglot.tokenizer_core import TokenType
 
 from steed.model.errors import QueryError, point_at
-from steed.sql.tokens import adjust
+from steed.sql.tokens import adjust, has_method_call, wants_lambda
 
 # sqlglot warns of what it cannot parse; Steed raises an error for the same thing.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
@@ -19,10 +20,7 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 MAX_SQL_CHARACTERS = 1 << 20
 
 
-_DOTS = "read a key with a dot, as in user.name"
 _INSTEAD: dict[type[exp.Expr], str] = {
-    exp.JSONExtract: _DOTS,
-    exp.JSONExtractScalar: _DOTS,
     exp.Describe: "`steed schema DB TABLE` shows a table's paths",
     exp.Summarize: "`steed schema DB TABLE` shows a table's paths",
     exp.Show: "`steed tables DB` lists the tables",
@@ -34,6 +32,23 @@ def _as_plain_call(name: str, node: exp.Func) -> exp.Anonymous:
     """A call that has its own syntax, such as `substring(s FROM 2)`, with positional arguments."""
     args = [node.args[part] for part in node.arg_types if isinstance(node.args.get(part), exp.Expr)]
     return exp.Anonymous(this=name, expressions=args)
+
+
+def _arrow(name: str) -> Callable[..., Any]:
+    return lambda _, value, path: exp.Anonymous(this=name, expressions=[value, path])
+
+
+def _unchain_calls(tree: exp.Expr) -> None:
+    """`x.f(y)` becomes `f(x, y)`."""
+    for dot in reversed(list(tree.find_all(exp.Dot))):
+        if isinstance(method := dot.expression, exp.Anonymous):
+            first = start = dot.this
+            while isinstance(start, exp.Dot):
+                start = start.this
+            method.set("expressions", [first, *method.expressions])
+            if isinstance(start, exp.Identifier):  # Here sqlglot leaves a path's first key bare.
+                start.replace(exp.Column(this=start.copy()))
+            dot.replace(method)
 
 
 class Steed(DuckDB):
@@ -56,6 +71,22 @@ class Steed(DuckDB):
             },
             "SUBSTRING": lambda self: _as_plain_call("substring", self._parse_substring()),
         }
+
+        JSON_OPERATORS: ClassVar = {
+            TokenType.ARROW: _arrow("json_extract"),
+            TokenType.DARROW: _arrow("json_extract_string"),
+        }
+
+        def _parse_lambda(self, alias: bool = False) -> exp.Expr | None:
+            """As an argument, `x -> 'key'` is a path unless the function wants a lambda there."""
+            start, in_brackets = self._index, self._curr.token_type is TokenType.L_PAREN
+            if self._next.token_type is not TokenType.ARROW or wants_lambda(self._tokens, start):
+                found = super()._parse_lambda(alias)
+                is_lambda = in_brackets and isinstance(found, exp.Lambda)
+                if not is_lambda or wants_lambda(self._tokens, start):
+                    return found
+                self._retreat(start)
+            return self._parse_order(self._parse_disjunction())
 
         def _parse_join(self, *args: Any, **options: Any) -> exp.Join | None:
             """A comma is a cross join; a JOIN that lacks its ON is not."""
@@ -141,6 +172,8 @@ def parse(text: str) -> Statement:
     trees = [tree for tree in trees if not isinstance(tree, exp.Semicolon)]
     if len(trees) != 1:
         raise QueryError(f"expected one statement, and found {len(trees)}")
+    if has_method_call(tokens):
+        _unchain_calls(trees[0])
     return Statement(text, trees[0], explain, analyze)
 
 

@@ -7,14 +7,17 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
+from steed.model.texts import glob_as_regex
 from steed.plan.calls import FALSE, NULL, TRUE, call, condition, connect, fold, literal
 from steed.plan.expressions import ELEMENT_OF, Call, Expr, Lambda, Literal, show, verbatim
 from steed.sql import (
     aggregates,
+    casts,
     comparisons,
     element_queries,
     functions,
     literals,
+    special_calls,
     subqueries,
     times,
     user_functions,
@@ -22,7 +25,7 @@ from steed.sql import (
 )
 from steed.sql.context import CallHook, Context
 from steed.sql.dialect import to_sql
-from steed.sql.names import bind_known, bind_outer, bind_unknown, make_object
+from steed.sql.names import bind_known, bind_outer, bind_unknown
 from steed.sql.paths import (
     END,
     Each,
@@ -51,6 +54,23 @@ _ARITHMETIC: dict[type[exp.Expr], str] = {
     exp.IntDiv: "//",
     exp.Mod: "%",
 }
+# Operators that are functions of the registry.
+_OPERATORS: dict[type[exp.Expr], str] = {
+    exp.DPipe: "||",
+    exp.Pow: "pow",
+    exp.BitwiseAnd: "&",
+    exp.BitwiseOr: "|",
+    exp.BitwiseNot: "~",
+    exp.BitwiseLeftShift: "<<",
+    exp.BitwiseRightShift: ">>",
+    exp.Sqrt: "sqrt",
+    exp.Cbrt: "cbrt",
+    exp.StartsWith: "starts_with",
+    exp.RegexpLike: "regexp_matches",
+    exp.RegexpFullMatch: "regexp_full_match",
+    exp.ArrayOverlaps: "list_has_any",
+    exp.ArrayContainsAll: "list_has_all",
+}
 _OPERANDS = frozenset(("this", "expression"))
 
 # The parts of each node that its method reads; one that is not listed has only `_OPERANDS`.
@@ -62,6 +82,10 @@ _UNDERSTOOD: dict[type[exp.Expr], frozenset[str]] = {
     exp.Between: frozenset(("this", "low", "high")),
     exp.In: frozenset(("this", "expressions", "field", "query")),
     exp.Like: _OPERANDS | {"negate"},
+    exp.ILike: _OPERANDS | {"negate"},
+    exp.Trim: _OPERANDS | {"position"},
+    exp.StrPosition: frozenset(("this", "substr")),
+    exp.ParseJSON: frozenset(("this", "is_literal")),
     exp.Is: _OPERANDS | {"negate"},
     exp.DPipe: _OPERANDS | {"safe"},
     exp.Case: frozenset(("this", "ifs", "default")),
@@ -79,6 +103,7 @@ _CALL_HOOKS: tuple[CallHook, ...] = (
     subqueries.bind_call,
     times.bind_call,
     windows.bind_call,
+    special_calls.bind_call,
 )
 
 
@@ -202,9 +227,13 @@ class ExpressionBinder:
         word = other.name.lower() if isinstance(other, exp.Anonymous) else ""
         if word in ("all", "some") and len(other.expressions) == 1:
             return self._quantified(node, sign, other.expressions[0], word == "some")
-        return comparisons.compare(
-            self.statement, node, sign, self.bind(node.this), self.bind(other)
-        )
+        return self._compare(node, sign, node.this, other)
+
+    def _compare(self, node: exp.Expr, sign: str, a: exp.Expr, b: exp.Expr) -> Expr:
+        if isinstance(a, exp.Tuple) and isinstance(b, exp.Tuple):
+            rows = (list(map(self.bind, side.expressions)) for side in (a, b))
+            return comparisons.compare_rows(self.statement, node, sign, *rows)
+        return comparisons.compare(self.statement, node, sign, self.bind(a), self.bind(b))
 
     def _quantified(self, node: exp.Expr, sign: str, among: exp.Expr, is_any: bool) -> Expr:
         is_query = isinstance(among.unnest(), exp.Query | exp.Values)
@@ -232,8 +261,7 @@ class ExpressionBinder:
         )
 
     def _not_distinct(self, node: exp.Expr) -> Expr:
-        sides = self.bind(node.this), self.bind(node.expression)
-        test = comparisons.compare(self.statement, node, "not distinct", *sides)
+        test = self._compare(node, "not distinct", node.this, node.expression)
         return test if isinstance(node, exp.NullSafeEQ) else call("not", test)
 
     def _between(self, node: exp.Between) -> Expr:
@@ -245,6 +273,9 @@ class ExpressionBinder:
     def _in(self, node: exp.In) -> Expr:
         if among := node.args.get("field") or node.args.get("query"):
             return self._quantified(node, "=", among, is_any=True)
+        if isinstance(node.this, exp.Tuple):
+            tests = [self._compare(node, "=", node.this, row) for row in node.expressions]
+            return connect("or", tests)
         choices = [self.bind(choice) for choice in node.expressions]
         return comparisons.is_in(self.statement, node, self.bind(node.this), choices)
 
@@ -254,6 +285,8 @@ class ExpressionBinder:
             kinds, word = k.ABSENT, "NULL"
         elif isinstance(what, exp.Boolean):
             kinds, word = 1 << (k.TRUE if what.this else k.FALSE), str(what.this).upper()
+        elif isinstance(what, exp.Column) and to_sql(what).upper() == "UNKNOWN":
+            kinds, word = k.ABSENT, "UNKNOWN"
         elif isinstance(what, exp.Column) and to_sql(what).upper() == "MISSING":
             kinds, word = 1 << k.MISSING, "MISSING"
             if isinstance(value, Call) and value.name == "or default":
@@ -264,17 +297,34 @@ class ExpressionBinder:
         return call("not", test) if node.args.get("negate") else test
 
     def _like(self, node: exp.Expr, escape: int = -1) -> Expr:
-        test = call("like", self.bind(node.this), self.bind(node.expression), options=(escape,))
+        test = call(node.key, self.bind(node.this), self.bind(node.expression), options=(escape,))
         return call("not", test) if node.args.get("negate") else test
 
     def _escape(self, node: exp.Escape) -> Expr:
-        if not isinstance(node.this, exp.Like):
+        if not isinstance(node.this, exp.Like | exp.ILike):
             raise self.statement.unsupported(node)
         escape = self.bind(node.expression)
         text = escape.value if isinstance(escape, Literal) else None
         if not (isinstance(text, str) and len(text) <= 1 and text.isascii()):
             raise self.statement.error(node.expression, "ESCAPE takes one ASCII character")
         return self._like(node.this, ord(text) if text else -1)
+
+    def _apply(self, node: exp.Expr, name: str, *args: exp.Expr | None) -> Expr:
+        return functions.apply(self.statement, node, name, [self.bind(arg) for arg in args if arg])
+
+    def _operator(self, node: exp.Expr) -> Expr:
+        return self._apply(node, _OPERATORS[type(node)], node.this, node.expression)
+
+    def _glob(self, node: exp.Glob) -> Expr:
+        pattern = self.bind(node.expression)
+        if not (isinstance(pattern, Literal) and isinstance(pattern.value, str)):
+            raise self.statement.error(node, "the pattern of GLOB must be a constant string")
+        args = [self.bind(node.this), literal(glob_as_regex(pattern.value)), literal("s")]
+        return functions.apply(self.statement, node, "regexp_full_match", args)
+
+    def _trim(self, node: exp.Trim) -> Expr:
+        name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(node.text("position"), "trim")
+        return self._apply(node, name, node.this, node.expression)
 
     def _arithmetic(self, node: exp.Expr) -> Expr:
         sign, a, b = _ARITHMETIC[type(node)], self.bind(node.this), self.bind(node.expression)
@@ -305,36 +355,18 @@ class ExpressionBinder:
             self.statement, node, branches, self.bind(default) if default else NULL
         )
 
-    def _cast(self, node: exp.Cast) -> Expr:
-        if (time := times.cast(self, node)) is not None:
-            return time
-        target = literals.CAST_TYPES.get(node.to.this)
-        if target is None or (node.to.expressions and target[0] != k.STRING):
-            raise self.statement.unsupported(node, f"a cast to {to_sql(node.to)}")
-        lenient = isinstance(node, exp.TryCast)
-        name = "VARCHAR" if target[0] == k.STRING else node.to.this.value.removesuffix("NTZ")
-        template = f"{'TRY_CAST' if lenient else 'CAST'}({{0}} AS {name})"
-        value = self.bind(node.this)
-        return fold(call("cast", value, options=(*target, lenient), template=template))
-
     def _call(self, node: exp.Anonymous) -> Expr:
         for hook in _CALL_HOOKS:
             if (bound := hook(self, node)) is not None:
                 return bound
-        return functions.bind_call(self, node, aggregates.AGGREGATE_NAMES)
-
-    def _object(self, node: exp.Struct) -> Expr:
-        members = {}
-        for member in node.expressions:
-            if not isinstance(member, exp.PropertyEQ):
-                raise self.statement.unsupported(node)
-            if member.this.name in members:
-                raise self.statement.error(member, f'the key "{member.this.name}" is repeated')
-            members[member.this.name] = self.bind(member.expression)
-        return fold(make_object(members))
+        return functions.bind_call(
+            self, node, (*aggregates.AGGREGATE_NAMES, *special_calls.SPECIAL_CALLS)
+        )
 
     _METHODS: ClassVar[dict[type[exp.Expr], Callable[[ExpressionBinder, Any], Expr]]] = {
         exp.Literal: _literal,
+        exp.ByteString: lambda self, node: literal(node.this),
+        exp.RawString: lambda self, node: literal(node.this),
         exp.Null: lambda self, node: NULL,
         exp.Boolean: lambda self, node: TRUE if node.this else FALSE,
         exp.Placeholder: lambda self, node: self.context.parameters.get(node.name),
@@ -353,14 +385,23 @@ class ExpressionBinder:
         exp.In: _in,
         exp.Is: _is,
         exp.Like: _like,
+        exp.ILike: _like,
         exp.Escape: _escape,
         **dict.fromkeys(_ARITHMETIC, _arithmetic),
         exp.Neg: _negative,
-        exp.DPipe: lambda self, n: fold(call("||", self.bind(n.this), self.bind(n.expression))),
+        **dict.fromkeys(_OPERATORS, _operator),
+        exp.ArrayContainedBy: lambda self, n: self._apply(n, "list_has_all", n.expression, n.this),
+        exp.RegexpILike: lambda self, n: self._apply(
+            n, "regexp_matches", n.this, n.expression, exp.Literal.string("i")
+        ),
+        exp.Glob: _glob,
+        exp.Trim: _trim,
+        exp.StrPosition: lambda self, n: self._apply(n, "strpos", n.this, n.args["substr"]),
         exp.Case: _case,
-        exp.Cast: _cast,
-        exp.TryCast: _cast,
-        exp.Array: lambda self, node: fold(call("array", *map(self.bind, node.expressions))),
-        exp.Struct: _object,
+        exp.Cast: casts.bind_cast,
+        exp.TryCast: casts.bind_cast,
+        exp.ParseJSON: lambda self, node: casts.read_json(self.bind(node.this)),
+        exp.Array: special_calls.bind_list,
+        exp.Struct: special_calls.bind_object,
         exp.Anonymous: _call,
     }

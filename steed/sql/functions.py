@@ -1,4 +1,4 @@
-"""Binds calls by name: scalar functions and lambdas."""
+"""Binds calls by name: the scalar functions of the registry."""
 
 from __future__ import annotations
 
@@ -6,15 +6,21 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from steed.model.errors import QueryError
 from steed.model.kinds import plural
 from steed.model.paths import closest
-from steed.plan.calls import NULL, call, condition, fold, literal
-from steed.plan.expressions import Expr, Lambda, Literal, show, verbatim
-from steed.plan.functions import ALIASES, FUNCTIONS, TAKES_LAMBDA
-from steed.sql.comparisons import as_alternatives, check_orderable, compare
+from steed.plan.calls import call, condition, fold, literal
+from steed.plan.expressions import ELEMENT_OF, Expr, Literal, show, verbatim
+from steed.plan.functions import ALIASES, FUNCTIONS
+from steed.sql.comparisons import as_alternatives, check_orderable, comparable
 from steed.sql.context import Binder
 from steed.sql.dialect import Statement
+from steed.sql.literals import round_exactly
 from steed.sql.paths import parameter
+from steed_ext import kinds as k
+
+# What comes before the argument of a call that has only one.
+_FIRST_DEFAULTS = {"log": 10, "range": 0, "generate_series": 0}
 
 
 def case(
@@ -28,76 +34,93 @@ def case(
 
 
 def bind_call(binder: Binder, node: exp.Anonymous, others: Sequence[str]) -> Expr:
-    statement, name = binder.statement, node.name.lower()
-    if name == "unnest":
-        if binder.unnest is None:
-            raise statement.error(
-                node,
-                "unnest can stand only in FROM or in the select list, outside any aggregate",
-                "write FROM ..., unnest(array) AS element",
-            )
-        return binder.unnest(node, *arguments(binder, node, 1))
-    if name == "nullif":
-        a, b = arguments(binder, node, 2)
-        return case(statement, node, [(compare(statement, node, "=", a, b), NULL)], a)
-    if name == "if":
-        test, a, b = arguments(binder, node, 3)
-        return case(statement, node, [(test, a)], b)
-
-    shown, name = name, ALIASES.get(name, name)
+    shown = node.name.lower()
+    name = ALIASES.get(shown, shown)
     function = FUNCTIONS.get(name)
     if function is None or not function.doc:
         known = [*(n for n, f in FUNCTIONS.items() if f.doc), *others, *ALIASES]
-        suggestion = closest(name, known, likeness=0.75)
-        hint = f"did you mean {suggestion}?" if suggestion else "docs/sql.md lists the functions"
-        raise statement.error(node, f"there is no function {name}", hint)
-    given = node.expressions
+        near = closest(name, known, likeness=0.75)
+        hint = f"did you mean {near}?" if near else "docs/functions.md lists the functions"
+        raise binder.statement.error(node, f"there is no function {name}", hint)
     count = len(function.accepts) + len(function.fixed)
-    if name in TAKES_LAMBDA:
-        args = _with_lambda(binder, node)
-    elif count - len(function.defaults) <= len(given) < count:
-        args = [*map(binder.bind, given), *map(literal, function.defaults[len(given) - count :])]
-    else:
-        args = arguments(binder, node, max(len(given), count) if function.variadic else count)
+    least = count - len(function.defaults) - (name in _FIRST_DEFAULTS)
+    check_count(binder, node, least, None if function.variadic else count)
+    return apply(binder.statement, node, name, list(map(binder.bind, node.expressions)), shown)
+
+
+def apply(
+    statement: Statement, node: exp.Expr, name: str, args: list[Expr], shown: str = ""
+) -> Expr:
+    """A call of the registry's function `name` on arguments as they are written."""
+    function = FUNCTIONS[name]
+    if function.for_lists and _are_lists(name, args):
+        return apply(statement, node, function.for_lists, args, shown)
+    if name == "round" and (rounded := round_exactly(*args)):
+        return rounded
+    args = _adjusted(statement, node, name, args)
+    written = len(args)
+    if (lacking := len(function.accepts) + len(function.fixed) - len(args)) > 0:
+        args = [*args, *map(literal, function.defaults[-lacking:])]
+
     options: list[object] = []
     slots = []
     for i, arg in enumerate(args):
         if i not in function.fixed:
             slots.append(f"{{{i - len(options)}}}")
         elif isinstance(arg, Literal):
-            options.append(arg.value)
+            options.append(tuple(arg.value) if isinstance(arg.value, list) else arg.value)
             slots.append(verbatim(arg.text))
         else:
-            raise statement.error(given[i], f"argument {i + 1} of {shown} must be a constant")
-    template = f"{shown}({', '.join(slots[: len(given)])})"
+            message = f"argument {i + 1} of {shown or name} must be a constant"
+            raise statement.error(node, message)
+    template = f"{shown or name}({', '.join(slots[:written])})"
     args = [arg for i, arg in enumerate(args) if i not in function.fixed]
-    if name == "coalesce":
-        args = as_alternatives(statement, node, args)
-    if name in ("list_min", "list_max"):
-        check_orderable(statement, node, parameter(args[0].shape.element, 0, show(args[0])))
-    bound = call(name, *args, options=tuple(options), template=template)
+    if function.check:
+        try:
+            function.check(*options, *args)
+        except QueryError as error:
+            raise statement.error(node, error.message, error.hint) from None
+    bound = call(name, *args, options=tuple(options), template=function.template or template)
     return bound if name == "typeof" else fold(bound)
 
 
-def check_count(binder: Binder, node: exp.Anonymous, count: int) -> None:
-    if len(node.expressions) != count:
-        message = f"{node.name.lower()} takes {plural(count, 'argument')}"
-        raise binder.statement.error(node, f"{message}, not {len(node.expressions)}")
+def _are_lists(name: str, args: Sequence[Expr]) -> bool:
+    """Whether one is sure to be a list, and the rest may be."""
+    if name == "contains":  # Only a list can contain what is no string.
+        holder, part = (arg.shape.kinds for arg in args)
+        return holder == k.ARRAYS or (not holder & k.STRINGS and not part & k.STRINGS)
+    kinds = [arg.shape.kinds for arg in args if arg.shape.kinds]
+    return k.ARRAYS in kinds and all(kind & k.ARRAYS for kind in kinds)
+
+
+def _adjusted(statement: Statement, node: exp.Expr, name: str, args: list[Expr]) -> list[Expr]:
+    """The arguments, for the few functions that read or check them in their own way."""
+    if name in _FIRST_DEFAULTS and len(args) == 1:
+        return [literal(_FIRST_DEFAULTS[name]), *args]
+    if name == "regexp_extract" and len(args) == 3 and args[2].shape.kinds == k.STRINGS:
+        return [*args[:2], literal(0), args[2]]
+    if name in ("greatest", "least"):
+        for arg in args:
+            check_orderable(statement, node, arg)
+    if name in ("coalesce", "greatest", "least"):
+        return as_alternatives(statement, node, args)
+    if name in ("list_min", "list_max", "list_sort", "list_reverse_sort"):
+        check_orderable(statement, node, parameter(args[0].shape.element, 0, show(args[0])))
+    if name in ("list_contains", "list_position"):
+        element = parameter(args[0].shape.element, 0, ELEMENT_OF + show(args[0]))
+        return [args[0], comparable(statement, node, "=", element, args[1])[1]]
+    return args
+
+
+def check_count(binder: Binder, node: exp.Anonymous, least: int, most: int | None = 0) -> None:
+    """Exactly `least` arguments, unless there is a `most`; None is no limit."""
+    given = len(node.expressions)
+    if given < least or (most is not None and given > max(least, most)):
+        wanted = plural(max(least, most or 0), "argument")
+        lead = "at least " if most is None else f"{least} to " if most > least else ""
+        raise binder.statement.error(node, f"{node.name.lower()} takes {lead}{wanted}, not {given}")
 
 
 def arguments(binder: Binder, node: exp.Anonymous, count: int) -> list[Expr]:
     check_count(binder, node, count)
     return [binder.bind(arg) for arg in node.expressions]
-
-
-def _with_lambda(binder: Binder, node: exp.Anonymous) -> list[Expr]:
-    check_count(binder, node, 2)
-    arrays, function = binder.bind(node.expressions[0]), node.expressions[1]
-    if not isinstance(function, exp.Lambda) or len(function.expressions) != 1:
-        raise binder.statement.error(node, f"{node.name} needs a lambda such as x -> x > 1")
-    name = function.expressions[0].name
-    variable = parameter(arrays.shape.element, binder.scope.depth, name)
-    body = binder.within(binder.scope.with_variable(name, variable)).bind(function.this)
-    if node.name.lower() == "list_filter":
-        body = condition(body)
-    return [arrays, Lambda(body.shape, variable, body)]

@@ -18,6 +18,7 @@ from steed_ext.objects import from_objects, to_objects
 Parameters: TypeAlias = Sequence[Any] | Mapping[str, Any]
 
 _EXACT_OPERATORS = {"+": EXACT.add, "-": EXACT.subtract, "*": EXACT.multiply}
+_NO_PLACES = literal(0)
 _Type = exp.DataType.Type
 
 
@@ -83,6 +84,17 @@ def fold_exactly(sign: str, a: Expr, b: Expr) -> Literal | None:
         quotient = _exact_literal(result, whole=False)
         return quotient if type(quotient.value) is float else None
     return _exact_literal(result, whole=type(a.value) is type(b.value) is int)
+
+
+def round_exactly(value: Expr, places: Expr = _NO_PLACES) -> Literal | None:
+    """Rounds the digits as they were written, so that 1.005 gives 1.01."""
+    if not (isinstance(value, Literal) and value.exact and type(value.value) is float):
+        return None
+    if not (isinstance(places, Literal) and type(places.value) is int and abs(places.value) < 99):
+        return None
+    context = decimal.Context(prec=500, rounding=decimal.ROUND_HALF_UP)
+    rounded = context.quantize(Decimal(value.text), Decimal(1).scaleb(-places.value))
+    return replace(literal(float(rounded)), exact=True)
 
 
 class ParameterValues:

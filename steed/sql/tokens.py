@@ -9,6 +9,7 @@ _TYPES = DuckDBParser.TYPE_TOKENS - {T.NULL, T.UNION}
 _VERBS = {T.INSERT, T.UPDATE, T.DELETE}
 _BEFORE_A_TYPE = {T.DCOLON, T.ALIAS}
 _AFTER_A_TYPE = {T.STRING, T.L_PAREN, T.NUMBER}
+_LAMBDA_TAKERS = ("transform", "apply", "filter", "reduce")
 _TIME_TYPES = {T.DATE, T.TIMESTAMP, T.TIMESTAMPNTZ}
 _BEFORE_AN_OFFSET = {T.BETWEEN, T.INTERVAL, T.NUMBER, T.DASH, T.PLACEHOLDER, T.PARAMETER, T.L_PAREN}
 
@@ -37,6 +38,22 @@ def adjust(tokens: list[Token], text: str) -> list[Token]:
                 continue  # `ARRAY[1, 2]` is `[1, 2]`.
         adjusted.append(token)
     return adjusted
+
+
+def has_method_call(tokens: list[Token]) -> bool:
+    pairs = zip(tokens, tokens[2:], strict=False)
+    return any(a.token_type is T.DOT and b.token_type is T.L_PAREN for a, b in pairs)
+
+
+def wants_lambda(tokens: list[Token], argument: int) -> bool:
+    """Whether the argument that starts at this token is one that its function takes as a lambda."""
+    depth = 0
+    for i in range(argument - 1, 1, -1):
+        depth += (tokens[i].token_type is T.R_PAREN) - (tokens[i].token_type is T.L_PAREN)
+        if depth < 0:
+            is_first = i == argument - 1 and tokens[i - 2].token_type is not T.DOT
+            return not is_first and tokens[i - 1].text.lower().endswith(_LAMBDA_TAKERS)
+    return False
 
 
 def _at(place: Token, kind: T, text: str) -> Token:

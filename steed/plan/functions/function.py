@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any
 
 from steed.model.errors import DataError
-from steed.model.shapes import Shape
+from steed.model.shapes import BOOLEAN, Shape
 from steed_ext import kinds as k
 from steed_ext.vector import Vector
 
 Kernel = Callable[..., Vector]
 ANY = k.VALUES
+INTEGERS = 1 << k.INTEGER
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,12 @@ class Function:
     doc: str = ""  # Users can call by name just the functions that have one.
     parameters: str = ""  # For the reference page: `text, start[, length]`.
     aliases: tuple[str, ...] = ()
+    for_lists: str = ""  # The function that a call means if its arguments are lists.
     defaults: tuple[Any, ...] = ()  # For the last arguments, if a call leaves them out.
     # Places, in a call as it is written, of constants that become options and not operands.
     # `returns` raises a QueryError if their values will not do.
     fixed: tuple[int, ...] = ()
+    check: Callable[..., object] | None = None  # Of a call: from the options, then the arguments.
     variadic: bool = False  # The last of `accepts` stands for any number of arguments.
     takes_constants: bool = True  # Else constant vectors are first repeated for every row.
     per_entry: bool = False  # Null gives null, so it may run on a dictionary in place of rows.
@@ -48,3 +51,33 @@ class Function:
 
 def always(shape: Shape) -> Callable[..., Shape]:
     return lambda *_: shape
+
+
+def predicate(
+    kernel: Kernel, accepts: tuple[int, ...], template: str = "", **traits: Any
+) -> Function:
+    return Function(accepts, always(BOOLEAN), kernel, template, **traits)
+
+
+def row_by_row(
+    accepts: tuple[int, ...], returns: Callable[..., Shape], kernel: Kernel, **traits: Any
+) -> Function:
+    return Function(accepts, returns, kernel, takes_constants=False, **traits)
+
+
+def named(
+    signature: str,
+    accepts: tuple[int, ...],
+    returns: Callable[..., Shape],
+    kernel: Kernel,
+    doc: str,
+    *aliases: str,
+    **traits: Any,
+) -> dict[str, Function]:
+    """A registry entry that users call by name, from a signature such as `left(text, n)`."""
+    name, parameters = signature.removesuffix(")").split("(")
+    return {
+        name: Function(
+            accepts, returns, kernel, doc=doc, parameters=parameters, aliases=aliases, **traits
+        )
+    }

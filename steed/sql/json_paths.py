@@ -1,0 +1,80 @@
+"""Binds `->`, `->>` and the JSON functions that take a path, as ordinary paths."""
+
+import re
+
+from sqlglot import exp
+
+from steed.plan.calls import NULL, call, literal
+from steed.plan.expressions import Expr, Literal
+from steed.sql.casts import read_json
+from steed.sql.context import Binder
+from steed.sql.functions import case, check_count
+from steed.sql.paths import bind_path
+from steed.sql.scope import Name
+from steed_ext import kinds as k
+
+_STEP = re.compile(r'\."([^"]*)"|\.([^.\["*][^.\[]*)|\[(?:#(?=-))?(-?\d{1,18})\]')
+
+
+def _steps(binder: Binder, node: exp.Expr) -> list[tuple[str | int, ...]]:
+    """For each step, the key or position that it may mean."""
+    path = binder.bind(node)
+    if not (isinstance(path, Literal) and type(path.value) in (str, int)):
+        hint = "brackets take a computed key: json(text)[key]"
+        raise binder.statement.error(node, "a JSON path must be a constant string or integer", hint)
+    text = path.value
+    if isinstance(text, int) or not text.startswith(("$", "/")):
+        return [(text,)]
+    if text[0] == "/":
+        keys = [key.replace("~1", "/").replace("~0", "~") for key in text.split("/")[1:]]
+        return [(key, int(key)) if re.fullmatch("[0-9]{1,18}", key) else (key,) for key in keys]
+    if _STEP.sub("", text) != "$" or not _STEP.match(text + ".x", 1):
+        hint = "write it as '$.key[0]'; for wildcards use a path, as in json(text).key[*]"
+        raise binder.statement.error(node, f"the JSON path {path.text} is not supported", hint)
+    return [(int(place) if place else quoted + key,) for quoted, key, place in _STEP.findall(text)]
+
+
+def _step(binder: Binder, base: Expr, step: str | int) -> Expr:
+    """Unlike a dot, a key does not reach across an array."""
+    if isinstance(step, int):
+        return call("subscript", base, literal(step))
+    if base.shape.kinds & k.ARRAYS:
+        base = call("as_object", base, template="{0}")
+    return bind_path(binder.statement, base, [Name(step, True, checked=False)], binder.scope.depth)
+
+
+def _reach(binder: Binder, node: exp.Anonymous, least: int = 2) -> Expr:
+    check_count(binder, node, least, 2)
+    given = node.expressions[0].unnest()
+    value = binder.bind(node.expressions[0])
+    is_read = isinstance(given, exp.Anonymous) and given.name.lower() == "json_extract"
+    if value.shape.kinds == k.STRINGS and not is_read:
+        value = read_json(value)
+    for choices in _steps(binder, node.expressions[1]) if node.expressions[1:] else []:
+        found = [_step(binder, value, choice) for choice in choices]
+        value = call("coalesce", *found) if found[1:] else found[0]
+    return value
+
+
+def bind_extract(binder: Binder, node: exp.Anonymous) -> Expr:
+    return _reach(binder, node)
+
+
+def bind_extract_string(binder: Binder, node: exp.Anonymous) -> Expr:
+    options = (k.STRING, (0, 0), False)
+    return call("cast", _reach(binder, node), options=options, template="CAST({0} AS VARCHAR)")
+
+
+def bind_keys(binder: Binder, node: exp.Anonymous) -> Expr:
+    return call("keys", _or_empty(binder, node, "object", {}))
+
+
+def bind_length(binder: Binder, node: exp.Anonymous) -> Expr:
+    return call("len", _or_empty(binder, node, "array", []))
+
+
+def _or_empty(binder: Binder, node: exp.Anonymous, kind: str, empty: object) -> Expr:
+    value = _reach(binder, node, 1)
+    is_null = call("is", value, options=(k.ABSENT,), template="({0} IS NULL)")
+    kept = call("coalesce", call(f"as_{kind}", value), literal(empty))
+    return case(binder.statement, node, [(is_null, NULL)], kept)

@@ -1,0 +1,3 @@
+from steed_ext.vector import Vector
+
+def parse_json(values: Vector) -> Vector: ...

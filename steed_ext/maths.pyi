@@ -1,0 +1,11 @@
+from steed_ext.memory import Rows
+from steed_ext.rowwise import RowKernel
+from steed_ext.vector import Vector
+
+ON_FLOATS: dict[str, RowKernel]
+ON_INTEGERS: dict[str, RowKernel]
+
+def random_words(seed: int, size: int, tag: int) -> Vector: ...
+def ranges(
+    inclusive: bool, starts: Vector, stops: Vector, steps: Vector
+) -> tuple[Rows, Vector]: ...

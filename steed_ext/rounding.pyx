@@ -1,0 +1,189 @@
+"""Numbers to a given count of decimal places: rounded, cast, or printed."""
+
+from libc cimport math
+from libc.stdint cimport int64_t, uint8_t
+from libc.stdio cimport snprintf
+from libc.stdlib cimport strtoll
+from libc.string cimport memset
+
+from steed_ext.intrinsics cimport as_double, as_word
+from steed_ext.kinds cimport DECIMAL, FLOAT, INTEGER, NOT_CONVERTIBLE, OUT_OF_RANGE, STRING, TRUE
+from steed_ext.memory cimport Text, append, append_byte, extend, reserve
+from steed_ext.numbers cimport NUMBER_TEXT_SIZE, Number, format_number, is_digit, scan_number
+from steed_ext.ordering cimport nearest_double, to_double
+from steed_ext.rowwise cimport Row, give_integer, row_kernel
+
+
+cdef enum:
+    HALF_AWAY, HALF_EVEN, TO_ZERO, DOWN, UP
+
+cdef enum:
+    MAX_PLACES = 10_000  # On either side of the point, as in exact arithmetic.
+
+cdef double TENS[310]
+TENS[:] = [float(f"1e{n}") for n in range(310)]
+
+
+cdef inline double round_float(int mode, double value) noexcept nogil:
+    if mode == HALF_AWAY:
+        return math.round(value)
+    if mode == HALF_EVEN:
+        return math.nearbyint(value)
+    if mode == TO_ZERO:
+        return math.trunc(value)
+    return math.floor(value) if mode == DOWN else math.ceil(value)
+
+
+cdef inline bint grows(int mode, bint negative, bint odd, int digit, bint more) noexcept nogil:
+    """Whether what is kept moves away from zero, given the first digit dropped and any after it."""
+    if mode == HALF_AWAY:
+        return digit >= 5
+    if mode == HALF_EVEN:
+        return digit > 5 or (digit == 5 and (more or odd))
+    return mode != TO_ZERO and negative == (mode == DOWN) and (digit or more)
+
+
+cdef int round_digits(Row* row, int mode, int64_t places, int64_t max_whole) except -1 nogil:
+    """Round the first operand as it is written, and read the result as the JSON parser would."""
+    cdef uint8_t[NUMBER_TEXT_SIZE] spelled
+    cdef Text text = row.texts[0]
+    if row.tags[0] != DECIMAL:
+        text = Text(&spelled[0], format_number(row.tags[0], row.words[0], spelled))
+    row.scratch.size = 0
+    append(row.scratch, text.data, text.size)
+    append_byte(row.scratch, 0)
+
+    # In place, leave just the significant digits. `whole` of them come before the point.
+    cdef uint8_t* digits = row.scratch.data
+    cdef bint negative = digits[0] == c'-', after_point = False
+    cdef int64_t i = negative, count = 0, whole = 0
+    while is_digit(digits[i]) or digits[i] == c'.':
+        if digits[i] == c'.':
+            after_point = True
+        elif count or digits[i] != c'0':
+            digits[count] = digits[i]
+            count += 1
+            whole += not after_point
+        else:
+            whole -= after_point
+        i += 1
+    if digits[i] and count:
+        whole += strtoll(<char*>digits + i + 1, NULL, 10)
+    while count and digits[count - 1] == c'0':
+        count -= 1
+
+    cdef int64_t kept = whole + places
+    if count and kept < count:
+        i = digits[kept] - c'0' if kept >= 0 else 0
+        if grows(mode, negative, kept > 0 and digits[kept - 1] & 1, i, kept + 1 < count):
+            count = max(kept, 0)
+            while count and digits[count - 1] == c'9':
+                count -= 1
+            if count:
+                digits[count - 1] += 1
+            else:
+                digits[0] = c'1'
+                count = 1
+                whole = max(whole, -places) + 1
+        else:
+            count = max(kept, 0)
+    if count == 0:
+        whole = negative = 0
+    if whole > max_whole:
+        return OUT_OF_RANGE
+
+    cdef size_t start = row.out.size
+    append(row.out, b"-", negative)
+    append(row.out, b"0", whole <= 0)
+    for i in range(min(whole, 0), whole + max(places, 0)):
+        append(row.out, b".", i == whole)
+        append_byte(row.out, digits[i] if 0 <= i < count else c'0')
+    memset(extend(row.out, 1), 0, 1)
+    row.out.size -= 1
+    cdef Number number
+    scan_number(row.out.data + start, &number)
+    row.word = number.word
+    return number.tag
+
+
+cdef int round_step(Row* row) except -1 nogil:
+    cdef int mode = <size_t>row.option
+    cdef int64_t places = max(min(row.words[1], <int64_t>MAX_PLACES), -<int64_t>MAX_PLACES)
+    cdef double scale, value = as_double(row.words[0])
+    if row.tags[0] == INTEGER and places >= 0:
+        return give_integer(row, row.words[0])
+    if row.tags[0] != FLOAT:
+        return round_digits(row, mode, places, MAX_PLACES)
+    scale = TENS[min(places if places >= 0 else -places, 309)]
+    if places >= 0:
+        value = round_float(mode, value * scale) / scale
+    elif math.isfinite(value):
+        value = round_float(mode, value / scale)
+        value = value * scale if value else value
+        if math.isinf(value):
+            return OUT_OF_RANGE
+    row.word = as_word(value) if math.isfinite(value) else row.words[0]
+    return FLOAT
+
+
+cdef int decimal_step(Row* row) except -1 nogil:
+    """The operands are a value, a precision and a scale."""
+    cdef int64_t precision = row.words[1], scale = row.words[2]
+    cdef double units
+    cdef int tag
+    if row.tags[0] <= TRUE:
+        row.words[0] = row.tags[0] == TRUE
+        row.tags[0] = INTEGER
+    if row.tags[0] == INTEGER or row.tags[0] == FLOAT:
+        units = math.round(to_double(row.tags[0], row.words[0]) * TENS[scale]) + 0.0
+        if not math.isfinite(units):
+            return NOT_CONVERTIBLE
+        if math.fabs(units) < 1e15 and scale <= 22:  # All exact, so the quotient is the nearest.
+            if math.fabs(units) >= TENS[precision]:
+                return NOT_CONVERTIBLE
+            row.word = as_word(units / TENS[scale]) if scale else <int64_t>units
+            return FLOAT if scale else INTEGER
+    elif row.tags[0] != DECIMAL:
+        return NOT_CONVERTIBLE
+    tag = round_digits(row, HALF_AWAY, scale, precision - scale)
+    return NOT_CONVERTIBLE if tag == OUT_OF_RANGE else tag
+
+
+cdef int print_step(Row* row) except -1 nogil:
+    """A number by a C conversion, for a `long long` or a double. Operand 3 groups its digits."""
+    cdef Text conversion = row.texts[1], separator = row.texts[2]
+    cdef Py_ssize_t i, size, whole = 0, room = 2048
+    reserve(row.scratch, room + conversion.size + 1)
+    row.scratch.size = room
+    append(row.scratch, conversion.data, conversion.size)
+    append_byte(row.scratch, 0)
+    row.scratch.size = 0
+    cdef char* printed = <char*>row.scratch.data
+    cdef double value = to_double(row.tags[0], row.words[0])
+    if row.tags[0] == DECIMAL:
+        value = nearest_double(row.texts[0])
+    if conversion.data[conversion.size - 2] != c'l':
+        size = snprintf(printed, room, printed + room, value)
+    elif row.tags[0] == INTEGER:
+        size = snprintf(printed, room, printed + room, <long long>row.words[0])
+    else:
+        return NOT_CONVERTIBLE
+    if not 0 <= size < room:
+        return OUT_OF_RANGE
+    whole = not is_digit(printed[0])
+    while is_digit(printed[whole]):
+        whole += 1
+    for i in range(size):
+        if 0 < i < whole and (whole - i) % 3 == 0 and is_digit(printed[i - 1]):
+            append(row.out, separator.data, separator.size)
+        append_byte(row.out, printed[i])
+    return STRING
+
+
+round_half_away = row_kernel(round_step, <void*>HALF_AWAY)
+round_half_even = row_kernel(round_step, <void*>HALF_EVEN)
+round_to_zero = row_kernel(round_step, <void*>TO_ZERO)
+round_down = row_kernel(round_step, <void*>DOWN)
+round_up = row_kernel(round_step, <void*>UP)
+to_decimal = row_kernel(decimal_step)
+print_number = row_kernel(print_step)

@@ -1,0 +1,4 @@
+from steed_ext.vector import Vector
+
+class RowKernel:
+    def __call__(self, *operands: Vector) -> Vector: ...

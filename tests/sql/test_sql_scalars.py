@@ -1,0 +1,210 @@
+"""Scalar functions on seeded random rows, against DuckDB and against plain Python."""
+
+import decimal
+import json
+import math
+import random
+import re
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import pytest
+
+import steed
+from steed.model import regex_syntax
+
+from .rows import SEED, assert_none_failed, order_key, parse_json, scaled
+
+LINES = (Path(__file__).parent / "scalar_calls.txt").read_text(encoding="utf-8").splitlines()
+CALLS = [call for line in LINES if not line.startswith("#") for call in line.split(" ; ")]
+LETTERS = [*"aaabbbAB,, 1%(\néÉßİǆ中\u3000😀", "e\u0301", "👍🏽", "🇳🇱"]
+COLUMNS = """{id: 'BIGINT', s: 'VARCHAR', p: 'VARCHAR', w: 'VARCHAR', n: 'INT', m: 'INT',
+    b: 'BIGINT', x: 'DOUBLE', y: 'DOUBLE', a: 'INT[]', c: 'INT[]', l: 'VARCHAR[]', j: 'VARCHAR'}"""
+
+
+def random_row(chance, number):
+    def text(most):
+        return "".join(chance.choices(LETTERS[: chance.choice([6, 99])], k=chance.randint(0, most)))
+
+    def small():
+        return chance.randint(-3, 5)
+
+    def real():
+        return chance.choice(
+            [chance.randint(-9000, 9000) / 1000, small() / 2, chance.gauss(0, 1e4)]
+        )
+
+    def listed(make):
+        return [make() if chance.random() < 0.85 else None for _ in range(chance.randint(0, 5))]
+
+    nested = {"u": small(), "v": listed(small), "o": {"k": text(3)}}
+    row = {
+        "s": text(chance.choice([4, 40])),
+        "p": text(2),
+        "w": chance.choice(["", "ab", "bab", "Abb", "a,b"]),
+        "n": small(),
+        "m": small(),
+        "b": chance.randint(-(10**18), 10**18) // 10 ** chance.randint(0, 17),
+        "x": real(),
+        "y": real(),
+        "a": listed(small),
+        "c": listed(small),
+        "l": listed(lambda: text(1)),
+        "j": json.dumps(chance.choice([nested, nested, listed(small), text(2), 1.5])),
+    }
+    kept = {key: value if chance.random() < 0.93 else None for key, value in row.items()}
+    return {"id": number} | {key: v for key, v in kept.items() if chance.random() < 0.97}
+
+
+def agree(ours, theirs):
+    if isinstance(ours, float) and isinstance(theirs, float | Decimal) and math.isfinite(ours):
+        return math.isclose(ours, theirs, rel_tol=1e-15)
+    return order_key(ours) == order_key(theirs)
+
+
+def column(db, call, table="t"):
+    return [row[0] for row in db.sql(f"SELECT {call} FROM {table} ORDER BY id").fetchall()]
+
+
+@pytest.fixture(scope="module")
+def engines(tmp_path_factory):
+    chance = random.Random(SEED)
+    rows = [random_row(chance, i) for i in range(scaled(400))]
+    path = tmp_path_factory.mktemp("scalars") / "t.jsonl"
+    path.write_text("\n".join(map(json.dumps, rows)))
+    with steed.connect() as db, duckdb.connect(config={"threads": 1}) as duck:
+        db.import_json("t", path)
+        db.insert("nulls", [dict.fromkeys("spwnmbxyaclj") | {"id": 0}])
+        duck.execute(f"CREATE TABLE t AS FROM read_json('{path}', columns = {COLUMNS})")
+        duck.execute("CREATE TABLE nulls AS FROM t LIMIT 0; INSERT INTO nulls (id) VALUES (0)")
+        yield db, duck, rows
+
+
+@pytest.mark.parametrize("table", ["t", "nulls", "(SELECT * FROM t WHERE id % 7 = 9)"])
+def test_calls_agree_with_duckdb(engines, table):
+    db, duck, rows = engines
+    failures = []
+    for call in CALLS:
+        try:
+            answers = zip(column(db, call, table), column(duck, call, table), strict=True)
+        except Exception as error:
+            failures.append(f"{call}: {error!r}"[:300])
+            continue
+        wrong = [(i, *pair) for i, pair in enumerate(answers) if not agree(*pair)]
+        for i, ours, theirs in wrong[:1]:
+            given = {key: v for key, v in rows[i].items() if re.search(rf"\b{key}\b", call)}
+            failures.append(f"{call} on {given}: {ours!r}, not {theirs!r} ({len(wrong)} rows)")
+    assert_none_failed(failures)
+
+
+def test_arrow_results_have_what_rows_have(engines):
+    """Arrow's types come from the shapes that functions declare, so this checks those."""
+    db, _, _ = engines
+    for call in CALLS:
+        result = db.sql(f"SELECT {call} FROM t WHERE id < 40")
+        found = result.to_arrow().column(0)
+        read = parse_json if "json" in str(found.type) else lambda value: value
+        for value, (expected,) in zip(found.to_pylist(), result.fetchall(), strict=True):
+            assert agree(value and read(value), expected), call
+
+
+def test_constants_give_what_rows_give(engines):
+    db, _, rows = engines
+    row = next(row for row in rows if len(row) == 13 and all(row.values()))
+    for call in CALLS:
+        fixed = re.sub(
+            r"'[^']*'|(?<![\w.$\\])\b([spwnmbxyaclj])\b(?! :=)",
+            lambda found: f"(${found[1]})" if found[1] else found[0],
+            call.replace("struct_pack(n, m)", "n"),
+        )
+        varying = call.replace("struct_pack(n, m)", "n")
+        [(ours, expected)] = db.sql(
+            f"SELECT {fixed}, {varying} FROM t WHERE id = $id", row
+        ).fetchall()
+        assert agree(ours, expected), fixed
+
+
+def test_decimals_round_by_their_digits():
+    chance = random.Random(SEED)
+    numbers = [
+        "".join(chance.choices("0599", k=chance.randint(1, 30))).lstrip("0")
+        + f"1234567890123456789{chance.choice(['5', '95', '49'])}e{chance.randint(-60, 3)}"
+        for _ in range(scaled(300))
+    ]
+    numbers += ["0.99999999999999999999", "0.50000000000000000000000001", "2500000000000000000000"]
+    numbers = [Decimal(chance.choice("+-") + number) for number in numbers]
+    modes = {
+        "round": decimal.ROUND_HALF_UP,
+        "round_even": decimal.ROUND_HALF_EVEN,
+        "trunc": decimal.ROUND_DOWN,
+        "floor": decimal.ROUND_FLOOR,
+        "ceil": decimal.ROUND_CEILING,
+    }
+    with steed.connect() as db:
+        db.insert("t", [{"id": i, "x": x} for i, x in enumerate(numbers)])
+        for name, mode in modes.items():
+            for places in (-21, -2, 0, 1, 9, 25):
+                context, unit = decimal.Context(200, mode), Decimal(1).scaleb(-places)
+                expected = [parse_json(f"{context.quantize(x, unit):f}") for x in numbers]
+                assert column(db, f"{name}(x, {places})") == expected, (name, places)
+
+
+def test_no_match_lacks_the_texts_that_a_pattern_needs():
+    chance = random.Random(SEED)
+
+    def pattern(depth):
+        atoms = ["a", "b", "c", r"\.", ".", "[ab]", "[]a]", r"\w", r"\x61", "ab"]
+        atoms += [f"({pattern(depth - 1)})", f"(?:{pattern(depth - 1)})"] * 2 if depth else []
+        repeats = [""] * 8 + ["*", "+", "?", "{0,2}", "{2}", "+?", "|"]
+        return "".join(
+            chance.choice(atoms) + chance.choice(repeats) for _ in range(chance.randint(1, 3))
+        )
+
+    texts = ["".join(chance.choices("abc.", k=chance.randint(0, 7))) for _ in range(60)]
+    narrowed = 0
+    for regex in (pattern(2) for _ in range(scaled(400))):
+        if needed := regex_syntax.needed_texts(regex_syntax.tokens_of(regex)):
+            narrowed += 1
+            for text in filter(re.compile(regex).search, texts):
+                assert any(part in text for part in needed), (regex, text)
+    assert narrowed > 100
+
+
+def test_json_reads_what_python_reads():
+    chance = random.Random(SEED)
+    whole = '{"a": [1, {"b": null, "b": [2.5, "\\u00e9"]}], "c": {}, "a": [[], true], "e": 1e999}'
+    texts = [
+        whole[: chance.randrange(len(whole))] + whole[chance.randrange(len(whole)) :]
+        for _ in range(scaled(600))
+    ]
+
+    def read(text):
+        try:
+            return parse_json(text)
+        except ValueError:
+            return None
+
+    with steed.connect() as db:
+        db.insert("t", [{"id": i, "j": text} for i, text in enumerate(texts)])
+        assert column(db, "TRY_CAST(j AS JSON)") == list(map(read, texts))
+        assert len({text for text in texts if read(text)}) > 20
+
+
+def test_lone_surrogates_survive():
+    text = "a\ud83db \udc00"
+    expected = {
+        "upper(s)": text.upper(),
+        "reverse(s)": text[::-1],
+        "strip_accents(s)": text,
+        "nfc_normalize(s)": text,
+        "regexp_extract(s, 'a(.)', 1)": "\ud83d",
+        "regexp_replace(s, 'b', '')": text.replace("b", ""),
+        "regexp_extract_all(s, '[^ ]+')": text.split(),
+        "regexp_matches(s, regexp_escape(s) || '$')": True,
+        "string_split(s, '')": list(text),
+        "json(to_json(s))": text,
+    }
+    with steed.connect() as db:
+        db.insert("t", [{"id": 0, "s": text}])
+        assert {call: column(db, call)[0] for call in expected} == expected
