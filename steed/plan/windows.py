@@ -27,6 +27,7 @@ class WindowOptions(NamedTuple):
     ignore_nulls: bool = False
     aggregate: tuple[Any, ...] | None = None  # An aggregate's own options; None if it is not one.
     distinct: bool = False
+    first_only: bool = False  # Of row_number: any number above 1 will do for the other rows.
 
 
 @dataclass(frozen=True)
