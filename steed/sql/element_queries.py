@@ -155,7 +155,7 @@ def bind_exists(binder: Binder, node: exp.Exists) -> Expr:
     if any(has_aggregate(query.binder.bind(item)) for item in items):
         return TRUE  # An aggregate gives a row even from no elements.
     passes = query.over_elements(call("is", query.test, options=(1 << k.TRUE,)))
-    return query.shown(call("quantify", query.arrays, passes, options=(k.TRUE,)), "EXISTS")
+    return query.shown(call("quantify", query.source, passes, options=(k.TRUE,)), "EXISTS")
 
 
 def bind_list(binder: Binder, node: exp.Expr) -> Expr:
