@@ -1,10 +1,16 @@
 """Times and intervals to and from text and Python objects. The machine's zone plays no part."""
 
-from libc.stdint cimport INT64_MAX, INT64_MIN
+from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, uint32_t
 from libc.string cimport memcmp, memcpy
 
+from steed_ext.civil cimport Date, date_of, day_number, is_date
+from steed_ext.intrinsics cimport load32, load64
 from steed_ext.kinds cimport INTEGER, INTERVAL, TIMESTAMP
-from steed_ext.numbers cimport format_number, is_digit
+from steed_ext.numbers cimport format_number
+from steed_ext.time_reader cimport (
+    Reader, accept, accept_word, at_digit, expect, fraction, is_letter, number, reader_of,
+    skip_spaces, zone_offset,
+)
 
 from datetime import datetime, timedelta
 
@@ -12,117 +18,115 @@ from steed_ext.errors import LimitError
 from steed_ext.timestamp import Timestamp
 
 
-cdef int EPOCH_DAY = 719_162  # Days from 0001-01-01 to 1970-01-01.
-cdef int DAYS_BEFORE[13]
-DAYS_BEFORE[:] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365]
-
 cdef object EPOCH = datetime(1970, 1, 1)
 cdef object MICROSECOND = timedelta(microseconds=1)
 
-cdef struct Reader:
-    const uint8_t* at
-    const uint8_t* end
-    bint failed
-    int nanos
+cdef enum:
+    MONTH_SLOTS = 32
+
+cdef const char* MONTH_NAMES = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec "
+cdef uint8_t MONTH_IN_SLOT[MONTH_SLOTS]
 
 
-cdef inline int day_number(int year, int month) noexcept nogil:
-    """Days from 1970 to the first of a month; month 13 is the next January."""
-    cdef bint leap = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
-    cdef int past = year - 1
-    return (
-        past * 365 + past // 4 - past // 100 + past // 400
-        + DAYS_BEFORE[month - 1] + (leap and month > 2) - EPOCH_DAY
-    )
+cdef inline uint32_t month_slot(const uint8_t* name) noexcept nogil:
+    """The last two letters of each month's name add up differently."""
+    return (name[1] + name[2]) % MONTH_SLOTS
 
 
-cdef inline bint accept(Reader* reader, uint8_t c) noexcept nogil:
-    cdef bint found = reader.at < reader.end and reader.at[0] == c
-    reader.at += found
-    return found
+cdef void list_months() noexcept:
+    cdef int i
+    for i in range(12):
+        MONTH_IN_SLOT[month_slot(<const uint8_t*>MONTH_NAMES + 4 * i)] = i
 
 
-cdef inline void expect(Reader* reader, uint8_t c) noexcept nogil:
-    reader.failed |= not accept(reader, c)
+list_months()
 
 
-cdef inline bint at_digit(Reader* reader) noexcept nogil:
-    return reader.at < reader.end and is_digit(reader.at[0])
+cdef inline uint64_t digit_pairs(const uint8_t* p, const char* look, bint* failed) noexcept nogil:
+    """Eight bytes that must be `look`, with any digit for each 0. Byte i of the result is the
+    number that bytes i and i + 1 spell."""
+    cdef uint64_t pattern = load64(<const uint8_t*>look), ones = 0x0101010101010101ULL
+    cdef uint64_t digits = load64(p) ^ pattern
+    cdef uint64_t others = ((pattern ^ ones * c'0') + ones * 0x7F) >> 7 & ones
+    failed[0] |= (digits | digits + ones * 0x76 + others * 9) & ones * 0x80 != 0
+    return digits * 10 + (digits >> 8)
 
 
-cdef inline int number(Reader* reader, int fewest, int most, int limit) noexcept nogil:
-    cdef int value = 0, count = 0
-    while count < most and at_digit(reader):
-        value = value * 10 + (reader.at[0] - c'0')
-        reader.at += 1
-        count += 1
-    reader.failed |= count < fewest or value > limit
-    return value
+cdef inline int pair(uint64_t pairs, int place) noexcept nogil:
+    return <uint8_t>(pairs >> 8 * place)
 
 
-cdef int64_t read_clock(Reader* reader) noexcept nogil:
-    """A time of day and any offset after it, as microseconds from midnight in UTC."""
-    cdef int64_t scale = 1000 * SECOND, fraction = 0
-    cdef int64_t micros = number(reader, 1, 2, 24) * 3600 * SECOND
-    cdef int sign
-    expect(reader, c':')
-    micros += number(reader, 2, 2, 59) * 60 * SECOND
-    if accept(reader, c':'):
-        micros += number(reader, 2, 2, 59) * SECOND
-        if accept(reader, c'.') or accept(reader, c','):
-            reader.failed |= not at_digit(reader)
-            while at_digit(reader):
-                scale //= 10
-                fraction += number(reader, 1, 1, 9) * scale
-    micros += fraction // 1000
-    reader.nanos = fraction % 1000
+cdef inline int64_t fixed_clock(const uint8_t* p, bint* failed) noexcept nogil:
+    cdef uint64_t clock = digit_pairs(p, b"00:00:00", failed)
+    failed[0] |= (pair(clock, 0) > 24) | (pair(clock, 3) > 59) | (pair(clock, 6) > 59)
+    return (pair(clock, 0) * 3600 + pair(clock, 3) * 60 + pair(clock, 6)) * SECOND
+
+
+cdef inline bint parse_twitter(const uint8_t* p, Moment* out) noexcept nogil:
+    """The 30 bytes of `Wed Oct 10 20:19:24 +0000 2018`."""
+    cdef int month = MONTH_IN_SLOT[month_slot(p + 4)]
+    cdef bint failed = load32(p + 4) != load32(<const uint8_t*>MONTH_NAMES + 4 * month)
+    cdef int day = pair(digit_pairs(p + 8, b"00 00:00", &failed), 0)
+    cdef int64_t clock = fixed_clock(p + 11, &failed)
+    cdef uint64_t zone = digit_pairs(p + 21, b"0000 000", &failed)
+    cdef uint64_t last = digit_pairs(p + 22, b"000 0000", &failed)
+    cdef int year = pair(last, 4) * 100 + pair(last, 6)
+    cdef int sign = (p[20] == c'-') - (p[20] == c'+')
+    failed |= p[19] != c' ' or sign == 0 or clock > DAY or pair(zone, 0) > 23 or pair(zone, 2) > 59
+    clock += sign * (pair(zone, 0) * 60 + pair(zone, 2)) * 60 * SECOND
+    out[0] = Moment((day_number(year, month + 1) + day - 1) * DAY + clock, 0)
+    return not failed and is_date(year, month + 1, day)
+
+
+cdef inline Moment read_clock(Reader* reader) noexcept nogil:
+    """A time of day and any offset after it, from midnight in UTC."""
+    cdef bint irregular = reader.end - reader.at < 8, has_seconds = True
+    cdef int64_t micros = 0 if irregular else fixed_clock(reader.at, &irregular)
+    cdef int nanos = 0
+    if irregular:
+        micros = number(reader, 1, 2, 24) * 3600 * SECOND
+        expect(reader, c':')
+        micros += number(reader, 2, 2, 59) * 60 * SECOND
+        has_seconds = accept(reader, c':')
+        if has_seconds:
+            micros += number(reader, 2, 2, 59) * SECOND
+    else:
+        reader.at += 8
+    if has_seconds and (accept(reader, c'.') or accept(reader, c',')):
+        nanos = fraction(reader, INT32_MAX)
+    micros += nanos // 1000
     reader.failed |= micros > DAY
     accept(reader, c' ')
-    if reader.end - reader.at == 3 and memcmp(reader.at, b"UTC", 3) == 0:
-        reader.at += 3
-    elif not accept(reader, c'Z') and not accept(reader, c'z'):
-        sign = -1 if accept(reader, c'+') else accept(reader, c'-')
-        if sign:
-            micros += sign * number(reader, 2, 2, 23) * 3600 * SECOND
-            if accept(reader, c':') or at_digit(reader):
-                micros += sign * number(reader, 2, 2, 59) * 60 * SECOND
-    return micros
+    return Moment(micros + zone_offset(reader), nanos % 1000)
 
 
 cdef bint parse_time(Text text, Moment* out) noexcept nogil:
-    cdef Reader reader = Reader(text.data, text.data + text.size, False, 0)
-    cdef const char* months = "JanFebMarAprMayJunJulAugSepOctNovDec"
-    cdef int year, day, month = 1
-    cdef int64_t clock = 0
-    if is_twitter_date(text):
-        while month <= 12 and memcmp(text.data + 4, months + 3 * month - 3, 3):
-            month += 1
-        reader.at += 8
-        day = number(&reader, 2, 2, 31)
-        expect(&reader, c' ')
-        clock = read_clock(&reader)
-        expect(&reader, c' ')
-        year = number(&reader, 4, 4, 9999)
-    else:
-        while accept(&reader, c' '):
-            pass
+    if text.size == 30 and text.data[3] == c' ' and is_letter(text.data[2]):
+        return is_letter(text.data[0]) and is_letter(text.data[1]) and parse_twitter(text.data, out)
+    cdef Reader reader = reader_of(text)
+    cdef Moment clock = Moment(0, 0)
+    cdef bint irregular = text.size < 10
+    cdef uint64_t pairs
+    cdef int year = 0, month = 0, day = 0
+    if not irregular:
+        pairs = digit_pairs(text.data + 2, b"00-00-00", &irregular)
+        year = pair(digit_pairs(text.data, b"0000-00-", &irregular), 0) * 100 + pair(pairs, 0)
+        month, day = pair(pairs, 3), pair(pairs, 6)
+    if irregular:
+        skip_spaces(&reader)
         year = number(&reader, 4, 4, 9999)
         expect(&reader, c'-')
         month = number(&reader, 1, 2, 12)
         expect(&reader, c'-')
         day = number(&reader, 1, 2, 31)
-        if accept(&reader, c'T') or accept(&reader, c't') or (
-            accept(&reader, c' ') and at_digit(&reader)
-        ):
+    else:
+        reader.at += 10
+    if reader.at < reader.end:
+        if accept_word(&reader, b"T", 1) or (accept(&reader, c' ') and at_digit(&reader)):
             clock = read_clock(&reader)
-        while accept(&reader, c' '):
-            pass
-    if reader.failed or reader.at != reader.end or year < 1 or not 1 <= month <= 12:
-        return False
-    if not 1 <= day <= day_number(year, month + 1) - day_number(year, month):
-        return False
-    out[0] = Moment((day_number(year, month) + day - 1) * DAY + clock, reader.nanos)
-    return True
+        skip_spaces(&reader)
+    out[0] = Moment((day_number(year, month) + day - 1) * DAY + clock.micros, clock.nanos)
+    return not reader.failed and reader.at == reader.end and is_date(year, month, day)
 
 
 cdef inline void put_digits(uint8_t* end, int64_t value) noexcept nogil:
@@ -169,17 +173,12 @@ cdef Py_ssize_t format_time(uint8_t tag, int64_t word, bint iso, uint8_t* out) n
     cdef Moment moment = moment_of(tag, word)
     cdef int64_t micros = moment.micros
     cdef int64_t clock = micros - start_of_day(micros)
-    cdef int day = start_of_day(micros) // DAY
-    cdef int year = (day + EPOCH_DAY) // 365 + 1, month = 12
+    cdef Date date = date_of(start_of_day(micros) // DAY)
     cdef Py_ssize_t size = 29
-    while day_number(year, 1) > day:
-        year -= 1
-    while day_number(year, month) > day:
-        month -= 1
     memcpy(out, b"0000-00-00 00:00:00.000000000", 29)
-    put_digits(out + 4, year)
-    put_digits(out + 7, month)
-    put_digits(out + 10, day - day_number(year, month) + 1)
+    put_digits(out + 4, date.year)
+    put_digits(out + 7, date.month)
+    put_digits(out + 10, date.day)
     if tag == DATE:
         return 10
     put_clock(out + 11, clock)

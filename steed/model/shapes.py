@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta
+from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
 from steed.model.kinds import TYPE_NAMES, join_words, plural, plural_of, type_names
 from steed_ext import kinds as k
 from steed_ext.tree import IN_OVERFLOW_TOO, TWITTER_DATES, Tree
+
+
+class Clock(Enum):
+    """What a time is known to be read from. No value says so; AT TIME ZONE goes by this."""
+
+    UTC = "an instant, like DuckDB's TIMESTAMPTZ"
+    LOCAL = "what some clock shows"
 
 
 class Inside(NamedTuple):
@@ -44,6 +52,7 @@ class Shape:
         self.kinds = kinds
         self.counts = counts  # Values by tag, for a stored path.
         self.twitter_dates = twitter_dates  # Every string is one.
+        self.clock = Clock.LOCAL if kinds & k.TIMES == 1 << k.DATE else None
         self._inside = inside
 
     @cached_property
@@ -86,7 +95,9 @@ class Shape:
             return whole._replace(element=self.inside.element if kinds & k.ARRAYS else None)
 
         counts = self.counts and {tag: n for tag, n in self.counts.items() if kinds >> tag & 1}
-        return Shape(self.kinds & kinds, inside, counts, self.twitter_dates)
+        kept = Shape(self.kinds & kinds, inside, counts, self.twitter_dates)
+        kept.clock = self.clock
+        return kept
 
     def describe(self) -> str:
         """For example `3 numbers and 1 string`, or without counts `numbers and strings`."""
@@ -117,6 +128,12 @@ ANY_JSON: Shape = Shape(
     lambda: Inside({}, ANY_JSON, ANY_JSON),
 )
 _ENDLESS = (ANYTHING, ANY_JSON)
+
+
+def time_shape(kinds: int, clock: Clock | None) -> Shape:
+    shape = Shape(kinds)
+    shape.clock = clock or shape.clock
+    return shape
 
 
 def array_of(element: Shape) -> Shape:
@@ -168,6 +185,8 @@ def union(shapes: Iterable[Shape]) -> Shape:
     merged.is_only_declared = any(part.is_only_declared for part in parts) and all(
         part.is_only_declared or not part.kinds & k.OBJECTS for part in parts
     )
+    clocks = {part.clock for part in parts if part.kinds & k.TIMES}
+    merged.clock = Clock.UTC if Clock.UTC in clocks else clocks.pop() if len(clocks) == 1 else None
     for trait in ("declared_default", "enum", "has_integer_keys", "is_unsigned"):
         if all(getattr(part, trait) == getattr(parts[0], trait) for part in parts):
             setattr(merged, trait, getattr(parts[0], trait))
