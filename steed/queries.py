@@ -7,9 +7,11 @@ from typing import Any
 
 from steed import summaries
 from steed.changes import Changes, TargetFor
+from steed.execution.analysis import analyze
 from steed.execution.batch import Batch
 from steed.execution.pipeline import Pipeline
 from steed.execution.planner import Execution
+from steed.execution.sampling import sample_values
 from steed.execution.threads import Workers
 from steed.model.errors import QueryError, UsageError
 from steed.model.shapes import shape_of_value
@@ -69,7 +71,7 @@ class Queries:
             if command := commands.command_of(statement):
                 return self._command(statement, command, parameters, changing)
             plans, tables = self._plans, self._readable(statement)
-            query = optimize(tables.bind(parameters))
+            query = optimize(tables.bind(parameters), sample_values)
             if statement.explain:
                 return self._explained(statement, query)
             if query.reusable and not parameters and not tables.has_read_files:
@@ -85,12 +87,11 @@ class Queries:
         return True
 
     def _prepare(self, parameters: Parameters | None, statement: Statement) -> Query:
-        return optimize(self._readable(statement).bind(parameters))
+        return optimize(self._readable(statement).bind(parameters), sample_values)
 
     def _explained(self, statement: Statement, query: Query) -> Result:
-        if statement.analyze:
-            raise QueryError("EXPLAIN ANALYZE is not supported")
-        return self._result(["plan"], [(line,) for line in explain(query)])
+        lines = analyze(query, self._workers) if statement.analyze else explain(query)
+        return self._result(["plan"], [(line,) for line in lines])
 
     def _command(
         self,

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from steed.model.vectors import has_kind
 from steed_ext import kinds as k
 from steed_ext.detached import freeze, thaw
-from steed_ext.gather import concat
+from steed_ext.gather import choose, concat
 from steed_ext.hashing import partition_ids
+from steed_ext.logic import retag
 from steed_ext.memory import Rows
 from steed_ext.pairing import bucket
 from steed_ext.vector import Vector, tag_vector
@@ -39,6 +41,25 @@ class Batch:
                 if keep is None or column in keep or column == ERRORS
             },
         )
+
+    def only(self, keep: set[int]) -> Batch:
+        return Batch(self.size, {c: v for c, v in self.columns.items() if c in keep or c == ERRORS})
+
+    def without_errors(self) -> Batch:
+        return Batch(self.size, {c: v for c, v in self.columns.items() if c != ERRORS})
+
+    def with_errors(self, marks: Vector) -> Batch:
+        """The batch with the errors among `marks` added to those that its rows carry."""
+        errors = retag(marks, k.VALUES, k.NIL)
+        if ERRORS in self.columns:
+            errors = choose(has_kind(self.columns[ERRORS], 0), errors, errors)
+        return Batch(self.size, self.columns | {ERRORS: errors})
+
+    def beside(self, other: Batch) -> Batch:
+        """The columns of both, and the errors of both."""
+        both = Batch(self.size, other.columns | self.columns)
+        shared = ERRORS in self.columns and ERRORS in other.columns
+        return both.with_errors(other.columns[ERRORS]) if shared else both
 
     def partition(self, keys: list[Vector], count: int) -> list[Batch]:
         """Split by hash, so that equal keys land in the same one of `count` batches."""

@@ -5,11 +5,24 @@ from functools import partial
 
 from steed.execution.batch import Batch
 from steed.execution.failures import Failures, failure_of, operation_name, wrong_kind
+from steed.model.dictionaries import over_entries
 from steed.model.errors import DataError
-from steed.model.vectors import constant, once_per_entry
+from steed.model.vectors import constant
 from steed.plan.calls import call, connect
-from steed.plan.expressions import Call, Column, Expr, Field, Lambda, Literal, columns_in
+from steed.plan.expressions import (
+    Call,
+    Column,
+    Expr,
+    Field,
+    Lambda,
+    Literal,
+    columns_in,
+    new_column,
+    replace_parts,
+    show,
+)
 from steed.plan.functions import FUNCTIONS
+from steed.plan.optimizer.sharing import Shared
 from steed_ext import kinds as k
 from steed_ext.logic import retag
 from steed_ext.memory import Rows
@@ -20,7 +33,7 @@ from steed_ext.vector import Vector
 Evaluator = Callable[[Batch], Vector]
 
 
-def compile_expression(expr: Expr, failures: Failures) -> Evaluator:
+def compile_expression(expr: Expr, failures: Failures, by_entry: bool = True) -> Evaluator:
     if isinstance(expr, Column):
         column = expr.id
         return lambda batch: batch.columns[column]
@@ -31,7 +44,10 @@ def compile_expression(expr: Expr, failures: Failures) -> Evaluator:
         value = constant(expr.value)
         return lambda _: value
     assert isinstance(expr, Call)
-    return _compile_call(expr, failures)
+    leaf = _only_string_in(expr) if by_entry else None
+    return (
+        _compile_call(expr, failures, by_entry) if leaf is None else _by_entry(expr, leaf, failures)
+    )
 
 
 def compile_checked(expr: Expr, failures: Failures) -> Evaluator:
@@ -50,14 +66,69 @@ def compile_term(term: Expr, failures: Failures) -> Evaluator:
             )
         return call("is", expr, options=(1 << k.TRUE,), template="{0}") if under_and else expr
 
-    return compile_expression(tighten(term, False), failures)
+    shared = Shared([term]) if isinstance(term, Call) and term.name in ("and", "or") else None
+    term = tighten(term, False)
+    if shared is None or not shared.calls:
+        return compile_expression(term, failures)
+    leaf = _only_string_in(term)
+    return _compile_sharing(term, failures) if leaf is None else _by_entry(term, leaf, failures)
+
+
+def _compile_sharing(expr: Expr, failures: Failures, by_entry: bool = True) -> Evaluator:
+    """Computes each call that occurs several times just once."""
+    shared = Shared([expr])
+    body = compile_expression(shared.restate(expr), failures, by_entry)
+    steps = [(c.id, compile_expression(value, failures, by_entry)) for c, value in shared.values]
+
+    def evaluate(batch: Batch) -> Vector:
+        batch = Batch(batch.size, dict(batch.columns))
+        for column, step in steps:
+            batch.columns[column] = step(batch).repeated(batch.size)
+        return body(batch)
+
+    return evaluate if steps else body
+
+
+def _only_string_in(expr: Expr) -> Expr | None:
+    """The one path that an expression reads, if there is just one and it may hold strings."""
+    leaf, pending = None, [expr]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Call) and not FUNCTIONS[part.name].volatile:
+            pending += part.args
+        elif not isinstance(part, Literal):
+            is_string = isinstance(part, Column | Field) and part.shape.kinds & k.STRINGS
+            if not is_string or (leaf is not None and part != leaf):
+                return None
+            leaf = part
+    return leaf
+
+
+def _by_entry(expr: Expr, leaf: Expr, failures: Failures) -> Evaluator:
+    """Computes a function of one path for each entry of its dictionaries, if they are the fewer."""
+    read, column = compile_expression(leaf, failures), new_column(leaf.shape, show(leaf))
+    is_simple = isinstance(expr, Call) and leaf in expr.args
+    compile_body = compile_expression if is_simple else _compile_sharing
+    body = compile_body(replace_parts(expr, {leaf: column}), failures, False)
+
+    def function(values: Vector) -> Vector:
+        return body(Batch(values.size, {column.id: values}))
+
+    def evaluate(batch: Batch) -> Vector:
+        return over_entries(function, read(batch))
+
+    return evaluate
 
 
 def compile_restricted(
-    expr: Expr, accepts: int, failures: Failures, explain: Callable[[], DataError]
+    expr: Expr,
+    accepts: int,
+    failures: Failures,
+    explain: Callable[[], DataError],
+    by_entry: bool = True,
 ) -> Evaluator:
     """Fails the rows whose kind is not in `accepts`. It costs nothing if the tree has none."""
-    evaluate = compile_expression(expr, failures)
+    evaluate = compile_expression(expr, failures, by_entry)
     wrong = expr.shape.kinds & ~accepts
     if not wrong:
         return evaluate
@@ -72,7 +143,7 @@ def compile_restricted(
     return restricted
 
 
-def _compile_call(node: Call, failures: Failures) -> Evaluator:
+def _compile_call(node: Call, failures: Failures, by_entry: bool) -> Evaluator:
     function = FUNCTIONS[node.name]
     kernel = function.kernel_for(node.options)
     operands: list[Evaluator] = []
@@ -82,9 +153,10 @@ def _compile_call(node: Call, failures: Failures) -> Evaluator:
             mapper = _compile_lambda(arg, failures)
         else:
             explain = partial(_wrong_operand, node, arg, function.accepted(i))
-            operands.append(compile_restricted(arg, function.accepted(i), failures, explain))
+            operands.append(
+                compile_restricted(arg, function.accepted(i), failures, explain, by_entry)
+            )
     takes_constants = function.takes_constants
-    per_entry = function.per_entry and node.args[0].shape.kinds & k.STRINGS
 
     def evaluate(batch: Batch) -> Vector:
         vectors = [operand(batch) for operand in operands]
@@ -93,11 +165,9 @@ def _compile_call(node: Call, failures: Failures) -> Evaluator:
         if mapper is not None:
             result = kernel(*vectors, partial(mapper, batch))
         else:
-            result = once_per_entry(kernel, vectors) if per_entry else kernel(*vectors)
+            result = kernel(*vectors, batch.size) if function.volatile else kernel(*vectors)
         if result.kinds & k.FAILURES:
-            failures.label(
-                result, id(node), lambda why, row: failure_of(node, why, vectors[0], row)
-            )
+            failures.label(result, node, lambda why, row: failure_of(node, why, vectors[0], row))
         return result
 
     return evaluate

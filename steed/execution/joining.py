@@ -1,104 +1,181 @@
-"""The build side of a hash join. A join with no keys has one bucket, which every row probes."""
+"""Joins. One side is collected and hashed, and the other streams past it."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial, reduce
 
-from steed.execution.batch import Batch, concat_batches
-from steed.execution.evaluator import Evaluator, compile_expression
-from steed.execution.operators import Matcher, Matches, with_errors
+from steed.execution.batch import ERRORS, Batch
+from steed.execution.evaluator import compile_expression, compile_term
+from steed.execution.hashed import Hashed, Keyed, KeyIndex, collect_keyed
+from steed.execution.operators import Change, Expand, Matches, apply_terms, pairs_of
 from steed.execution.pipeline import Pipeline, Run
-from steed.model.vectors import constant, constant_tag, has_kind
-from steed.plan.nodes import Join
+from steed.model.errors import DataError, printable
+from steed.plan.expressions import columns_in
+from steed.plan.nodes import MARKING, Join, columns_of
 from steed_ext import kinds as k
-from steed_ext.compare import GREATER, compare
-from steed_ext.gather import choose, concat
-from steed_ext.hashing import KeyTable
-from steed_ext.logic import select
-from steed_ext.memory import Rows
-from steed_ext.pairing import bucket
+from steed_ext.logic import combine, negate, select
+from steed_ext.matching import is_found, mark_rows, pair_singly
+from steed_ext.memory import Rows, row_range
+from steed_ext.pairing import integer_rows
 from steed_ext.vector import Vector, integer_vector, tag_vector
 
-
-class _Keyed(NamedTuple):
-    batch: Batch
-    keys: list[Vector]
-
-    def take(self, rows: Rows) -> "_Keyed":
-        return _Keyed(self.batch.take(rows), [key.take(rows) for key in self.keys])
-
-    def split_by_errors(self) -> "tuple[_Keyed, tuple[_Keyed, Vector] | None]":
-        """The rows whose keys are sound; and if there are others, those with their errors."""
-        failing = [key for key in self.keys if key.first_failure()]
-        if not failing:
-            return self, None
-        errors = failing[0]
-        for key in failing[1:]:
-            errors = choose(has_kind(key, 0), errors, errors)
-        failed = select(errors, k.FAILURES)
-        sound = select(errors, k.VALUES | k.ABSENT)
-        return self.take(sound), (self.take(failed), errors.take(failed))
+# Columns that number the rows of each side, where a join must find its way back to them.
+_LEFT_ROW, _RIGHT_ROW = -(1 << 22), -(1 << 22) - 1
 
 
-class _Index:
-    """Rows, hashed by some of their keys."""
-
-    def __init__(self, rows: _Keyed, by: Sequence[int]) -> None:
-        self._partners = rows.batch
-        self._by = by
-        self._table = KeyTable(rows.batch.size)
-        ids, _ = self._table.assign([rows.keys[i] for i in by], rows.batch.size)
-        self._offsets, self._order = bucket(ids, self._table.size)
-
-    def probe(self, rows: _Keyed) -> Matches:
-        ids = self._table.find([rows.keys[i] for i in self._by], rows.batch.size)
-        return Matches(ids, self._offsets, self._order, self._partners)
+def _numbered(batch: Batch, column: int) -> Batch:
+    return Batch(batch.size, batch.columns | {column: integer_vector(row_range(0, batch.size))})
 
 
-def build(plan: Join, right: Pipeline, columns: set[int], run: Run) -> Matcher:
-    """Hash the right input, of which the join passes on `columns`."""
-    left_keys = [compile_expression(key, run.failures) for key, _ in plan.keys]
-    right_keys = [compile_expression(key, run.failures) for _, key in plan.keys]
-
-    def matchable(batch: Batch) -> _Keyed:
-        rows = _keyed(batch, right_keys)
-        if rows.keys and rows.keys[0].kinds & k.ABSENT:  # A null key matches nothing.
-            return rows.take(select(rows.keys[0], k.VALUES | k.FAILURES))
-        return rows
-
-    found = run.collect(right, matchable)
-    nothing = Batch(0, {column: tag_vector(k.NIL, 0) for column in columns})
-    built = _Keyed(
-        concat_batches([rows.batch for rows in found] or [nothing]),
-        [concat([rows.keys[i] for rows in found]) for i in range(len(right_keys))],
-    )
-    sound_partners, failed_partners = built.split_by_errors()
-    index = _Index(sound_partners, range(len(right_keys)))
-
-    def match(batch: Batch) -> list[tuple[Batch, Matches]]:
-        sound, failed = _keyed(batch, left_keys).split_by_errors()
-        matches = [(sound.batch, index.probe(sound))]
-        # A key that has failed might have matched anything. Its row pairs up by the other keys,
-        # and the pairs carry the error, which something further on may yet drop.
-        if failed_partners is not None:
-            rows, errors = failed_partners
-            marked = rows._replace(batch=with_errors(rows.batch, errors))
-            matches.append((sound.batch, _probe_loosely(sound, marked)._replace(pads=False)))
-        if failed is not None:
-            rows, errors = failed
-            loose = _probe_loosely(rows, built)
-            paired = compare(GREATER, integer_vector(loose.ids), constant(-1))
-            errors = choose(paired, errors, constant_tag(k.NIL))
-            matches.append((with_errors(rows.batch, errors), loose))
-        return matches
-
-    return match
+def _padded(batch: Batch, columns: set[int]) -> Batch:
+    return Batch(batch.size, batch.columns | dict.fromkeys(columns, tag_vector(k.NIL, batch.size)))
 
 
-def _keyed(batch: Batch, keys: list[Evaluator]) -> _Keyed:
-    return _Keyed(batch, [key(batch).repeated(batch.size) for key in keys])
+class Joining:
+    """A join whose hashed side has been read. `stream` gives its rows from those of the other."""
+
+    def __init__(self, plan: Join, hashed: Pipeline, needed: set[int], run: Run) -> None:
+        self._plan = plan
+        self._run = run
+        self._needed = needed
+        self._read = columns_in(*plan.terms)
+        self._keep = needed | self._read
+        self._terms = [compile_term(term, run.failures) for term in plan.terms]
+        left, right = ([compile_expression(p[i], run.failures) for p in plan.keys] for i in (0, 1))
+        keys, self._probe_keys = (left, right) if plan.hashes_left else (right, left)
+        sides = (plan.left, plan.right) if plan.hashes_left else (plan.right, plan.left)
+        self._own_columns, self._other_columns = (self._keep & columns_of(s) for s in sides)
+        self._keeps_hashed = plan.hashes_left or plan.kind == "full"
+
+        def prepare(batch: Batch) -> Keyed:
+            rows = Keyed.of(batch, keys)
+            rows = rows._replace(batch=batch.only(self._keep))
+            return rows if self._keeps_hashed else rows.matchable()
+
+        rows = collect_keyed(hashed, prepare, len(keys), self._own_columns, run)
+        self._rows = rows.batch
+        if self._keeps_hashed:
+            # A row's own error must not pass for that of a pair, which a mark would take on.
+            batch = rows.batch.without_errors() if plan.kind in MARKING else rows.batch
+            rows = rows._replace(batch=_numbered(batch, _RIGHT_ROW))
+        self.hashed = Hashed(rows)
+
+    def index_of(self, key: int) -> KeyIndex | None:
+        return self.hashed.index_of(key)
+
+    @property
+    def needs_no_partners(self) -> bool:
+        """Whether the other side cannot change the result, and so need not be read."""
+        return self.hashed.is_empty and (
+            self._plan.hashes_left or self._plan.kind in ("inner", "semi")
+        )
+
+    def stream(self, other: Pipeline) -> Pipeline:
+        kind = self._plan.kind
+        if self._plan.hashes_left and kind in MARKING:
+            return self._mark_hashed(other)
+        if kind in MARKING or kind == "single":
+            return other.then(partial(Change, self._single if kind == "single" else self._mark))
+        pads = kind == "full" or (kind == "left" and not self._plan.hashes_left)
+        keep = self._needed | {_RIGHT_ROW}
+        pairs = other.then(partial(Expand, self._match, self._terms, self._read, pads, keep))
+        return self._with_unmatched(pairs) if self._keeps_hashed else pairs
+
+    def _match(self, batch: Batch) -> list[tuple[Batch, Matches]]:
+        return self.hashed.match(Keyed.of(batch, self._probe_keys))
+
+    def _with_unmatched(self, pairs: Pipeline) -> Pipeline:
+        batches = self._run.collect(pairs, lambda batch: batch)
+        marks = tag_vector(k.FALSE, self._rows.size)
+        for batch in batches:
+            mark_rows(marks, integer_rows(batch.columns.pop(_RIGHT_ROW)), None)
+        rest = self._rows.take(select(marks, 1 << k.FALSE))
+        return Pipeline.of([*batches, _padded(rest, self._other_columns)])
+
+    def _each_pairs(
+        self, rows: Keyed, visit: Callable[[Rows, Rows, Vector | None], None], own_errors: bool
+    ) -> None:
+        """Visit the pairs that pass, as rows of the batch, rows of the hashed side, and errors."""
+        batch = rows.batch if own_errors else rows.batch.without_errors()
+        if rows.errors() is not None:
+            batch = _numbered(batch, _LEFT_ROW)
+        for some, matches in self.hashed.match(rows._replace(batch=batch)):
+            for left, right, errors, _ in pairs_of(some, matches, self._terms, self._read):
+                if self._run.cancel.is_set():
+                    return
+                if _LEFT_ROW in some.columns:
+                    left = integer_rows(some.columns[_LEFT_ROW].take(left))
+                if _RIGHT_ROW in matches.partners.columns:
+                    right = integer_rows(matches.partners.columns[_RIGHT_ROW].take(right))
+                visit(left, right, errors)
+
+    def _deciding_index(self, rows: Keyed) -> KeyIndex | None:
+        """The index, if having a key in it is all that a match takes."""
+        return None if self._terms or rows.errors() is not None else self.hashed.index
+
+    def _mark(self, batch: Batch) -> Batch:
+        rows = Keyed.of(batch, self._probe_keys)
+        if (index := self._deciding_index(rows)) is None:
+            marks = tag_vector(k.FALSE, batch.size)
+            self._each_pairs(rows, lambda left, _, errors: mark_rows(marks, left, errors), False)
+        elif len(rows.keys) == 1:
+            marks = index.may_hold(rows.keys[0])
+        else:
+            marks = is_found(index.find(rows.keys, batch.size), tag_vector(k.NIL, batch.size))
+        return self._marked(batch, marks)
+
+    def _marked(self, batch: Batch, marks: Vector) -> Batch:
+        kind, mark = self._plan.kind, self._plan.mark
+        assert mark is not None
+        batch = Batch(batch.size, batch.columns | {mark.id: marks}).only(self._needed)
+        if kind == "mark":
+            return batch
+        return apply_terms(batch, [lambda _: marks if kind == "semi" else negate(marks)])
+
+    def _mark_hashed(self, other: Pipeline) -> Pipeline:
+        sinks = self._run.fill(other, lambda: _Marks(self))
+        marks = reduce(partial(combine, k.TRUE), (sink.finish() for sink in sinks))
+        return Pipeline.split(self._marked(self._rows, marks))
+
+    def _single(self, batch: Batch) -> Batch:
+        marks, chosen = tag_vector(k.FALSE, batch.size), integer_rows(tag_vector(k.NIL, batch.size))
+        rows = Keyed.of(batch, self._probe_keys)
+        self._each_pairs(rows, partial(pair_singly, marks, chosen), False)
+        mark = self._plan.mark
+        assert mark is not None
+        if marks.kinds & k.FAILURES:
+            message = f"the subquery {printable(mark.text[:80])} gave more than one row"
+            hint = "use an aggregate such as max or list, or ORDER BY with LIMIT 1"
+            self._run.failures.label(marks, mark, lambda *_: DataError(message, hint))
+        partners = self.hashed.sound_rows.without_errors().take(chosen, self._needed)
+        return Batch(
+            batch.size, batch.only(self._needed).columns | partners.columns | {mark.id: marks}
+        )
 
 
-def _probe_loosely(rows: _Keyed, partners: _Keyed) -> Matches:
-    pairs = enumerate(zip(rows.keys, partners.keys, strict=True))
-    by = [i for i, (ours, theirs) in pairs if not (ours.first_failure() or theirs.first_failure())]
-    return _Index(partners, by).probe(rows)
+class _Marks:
+    """Which of the hashed rows one thread has found a partner for."""
+
+    def __init__(self, joining: Joining) -> None:
+        self._joining = joining
+        self._of_rows = tag_vector(k.FALSE, joining._rows.size)
+        index = joining.hashed.index
+        self._of_keys = tag_vector(k.FALSE, index.size if index else 0)
+
+    def consume(self, batch: Batch, morsel: int) -> None:
+        joining, marks = self._joining, self._of_rows
+        rows = Keyed.of(batch, joining._probe_keys)
+        if (index := joining._deciding_index(rows)) is not None:
+            mark_rows(self._of_keys, index.find(rows.keys, batch.size), batch.columns.get(ERRORS))
+        else:
+            joining._each_pairs(
+                rows, lambda _, right, errors: mark_rows(marks, right, errors), True
+            )
+
+    def finish(self) -> Vector:
+        hashed = self._joining.hashed
+        if hashed.index is not None and self._of_keys.kinds != 1 << k.FALSE:
+            marks = self._of_keys.take(hashed.index.ids)
+            found = select(marks, 1 << k.TRUE | k.FAILURES)
+            rows = integer_rows(hashed.sound_rows.columns[_RIGHT_ROW].take(found))
+            mark_rows(self._of_rows, rows, marks.take(found))
+        return self._of_rows

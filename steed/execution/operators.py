@@ -1,15 +1,15 @@
 """The streaming operators. Each thread has its own chain of them, and pulls batches through it."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from steed.execution.batch import ERRORS, Batch
 from steed.execution.evaluator import Evaluator
-from steed.model.vectors import has_kind
 from steed_ext import kinds as k
-from steed_ext.gather import choose
-from steed_ext.logic import retag, select
+from steed_ext.logic import select
+from steed_ext.matching import found_pairs
 from steed_ext.memory import Rows, row_range
 from steed_ext.nested import elements, ordinals
 from steed_ext.pairing import integer_rows, pad_unmatched, pair_up
@@ -55,6 +55,24 @@ class Source(Operator):
         self._batch = None
 
 
+class Branches(Operator):
+    """The source of a union. A morsel is the number of a chain, and one of that chain's morsels."""
+
+    def __init__(self, make: Callable[[int], Operator], cancel: threading.Event) -> None:
+        self.cancel = cancel
+        self._make = cache(make)
+
+    def open(self, morsel: tuple[int, Any]) -> None:
+        self._chain = self._make(morsel[0])
+        self._chain.open(morsel[1])
+
+    def next(self) -> Batch | None:
+        return self._chain.next()
+
+    def close(self) -> None:
+        self._chain.close()
+
+
 class Stage(Operator):
     def __init__(self, child: Operator) -> None:
         self.child = child
@@ -67,20 +85,12 @@ class Stage(Operator):
         self.child.close()
 
 
-def with_errors(batch: Batch, marks: Vector) -> Batch:
-    """The batch with the errors among `marks` added to those that its rows carry."""
-    errors = retag(marks, k.VALUES, k.NIL)
-    if ERRORS in batch.columns:
-        errors = choose(has_kind(batch.columns[ERRORS], 0), errors, errors)
-    return Batch(batch.size, batch.columns | {ERRORS: errors})
-
-
 def apply_terms(batch: Batch, terms: Sequence[Evaluator], keep: set[int] | None = None) -> Batch:
     """The rows on which no term is false or null. Each term sees only what the last one left."""
     for term in terms:
         truths = term(batch).repeated(batch.size)
         if truths.kinds & k.FAILURES:
-            batch = with_errors(batch, truths)
+            batch = batch.with_errors(truths)
         rows = select(truths, _SURVIVES)
         if rows.size < batch.size:
             batch = batch.take(rows, keep if term is terms[-1] else None)
@@ -89,34 +99,26 @@ def apply_terms(batch: Batch, terms: Sequence[Evaluator], keep: set[int] | None 
     return batch
 
 
-class Filter(Stage):
-    def __init__(self, terms: Sequence[Evaluator], keep: set[int], child: Operator) -> None:
+class Change(Stage):
+    """Makes each batch into another: a filter, a projection, or a join that adds no rows."""
+
+    def __init__(self, change: Callable[[Batch], Batch], child: Operator) -> None:
         super().__init__(child)
-        self._terms = terms
-        self._keep = keep
+        self._change = change
 
     def next(self) -> Batch | None:
         while (batch := self.child.next()) is not None:
-            batch = apply_terms(batch, self._terms, self._keep)
+            batch = self._change(batch)
             if batch.size:
                 return batch
         return None
 
 
-class Project(Stage):
-    def __init__(self, values: dict[int, Evaluator], keep: set[int], child: Operator) -> None:
-        super().__init__(child)
-        self._values = values
-        self._keep = keep | {ERRORS}
-
-    def next(self) -> Batch | None:
-        batch = self.child.next()
-        if batch is None:
-            return None
-        columns = {column: v for column, v in batch.columns.items() if column in self._keep}
-        for column, evaluate in self._values.items():
-            columns[column] = evaluate(batch).repeated(batch.size)
-        return Batch(batch.size, columns)
+def project(values: dict[int, Evaluator], keep: set[int], batch: Batch) -> Batch:
+    result = batch.only(keep)
+    for column, evaluate in values.items():
+        result.columns[column] = evaluate(batch).repeated(batch.size)
+    return result
 
 
 class Matches(NamedTuple):
@@ -127,21 +129,54 @@ class Matches(NamedTuple):
     order: Rows | None  # From a place in a run to a row of `partners`; None if they are the same.
     partners: Batch
     pads: bool = True  # Whether an outer join keeps the rows that have no partner here.
+    is_unique: bool = False  # Each run is one place, the same as its ID.
+    errors: Vector | None = None  # For each row, one that its pairs carry.
 
 
 # Usually gives the batch itself, once. Rows whose keys have failed are matched apart.
 Matcher = Callable[[Batch], list[tuple[Batch, Matches]]]
 
+_PAIR = -(1 << 20)  # The column that numbers the pairs while terms are applied.
+
+
+class Pairs(NamedTuple):
+    left: Rows
+    right: Rows
+    errors: Vector | None
+    span: tuple[int, int]  # The left rows whose pairs these are all of.
+
+
+def pairs_of(
+    batch: Batch, matches: Matches, terms: Sequence[Evaluator], read: set[int]
+) -> Iterator[Pairs]:
+    """The pairs that pass the terms, which `read` some columns, in lots of bounded size."""
+    start = 0
+    while start < batch.size:
+        if matches.is_unique:
+            (left, right), stop = found_pairs(matches.ids, matches.order), batch.size
+        else:
+            left, right, stop = pair_up(matches.ids, matches.offsets, start, EXPANSION_ROWS)
+            right = right if matches.order is None else matches.order.take(right)
+        pairs = batch.take(left, read).beside(matches.partners.take(right, read))
+        if matches.errors is not None:
+            pairs = pairs.with_errors(matches.errors.take(left))
+        if terms and left.size:
+            pairs.columns[_PAIR] = integer_vector(row_range(0, left.size))
+            pairs = apply_terms(pairs, terms, {_PAIR})
+            kept = integer_rows(pairs.columns[_PAIR])
+            left, right = left.take(kept), right.take(kept)
+        yield Pairs(left, right, pairs.columns.get(ERRORS), (start, stop))
+        start = stop
+
 
 class Expand(Stage):
     """Pairs rows with their partners: the probe side of a join, and `unnest`."""
-
-    _PAIR = -(1 << 20)  # The column that numbers the pairs while terms are applied.
 
     def __init__(
         self,
         match: Matcher,
         terms: Sequence[Evaluator],
+        read: set[int],
         outer: bool,
         keep: set[int],
         child: Operator,
@@ -149,63 +184,36 @@ class Expand(Stage):
         super().__init__(child)
         self._match = match
         self._terms = terms
+        self._read = read
         self._outer = outer
         self._keep = keep
-        self._pending: list[tuple[Batch, Matches]] = []
-        self._row = 0
+        self._pending: Iterator[Batch] = iter(())
 
     def close(self) -> None:
-        self._pending, self._row = [], 0
+        self._pending = iter(())
         super().close()
 
     def next(self) -> Batch | None:
-        while True:
-            if not self._pending:
-                batch = self.child.next()
-                if batch is None:
-                    return None
-                self._pending = self._match(batch)
-            batch, matches = self._pending[0]
-            start = self._row
-            left, right, stop = pair_up(matches.ids, matches.offsets, start, EXPANSION_ROWS)
-            self._row = stop
-            if stop == batch.size:
-                self._pending, self._row = self._pending[1:], 0
-            if matches.order is not None:
-                right = matches.order.take(right)
-            padded = (start, stop) if self._outer and matches.pads else None
-            pairs = self._pairs(batch, matches.partners, left, right, padded)
-            if pairs.size:
+        while not self.cancel.is_set():
+            pairs = next(self._pending, None)
+            if pairs is None:
+                if (batch := self.child.next()) is None:
+                    break
+                self._pending = self._expand(batch)
+            elif pairs.size:
                 return pairs
-            if self.cancel.is_set():
-                return None
+        return None
 
-    def _pairs(
-        self, batch: Batch, partners: Batch, left: Rows, right: Rows, padded: tuple[int, int] | None
-    ) -> Batch:
-        """The pairs that pass the terms; and in the range `padded`, the rows that are in none."""
-        errors = None
-        if self._terms and left.size:
-            pairs = _side_by_side(batch, left, partners, right, self._keep)
-            pairs.columns[self._PAIR] = integer_vector(row_range(0, left.size))
-            pairs = apply_terms(pairs, self._terms)
-            if padded is None:
-                del pairs.columns[self._PAIR]
-                return pairs
-            kept = integer_rows(pairs.columns[self._PAIR])
-            left, right, errors = left.take(kept), right.take(kept), pairs.columns.get(ERRORS)
-        if padded is not None:
-            left, places = pad_unmatched(left, *padded)
-            right, errors = right.take(places), errors and errors.take(places)
-        pairs = _side_by_side(batch, left, partners, right, self._keep)
-        return pairs if errors is None else with_errors(pairs, errors)
-
-
-def _side_by_side(a: Batch, a_rows: Rows, b: Batch, b_rows: Rows, keep: set[int]) -> Batch:
-    pairs, theirs = a.take(a_rows, keep), b.take(b_rows, keep).columns
-    errors = theirs.pop(ERRORS, None)
-    pairs.columns.update(theirs)
-    return pairs if errors is None else with_errors(pairs, errors)
+    def _expand(self, whole: Batch) -> Iterator[Batch]:
+        for batch, matches in self._match(whole):
+            for left, right, errors, span in pairs_of(batch, matches, self._terms, self._read):
+                if self._outer and matches.pads:
+                    left, places = pad_unmatched(left, *span)
+                    right, errors = right.take(places), errors and errors.take(places)
+                is_all = matches.is_unique and left.size == batch.size
+                ours = batch.only(self._keep) if is_all else batch.take(left, self._keep)
+                pairs = ours.beside(matches.partners.take(right, self._keep))
+                yield pairs if errors is None else pairs.with_errors(errors)
 
 
 def unnest_matcher(source: Evaluator, element: int, ordinal: int | None) -> Matcher:
@@ -213,7 +221,7 @@ def unnest_matcher(source: Evaluator, element: int, ordinal: int | None) -> Matc
         arrays = source(batch).repeated(batch.size)
         offsets, items = elements(arrays, k.VALUES | k.FAILURES)
         if arrays.kinds & k.FAILURES:
-            batch = with_errors(batch, arrays)
+            batch = batch.with_errors(arrays)
         columns = {element: items}
         if ordinal is not None:
             columns[ordinal] = ordinals(offsets)

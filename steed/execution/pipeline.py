@@ -11,9 +11,11 @@ from typing import Any, Protocol, TypeVar
 
 from steed.execution.batch import ERRORS, Batch
 from steed.execution.failures import Failures
-from steed.execution.operators import Operator, Source
+from steed.execution.operators import Branches, Operator, Source
+from steed.execution.profile import Profile
 from steed.execution.threads import Workers
 from steed.model.errors import Error
+from steed_ext.memory import row_range
 
 T = TypeVar("T")
 S = TypeVar("S", bound="Sink")
@@ -21,6 +23,7 @@ S = TypeVar("S", bound="Sink")
 # Batches that a thread makes from one morsel ahead of a stream's reader.
 _READ_AHEAD = 4
 _HEAVY_TO_HASH = 20_000
+MORSEL_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -28,14 +31,33 @@ class Pipeline:
     """A recipe for a chain of operators. Running it again gives the same rows in the same order."""
 
     morsels: Sequence[Any]
-    read: Callable[[Any], Batch | None]
+    read: Callable[[Any], Batch | None] | tuple[Pipeline, ...]  # Or the branches of a union.
     stages: tuple[Callable[[Operator], Operator], ...] = ()
     heavy: bool = False  # Each morsel is known to be worth another thread.
     morsel_rows: int = 0  # On average, where that is known.
 
     @staticmethod
     def of(batches: Sequence[Batch]) -> Pipeline:
-        return Pipeline(batches, lambda batch: batch)
+        rows = sum(batch.size for batch in batches) // max(len(batches), 1)
+        return Pipeline(batches, lambda batch: batch, morsel_rows=rows)
+
+    @staticmethod
+    def split(batch: Batch) -> Pipeline:
+        """One batch, in morsels that threads can share."""
+        if batch.size <= MORSEL_ROWS:
+            return Pipeline.of([batch])
+        return Pipeline(
+            range(0, batch.size, MORSEL_ROWS),
+            lambda start: batch.take(row_range(start, min(start + MORSEL_ROWS, batch.size))),
+            morsel_rows=MORSEL_ROWS,
+        )
+
+    @staticmethod
+    def union(branches: Sequence[Pipeline]) -> Pipeline:
+        morsels = [(i, morsel) for i, branch in enumerate(branches) for morsel in branch.morsels]
+        heavy = any(branch.heavy for branch in branches)
+        rows = sum(b.morsel_rows * len(b.morsels) for b in branches) // max(len(morsels), 1)
+        return Pipeline(morsels, tuple(branches), (), heavy, rows)
 
     def then(self, stage: Callable[[Operator], Operator]) -> Pipeline:
         return Pipeline(
@@ -47,7 +69,12 @@ class Pipeline:
         return replace(self, heavy=True) if self.morsel_rows >= _HEAVY_TO_HASH else self
 
     def chain(self, cancel: threading.Event) -> Operator:
-        operator: Operator = Source(self.read, cancel)
+        read = self.read
+        operator: Operator
+        if isinstance(read, tuple):
+            operator = Branches(lambda i: read[i].chain(cancel), cancel)
+        else:
+            operator = Source(read, cancel)
         for stage in self.stages:
             operator = stage(operator)
         return operator
@@ -78,10 +105,11 @@ def in_morsel_order(found: Sequence[list[tuple[int, T]]]) -> list[T]:
 class Run:
     """What the operators of one query share."""
 
-    def __init__(self, workers: Workers) -> None:
+    def __init__(self, workers: Workers, profile: Profile | None = None) -> None:
         self.workers = workers
         self.failures = Failures()
         self.cancel = threading.Event()
+        self.profile = profile
 
     def raise_errors(self, batch: Batch) -> Batch:
         """Rows that get this far are in the answer, so an error that one carries is raised."""
@@ -89,9 +117,11 @@ class Run:
         if errors is None:
             return batch
         self.failures.check(errors)
-        return Batch(batch.size, {c: v for c, v in batch.columns.items() if c != ERRORS})
+        return batch.without_errors()
 
     def share(self, tasks: int, work: Callable[[Iterator[int]], T], heavy: bool) -> list[T]:
+        if self.profile is not None:
+            work = self.profile.charging(work)
         try:
             results = self.workers.share(tasks, work, self.cancel, heavy)
             if self.cancel.is_set():

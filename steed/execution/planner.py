@@ -1,19 +1,33 @@
 """Turns a plan into pipelines. Blocking operators run at once; what streams is left to run."""
 
 from collections.abc import Callable, Generator
-from functools import partial
+from functools import cache, partial
+from itertools import accumulate
 from typing import TypeVar
 
-from steed.execution import grouping, joining, operators, ordering, windowing
-from steed.execution.batch import Batch
-from steed.execution.evaluator import compile_checked, compile_expression, compile_term
+from steed.execution import grouping, ordering, windowing
+from steed.execution.as_of import AsOf
+from steed.execution.batch import ERRORS, Batch
+from steed.execution.evaluator import Evaluator, compile_checked, compile_expression, compile_term
+from steed.execution.filtering import Filtering, Term
+from steed.execution.hashed import KeyIndex
+from steed.execution.joining import Joining
+from steed.execution.operators import Change, Expand, project, unnest_matcher
 from steed.execution.pipeline import Pipeline, Run
+from steed.execution.profile import Meter, Profile
+from steed.execution.recursion import recur
+from steed.execution.sampling import sample
 from steed.execution.threads import Workers
 from steed.plan import nodes
-from steed.plan.expressions import columns_in
-from steed.plan.nodes import Plan, Query, columns_of, expressions_of
+from steed.plan.dependent import flatten
+from steed.plan.expressions import Column, Field, columns_in
+from steed.plan.nodes import Plan, Query, expressions_of, nodes_in
+from steed.plan.terms import is_volatile
 from steed.storage.part_file import PartRecord
-from steed_ext.vector import Vector
+from steed.storage.parts import Bound
+from steed_ext.memory import row_range
+from steed_ext.objects import from_objects
+from steed_ext.vector import Vector, integer_vector
 
 T = TypeVar("T")
 
@@ -24,12 +38,20 @@ Consumer = Callable[[list[Vector], int], T]
 class Execution:
     """A query that has started. It can be read any number of times, and gives the same rows."""
 
-    def __init__(self, query: Query, workers: Workers, source: Pipeline | None = None) -> None:
+    def __init__(
+        self,
+        query: Query,
+        workers: Workers,
+        source: Pipeline | None = None,
+        profile: Profile | None = None,
+    ) -> None:
         self.workers = workers
-        self._run = Run(workers)
+        self._run = Run(workers, profile)
         exprs = [output.expr for output in query.outputs]
         self._outputs = [compile_checked(expr, self._run.failures) for expr in exprs]
-        self._pipeline = source or _prepare(query.plan, columns_in(*exprs), self._run)
+        self._pipeline = source or _Planner(self._run).prepare(query.plan, columns_in(*exprs))
+        if query.volatile:
+            self._pipeline = Pipeline.of(self._run.collect(self._pipeline, lambda batch: batch))
 
     def _finish(self, consume: Consumer[T], batch: Batch) -> T:
         self._run.raise_errors(batch)
@@ -42,65 +64,175 @@ class Execution:
         return self._run.stream(self._pipeline, partial(self._finish, consume))
 
 
-def _prepare(plan: Plan, needed: set[int], run: Run) -> Pipeline:
-    """The pipeline that gives the plan's rows, with at least the `needed` columns."""
-    if isinstance(plan, nodes.Scan):
-        return _scan(plan)
-    if isinstance(plan, nodes.OneRow):
+class _Planner:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._kept: dict[int, Callable[[], Pipeline]] = {}  # What each Read gets, by its key.
+        self._joins: dict[int, Joining | AsOf] = {}  # Those that have sieves, by their numbers.
+        # While a recursion runs: the keys whose rows were settled before it began.
+        self._settled: set[int] | None = None
+        self._lasting: dict[int, Joining | AsOf] = {}  # Their joins that no round changes.
+        self._flattened: dict[int, Plan] = {}
+
+    def prepare(self, plan: Plan, needed: set[int], bounds: tuple[Bound, ...] = ()) -> Pipeline:
+        """The pipeline that gives the plan's rows, with at least the `needed` columns.
+
+        If it is a scan, it passes over the parts that cannot meet `bounds`.
+        """
+        profile = self._run.profile
+        if profile is None:
+            return self._prepare(plan, needed, bounds)
+        profile.started.add(id(plan))
+        with profile.within(id(plan)):
+            return self._prepare(plan, needed, bounds).then(partial(Meter, profile, id(plan)))
+
+    def _prepare(self, plan: Plan, needed: set[int], bounds: tuple[Bound, ...]) -> Pipeline:
+        match plan:
+            case nodes.Scan():
+                return self._scan(plan, plan.bounds + bounds)
+            case nodes.Filter():
+                return self._filter(plan, needed)
+            case nodes.Step():
+                return self._step(plan, needed)
+            case nodes.Join():
+                return self._join(plan, needed)
+            case nodes.Union():
+                return Pipeline.union([self.prepare(child, needed) for child in plan.inputs])
+            case nodes.With():
+                self._kept[plan.key] = cache(partial(self._keep, plan))
+                return self.prepare(plan.body, needed)
+            case nodes.Read():
+                names = {ours.id: theirs.id for ours, theirs in plan.columns if ours.id in needed}
+                rename = partial(_renamed, names, plan.with_errors)
+                return self._kept[plan.key]().then(partial(Change, rename))
+            case nodes.Recursion():
+                return self._recursion(plan)
+            case nodes.Values():
+                columns = zip(plan.columns, plan.values, strict=True)
+                return Pipeline.of(
+                    [Batch(len(plan.values[0]), {c.id: from_objects(v) for c, v in columns})]
+                )
+        assert isinstance(plan, nodes.OneRow)
         return Pipeline.of([Batch(1, {})])
-    used = columns_in(*expressions_of(plan))
-    if isinstance(plan, nodes.Join):
-        keep = needed | columns_in(*plan.terms)
-        right = _prepare(plan.right, needed | used, run)
-        match = joining.build(plan, right, keep & columns_of(plan.right), run)
-        return _expand(plan, _prepare(plan.left, needed | used, run).hashed(), match, keep, run)
 
-    assert isinstance(plan, nodes.Step)
-    child = _prepare(plan.child, used if isinstance(plan, nodes.Aggregate) else needed | used, run)
-    match plan:
-        case nodes.Filter():
-            terms = [compile_term(term, run.failures) for term in plan.terms]
-            return child.then(partial(operators.Filter, terms, needed))
-        case nodes.Project():
-            values = {column.id: compile_expression(e, run.failures) for column, e in plan.values}
-            return child.then(partial(operators.Project, values, needed))
-        case nodes.Unnest():
-            keep = needed | columns_in(*plan.terms)
-            source = compile_expression(plan.source, run.failures)
-            ordinal = plan.ordinal.id if plan.ordinal.id in keep else None
-            match = operators.unnest_matcher(source, plan.element.id, ordinal)
-            return _expand(plan, child, match, keep, run)
-        case nodes.Aggregate():
-            return grouping.group(plan, child.hashed() if plan.keys else child, run)
-        case nodes.Window():
-            return windowing.window(plan, child, needed, run)
-        case nodes.Sort():
-            return ordering.sort(plan, child, needed, run)
-    assert isinstance(plan, nodes.Limit)
-    return ordering.limit(plan, child, run)
+    def _step(self, plan: nodes.Step, needed: set[int]) -> Pipeline:
+        run, used = self._run, columns_in(*expressions_of(plan))
+        child = self.prepare(
+            plan.child, used if isinstance(plan, nodes.Aggregate) else needed | used
+        )
+        match plan:
+            case nodes.Project():
+                values = {c.id: compile_expression(e, run.failures) for c, e in plan.values}
+                return child.then(partial(Change, partial(project, values, needed)))
+            case nodes.Unnest():
+                read = columns_in(*plan.terms)
+                source = compile_expression(plan.source, run.failures)
+                ordinal = plan.ordinal.id if plan.ordinal.id in needed | read else None
+                match = unnest_matcher(source, plan.element.id, ordinal)
+                terms = [compile_term(term, run.failures) for term in plan.terms]
+                return child.then(partial(Expand, match, terms, read, plan.outer, needed))
+            case nodes.Aggregate():
+                return grouping.group(plan, child.hashed() if plan.keys else child, run)
+            case nodes.Window():
+                return windowing.window(plan, child, needed, run)
+            case nodes.Sort():
+                return ordering.sort(plan, child, needed, run)
+            case nodes.Sample():
+                return sample(plan, child, run)
+        assert isinstance(plan, nodes.Limit)
+        return ordering.limit(plan, child, run)
 
+    def _scan(self, plan: nodes.Scan, bounds: tuple[Bound, ...]) -> Pipeline:
+        """A morsel is a part, and its one column refers to the part's documents."""
+        table, column, profile = plan.table, plan.column.id, self._run.profile
 
-def _scan(plan: nodes.Scan) -> Pipeline:
-    """A morsel is a part, and its one column refers to the part's documents."""
-    table, column, bounds = plan.table, plan.column.id, plan.bounds
-
-    def read(record: PartRecord) -> Batch | None:
-        part = table.part(record)
-        if bounds and not part.may_satisfy(bounds):
+        def read(record: PartRecord) -> Batch | None:
+            part = table.part(record)
+            if not bounds or part.may_satisfy(bounds):
+                return Batch(record.documents, {column: part.documents})
+            if profile is not None:
+                profile.count(profile.parts_pruned, id(plan), 1)
             return None
-        return Batch(record.documents, {column: part.documents})
 
-    is_cold = len(table.parts) > 1 and table.parts[-1].file not in table.cache
-    heavy = is_cold or table.layout == "row"
-    return Pipeline(table.parts, read, (), heavy, table.documents // max(len(table.parts), 1))
+        is_cold = len(table.parts) > 1 and table.parts[-1].file not in table.cache
+        heavy = is_cold or table.layout == "row"
+        return Pipeline(table.parts, read, (), heavy, table.documents // max(len(table.parts), 1))
+
+    def _filter(self, plan: nodes.Filter, needed: set[int]) -> Pipeline:
+        failures = self._run.failures
+        terms = []
+        bounds: list[Bound] = []
+        for join, key, value in plan.sieves:
+            if (index := self._joins[join].index_of(key)) is not None:
+                terms.append(Term(partial(_sift, index, compile_expression(value, failures)), True))
+                # A Protobuf default is in no part's statistics.
+                if isinstance(value, Field) and isinstance(value.base, Column):
+                    bounds += index.bounds(value.names) * (value.shape.implicit_default is None)
+        terms += [Term(compile_term(term, failures)) for term in plan.terms]
+        in_any_order = (len(terms) > 1 or bool(plan.sieves)) and not is_volatile(*plan.terms)
+        child = self.prepare(plan.child, needed | columns_in(*expressions_of(plan)), tuple(bounds))
+        return child.then(partial(Change, Filtering(terms, needed, in_any_order)))
+
+    def _join(self, plan: nodes.Join, needed: set[int]) -> Pipeline:
+        if plan.parameters:
+            return self.prepare(self._flattened.setdefault(id(plan), flatten(plan)), needed)
+        hashed, other = (plan.left, plan.right) if plan.hashes_left else (plan.right, plan.left)
+        read = needed | columns_in(*expressions_of(plan))
+        join = self._lasting.get(id(plan))
+        if join is None:
+            rows = self.prepare(hashed, read)
+            if plan.nearest:
+                join = AsOf(plan, plan.nearest, rows, needed, self._run)
+            else:
+                join = Joining(plan, rows, needed, self._run)
+            if self._settled is not None and _is_lasting(hashed, self._settled):
+                self._lasting[id(plan)] = join
+        if plan.sieve is not None:
+            self._joins[plan.sieve] = join
+        return join.stream(
+            Pipeline.of([]) if join.needs_no_partners else self.prepare(other, read).hashed()
+        )
+
+    def _keep(self, plan: nodes.With) -> Pipeline:
+        reads = (n for n in nodes_in(plan.body) if isinstance(n, nodes.Read) and n.key == plan.key)
+        needed = {defined.id for read in reads for _, defined in read.columns}
+        batches = self._run.collect(self.prepare(plan.definition, needed), lambda b: b.only(needed))
+        if plan.number is not None:
+            for batch, end in zip(batches, accumulate(b.size for b in batches), strict=True):
+                batch.columns[plan.number.id] = integer_vector(row_range(end - batch.size, end))
+        return Pipeline.of(batches)
+
+    def _recursion(self, plan: nodes.Recursion) -> Pipeline:
+        needed = {column.id for column in plan.columns}
+
+        def step(last: Pipeline) -> Pipeline:
+            self._kept[plan.key] = lambda: last
+            return self.prepare(plan.step, needed)
+
+        base, outer = self.prepare(plan.base, needed), self._settled
+        self._settled = set(self._kept) - {plan.key} if outer is None else outer
+        try:
+            return recur(plan, base, step, self._run)
+        finally:
+            self._settled = outer
 
 
-def _expand(
-    plan: nodes.Join | nodes.Unnest,
-    child: Pipeline,
-    match: operators.Matcher,
-    keep: set[int],
-    run: Run,
-) -> Pipeline:
-    terms = [compile_term(term, run.failures) for term in plan.terms]
-    return child.then(partial(operators.Expand, match, terms, plan.outer, keep))
+def _is_lasting(plan: Plan, settled: set[int]) -> bool:
+    """Whether its rows are the same in every round of a recursion."""
+    return all(
+        node.key in settled
+        if isinstance(node, nodes.Read)
+        else not is_volatile(*expressions_of(node))
+        for node in nodes_in(plan)
+    )
+
+
+def _renamed(names: dict[int, int], with_errors: bool, batch: Batch) -> Batch:
+    columns = {ours: batch.columns[theirs] for ours, theirs in names.items()}
+    if with_errors and ERRORS in batch.columns:
+        columns[ERRORS] = batch.columns[ERRORS]
+    return Batch(batch.size, columns)
+
+
+def _sift(index: KeyIndex, value: Evaluator, batch: Batch) -> Vector:
+    return index.may_hold(value(batch).repeated(batch.size))

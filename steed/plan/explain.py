@@ -1,6 +1,6 @@
 """A plan as text."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from steed.model.kinds import plural
 from steed.model.paths import format_path, quote
@@ -10,7 +10,8 @@ from steed.plan.expressions import Aggregation, Column, Expr, Field, children, s
 from steed.plan.nodes import Plan, Query, expressions_of, inputs_of
 
 
-def explain(query: Query) -> list[str]:
+def explain(query: Query, note: Callable[[Plan], str] | None = None) -> list[str]:
+    """`note` gives what to add to an operator's line."""
     plans = list(_walk(query.plan, 1))
     exprs = [output.expr for output in query.outputs]
     exprs += [expr for _, plan in plans for expr in expressions_of(plan)]
@@ -19,7 +20,14 @@ def explain(query: Query) -> list[str]:
         f"{show(o.expr)}.*" if o.star else _aliased(show(o.expr, qualified), o.name)
         for o in query.outputs
     )
-    lines = ["  " * depth + _describe(plan, exprs, qualified) for depth, plan in plans]
+    keys = (plan.key for _, plan in plans if isinstance(plan, nodes.With | nodes.Recursion))
+    numbers = {key: i for i, key in enumerate(keys, 1)}
+    lines = [
+        "  " * depth
+        + _describe(plan, exprs, qualified, numbers)
+        + (f" [{note(plan)}]" if note else "")
+        for depth, plan in plans
+    ]
     return [f"Output {outputs}", *lines]
 
 
@@ -43,7 +51,7 @@ def _paths(expr: Expr, documents: Column) -> Iterator[str]:
             yield from _paths(child, documents)
 
 
-def _describe(plan: Plan, query_exprs: list[Expr], qualified: bool) -> str:
+def _describe(plan: Plan, query_exprs: list[Expr], qualified: bool, numbers: dict[int, int]) -> str:
     def listed(exprs: Iterator[Expr] | tuple[Expr, ...], separator: str = ", ") -> str:
         return separator.join(show(expr, qualified) for expr in exprs)
 
@@ -52,8 +60,7 @@ def _describe(plan: Plan, query_exprs: list[Expr], qualified: bool) -> str:
             paths = sorted({path for expr in query_exprs for path in _paths(expr, plan.column)})
             parts = plural(len(table.parts), "part")
             if plan.bounds:
-                read = sum(table.part(part).may_satisfy(plan.bounds) for part in table.parts)
-                parts = f"{read} of {parts}"
+                parts = f"{len(plan.parts_to_read())} of {parts}"
             name = _aliased(table.name, show(plan.column))
             text = f"Scan {name}: {parts}; paths: {', '.join(paths) or 'none'}"
             if table.layout == "both":
@@ -61,7 +68,8 @@ def _describe(plan: Plan, query_exprs: list[Expr], qualified: bool) -> str:
                 return f"{text}; from columns{', whole documents from rows' * fetched}"
             return text + "; from rows" * (table.layout == "row")
         case nodes.Filter():
-            return f"Filter {listed(plan.terms, ' AND ')}"
+            tests = [f"{show(sieve.value, qualified)} IN join keys" for sieve in plan.sieves]
+            return "Filter " + " AND ".join([*tests, *(show(t, qualified) for t in plan.terms)])
         case nodes.Project():
             return f"Project {listed(expr for _, expr in plan.values)}"
         case nodes.Unnest():
@@ -85,12 +93,33 @@ def _describe(plan: Plan, query_exprs: list[Expr], qualified: bool) -> str:
         case nodes.Limit():
             offset = f" offset {plan.offset}" if plan.offset else ""
             return f"Limit {'all' if plan.count is None else plan.count}{offset}"
+        case nodes.Sample():
+            size = f"{plan.size}%" if plan.is_percentage else plural(int(plan.size), "row")
+            return f"Sample {size}"
         case nodes.Join():
-            tests = [f"{show(a, qualified)} = {show(b, qualified)}" for a, b in plan.keys]
-            tests += [show(term, qualified) for term in plan.terms]
-            kind = f"{'Left' if plan.outer else 'Inner'} {'hash' if plan.keys else 'loop'} join"
-            return f"{kind} on {' AND '.join(tests) or 'true'}"
+            return _describe_join(plan, qualified)
+        case nodes.Union():
+            return "Union all"
+        case nodes.With():
+            return f"Keep the first input as #{numbers[plan.key]}, for the second"
+        case nodes.Read():
+            return f"Read #{numbers[plan.key]}"
+        case nodes.Recursion():
+            name = quote(plan.name) + " distinct" * plan.distinct
+            return f"Recursive {name}, with each round as #{numbers[plan.key]}"
+        case nodes.Values():
+            return f"Values: {plural(len(plan.values[0]), 'row')}"
     return "One row"
+
+
+def _describe_join(plan: nodes.Join, qualified: bool) -> str:
+    pairs = [("=", *pair) for pair in plan.keys] + ([plan.nearest] if plan.nearest else [])
+    tests = [f"{show(a, qualified)} {sign} {show(b, qualified)}" for sign, a, b in pairs]
+    tests += [show(term, qualified) for term in plan.terms]
+    method = "as-of" if plan.nearest else "hash" if plan.keys else "loop"
+    method = "dependent" if plan.parameters else method
+    side = ", hashing the first input" * plan.hashes_left
+    return f"{plan.kind.title()} {method} join on {' AND '.join(tests) or 'true'}{side}"
 
 
 def _as_computed(aggregation: Aggregation, qualified: bool) -> str:

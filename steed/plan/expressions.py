@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, NamedTuple
 
 from steed.model.paths import format_path
@@ -17,10 +18,18 @@ class Expr:
 
 @dataclass(frozen=True, slots=True)
 class Column(Expr):
-    """A column of a batch. IDs are unique in a query; lambdas' parameters count down from -2."""
+    """A column of a batch. IDs count up from 0, and those of lambdas' parameters down from -2."""
 
     id: int
     text: str = field(compare=False)
+
+
+_IDS = count()
+
+
+def new_column(shape: Shape, text: str) -> Column:
+    # A text quotes those of the columns that it reads, so a chain of them could keep doubling.
+    return Column(shape, next(_IDS), text if len(text) <= 500 else f"{text[:500]}…")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,10 +90,20 @@ class WindowCall(Expr):
     order: tuple[SortKey, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Subquery(Expr):
+    """A subquery that the binder has yet to join in. `args` are what it reads from outside."""
+
+    text: str
+    role: str  # One written subquery may ask several things of its rows.
+    args: tuple[Expr, ...]
+    question: Any = field(compare=False)
+
+
 def children(expr: Expr) -> tuple[Expr, ...]:
     if isinstance(expr, Field):
         return (expr.base,)
-    if isinstance(expr, Call | Aggregation):
+    if isinstance(expr, Call | Aggregation | Subquery):
         return expr.args
     if isinstance(expr, Lambda):
         return (expr.body,)
@@ -104,12 +123,15 @@ def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     if isinstance(expr, WindowCall):
         order = tuple(key._replace(expr=change(key.expr)) for key in expr.order)
         expr = replace(expr, partition=tuple(map(change, expr.partition)), order=order)
-    if isinstance(expr, Aggregation | WindowCall):
+    if isinstance(expr, Aggregation | WindowCall | Subquery):
         return replace(expr, args=tuple(map(change, expr.args)))
     return expr
 
 
-def make_field(shape: Shape, base: Expr, names: tuple[str, ...]) -> Field:
+def make_field(shape: Shape, base: Expr, names: tuple[str, ...]) -> Expr:
+    if isinstance(base, Call) and base.name == "document" and names[0] in base.options[0]:
+        member = base.args[base.options[0].index(names[0])]
+        return make_field(shape, member, names[1:]) if names[1:] else member
     if isinstance(base, Field):
         return Field(shape, base.base, base.names + names)
     return Field(shape, base, names)
@@ -147,6 +169,18 @@ def substitute(expr: Expr, values: dict[int, Expr]) -> Expr:
     return map_children(expr, lambda child: substitute(child, values))
 
 
+def replace_parts(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    found = values.get(expr)
+    return found or map_children(expr, lambda child: replace_parts(child, values))
+
+
+def is_path(expr: Expr) -> bool:
+    """Whether `expr` only refers to values, so that it is best read as late as it can be."""
+    if isinstance(expr, Call) and expr.name == "document":
+        return all(map(is_path, expr.args))
+    return isinstance(expr.base if isinstance(expr, Field) else expr, Column)
+
+
 def conjuncts(expr: Expr) -> tuple[Expr, ...]:
     if isinstance(expr, Call) and expr.name == "and":
         return tuple(term for arg in expr.args for term in conjuncts(arg))
@@ -165,7 +199,7 @@ def show(expr: Expr, qualified: bool = False) -> str:
         return expr.template.format(*args, all=", ".join(args))
     if isinstance(expr, Lambda):
         return f"{expr.parameter.text} -> {show(expr.body, qualified)}"
-    assert isinstance(expr, Column | Literal)
+    assert isinstance(expr, Column | Literal | Subquery)
     # The column of a table's documents is named `table.`, which marks it for the case above.
     return expr.text.removesuffix(".") if isinstance(expr, Column) else expr.text
 

@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 from sqlglot import exp
 
-from steed.model.shapes import INTEGER, Shape
+from steed.model.shapes import INTEGER
 from steed.plan.calls import call
-from steed.plan.expressions import Aggregation, Column, Expr, WindowCall, contains
-from steed.plan.nodes import Plan, Unnest
+from steed.plan.expressions import Aggregation, Expr, WindowCall, contains, new_column
+from steed.plan.nodes import (
+    Plan,
+    Query,
+    Read,
+    Unnest,
+    columns_by_id,
+    free_columns,
+    new_key,
+    nodes_in,
+    read_all,
+)
 from steed.sql.dialect import Statement
 from steed.sql.literals import ParameterValues
-from steed.sql.scope import Scope
+from steed.sql.scope import Scope, Surroundings
 from steed.storage.store import TableVersion
 
 
@@ -31,15 +40,36 @@ class Tables(Protocol):
 class Context:
     """What all the parts of one statement share."""
 
-    def __init__(self, statement: Statement, tables: Tables, parameters: ParameterValues) -> None:
+    def __init__(
+        self,
+        statement: Statement,
+        tables: Tables,
+        parameters: ParameterValues,
+        bind_query: Callable[[Context, exp.Expr, Surroundings], Query],
+    ) -> None:
         self.statement = statement
         self.tables = tables
         self.parameters = parameters
         self.now: Expr | None = None  # Set on first use; the plan is then not used again.
-        self._ids = count()
+        self.bind_query = bind_query
+        self.shared: list[tuple[int, Plan]] = []  # Each runs once, and may read those before it.
+        self.recursions: set[int] = set()  # Whose recursive part is being bound.
+        self.views: list[str] = []  # That are being bound.
 
-    def new_column(self, shape: Shape, text: str) -> Column:
-        return Column(shape, next(self._ids), text)
+    new_column = staticmethod(new_column)
+
+    def share(self, plan: Plan) -> int | None:
+        """Have `plan` run once for many readers. None if its rows depend on where it stands."""
+        reads = {node.key for node in nodes_in(plan) if isinstance(node, Read)}
+        if free_columns(plan) or reads & self.recursions:
+            return None
+        self.shared.append((new_key(), plan))
+        return self.shared[-1][0]
+
+    def reusable(self, plan: Plan) -> Plan:
+        """A plan with the same rows and columns, for several uses that never meet in a join."""
+        key = self.share(plan)
+        return plan if key is None else read_all(key, columns_by_id(plan).values())
 
     def without_aggregates(self, expr: Expr, node: exp.Expr, clause: str) -> Expr:
         if contains(expr, WindowCall):

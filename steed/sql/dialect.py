@@ -90,10 +90,12 @@ class Steed(DuckDB):
 
         def _parse_join(self, *args: Any, **options: Any) -> exp.Join | None:
             """A comma is a cross join; a JOIN that lacks its ON is not."""
-            is_cross = self._curr.token_type in (TokenType.COMMA, TokenType.CROSS)
+            is_comma = self._curr.token_type is TokenType.COMMA
+            is_cross = is_comma or self._curr.token_type is TokenType.CROSS
             join = super()._parse_join(*args, **options)
             if join and (is_cross or join.kind == "CROSS"):
                 join.set("kind", "CROSS" if is_cross else None)
+                join.meta["comma"] = is_comma
             return join
 
 

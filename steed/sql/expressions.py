@@ -271,7 +271,8 @@ class ExpressionBinder:
         return connect("and", tests)
 
     def _in(self, node: exp.In) -> Expr:
-        if among := node.args.get("field") or node.args.get("query"):
+        rows = next((choice for choice in node.expressions if isinstance(choice, exp.Values)), None)
+        if among := node.args.get("field") or node.args.get("query") or rows:
             return self._quantified(node, "=", among, is_any=True)
         if isinstance(node.this, exp.Tuple):
             tests = [self._compare(node, "=", node.this, row) for row in node.expressions]

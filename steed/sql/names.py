@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from steed.model.paths import quote
 from steed.plan.calls import call, literal
-from steed.plan.expressions import Expr, verbatim
+from steed.plan.expressions import Expr, Literal, verbatim
 from steed.plan.nodes import Output
 from steed.sql.dialect import Statement
-from steed.sql.paths import Step, bind_path, keys_in
+from steed.sql.paths import Step, Subscript, bind_path, keys_in
 from steed.sql.scope import Name, Relation, Scope, ambiguous, find_output, match
 from steed.sql.suggestions import did_you_mean, suggest
 
@@ -27,6 +27,8 @@ def bind_known(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Exp
     relation = scope.relation(statement, first)
     # Only in its own case does an alias hide a key.
     is_alias = relation is not None and relation.alias == first.text
+    if not is_alias and scope.merged and (key := match(statement, first, scope.merged)):
+        return bind_path(statement, scope.merged[key], steps[1:], scope.depth)
     if not is_alias and (found := find_output(statement, first, scope.relations)):
         owner = next(r for r in scope.relations if found[0] in r.outputs)
         return _bind_output(statement, scope, owner, found[0], steps)
@@ -45,7 +47,28 @@ def bind_known(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Exp
 
 def bind_outer(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Expr | None:
     """The path, if it starts with something that a query around this one knows."""
-    return None
+    correlation, first = scope.around.correlation, steps[0]
+    if correlation is None:
+        return None
+    assert isinstance(first, Name)
+    outer = correlation.scope
+    # A computed subscript may read this query's rows, so it must be applied here.
+    computed = (isinstance(s, Subscript) and not isinstance(s.key, Literal) for s in steps)
+    size = 1 if any(computed) else len(steps)
+    outputs = [output for relation in scope.relations for output in relation.open_outputs()]
+    if any(output.expr.shape.inside.others for output in outputs) and not _is_alias(outer, first):
+        return None  # It may be one of this query's overflow keys.
+    value = bind_known(statement, outer, steps[:size]) or bind_outer(statement, outer, steps[:size])
+    if value is None and not outputs and any(r.open_outputs() for r in outer.relations):
+        value = bind_unknown(statement, outer, steps[:size])
+    return value and bind_path(statement, correlation.capture(value), steps[size:], scope.depth)
+
+
+def _is_alias(scope: Scope, name: Name) -> bool:
+    correlation = scope.around.correlation
+    if any(relation.alias == name.text for relation in scope.relations):
+        return True
+    return correlation is not None and _is_alias(correlation.scope, name)
 
 
 def bind_unknown(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Expr:

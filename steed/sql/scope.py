@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from steed.model.kinds import join_words
 from steed.model.paths import fold_case, quote
-from steed.plan.expressions import Column, Expr
+from steed.plan.expressions import Column, Expr, new_column, show
 from steed.plan.nodes import Output
 from steed.sql.dialect import Statement
 
@@ -57,6 +57,8 @@ class Relation:
     outputs: list[Output]
     is_value: bool = False
     is_table: bool = False
+    # Keys of a join's USING: what `*` shows in place of each, or None if it shows nothing.
+    merged: dict[str, Expr | None] = field(default_factory=dict)
 
     @property
     def documents(self) -> Expr | None:
@@ -85,20 +87,51 @@ class Relation:
 
 
 @dataclass
+class Correlation:
+    """What a subquery reads from the scope around it. Each such value becomes a parameter."""
+
+    scope: Scope
+    parameters: dict[Expr, Column] = field(default_factory=dict)
+
+    def capture(self, value: Expr) -> Column:
+        if value not in self.parameters:
+            self.parameters[value] = new_column(value.shape, show(value, qualified=True))
+        return self.parameters[value]
+
+
+class Surroundings(NamedTuple):
+    """What a query can see besides its own FROM."""
+
+    ctes: dict[str, Any] = {}  # noqa: RUF012 (never changed)
+    correlation: Correlation | None = None
+
+    @property
+    def constants(self) -> set[Column]:
+        """The columns that have one value for all of the query's rows."""
+        return set(self.correlation.parameters.values()) if self.correlation else set()
+
+
+@dataclass
 class Scope:
     relations: list[Relation] = field(default_factory=list)
     aliases: dict[str, exp.Expr] = field(default_factory=dict)  # Of the select list, unbound.
     variables: dict[str, Column] = field(default_factory=dict)  # Of the lambdas around.
     depth: int = 0  # Lambdas around, named or not.
     aggregated: Column | None = None  # In a subquery over unnest, the element.
+    merged: dict[str, Expr] = field(default_factory=dict)  # The keys of USING.
+    around: Surroundings = Surroundings()  # noqa: RUF009 (a tuple)
+
+    def for_subquery(self) -> tuple[Surroundings, Correlation]:
+        correlation = Correlation(self)
+        return Surroundings(self.around.ctes, correlation), correlation
 
     def with_variable(self, name: str | None, column: Column) -> Scope:
         variables = self.variables | {name: column} if name else self.variables
-        return Scope(self.relations, self.aliases, variables, self.depth + 1)
+        return replace(self, variables=variables, depth=self.depth + 1, aggregated=None)
 
     def without_alias(self, name: str) -> Scope:
         aliases = {other: node for other, node in self.aliases.items() if other != name}
-        return Scope(self.relations, aliases, self.variables, self.depth)
+        return replace(self, aliases=aliases, aggregated=None)
 
     def relation(self, statement: Statement, name: Name) -> Relation | None:
         by_alias = {relation.alias: relation for relation in self.relations if relation.alias}

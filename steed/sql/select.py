@@ -1,157 +1,243 @@
 """Binds a SELECT, clause by clause."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 from sqlglot import exp
 
 from steed.model.errors import QueryError
-from steed.model.paths import quote
+from steed.model.shapes import INTEGER
+from steed.plan.calls import call, literal
 from steed.plan.expressions import (
+    Aggregation,
     Expr,
     Literal,
     SortKey,
+    Subquery,
     WindowCall,
     columns_in,
     conjuncts,
     contains,
+    new_column,
+    replace_parts,
     show,
+    walk,
 )
-from steed.plan.nodes import Filter, Limit, Output, Plan, Query, Sort, Unnest
-from steed.sql.aggregates import has_aggregate
-from steed.sql.comparisons import check_orderable
+from steed.plan.nodes import (
+    Filter,
+    OneRow,
+    Output,
+    Query,
+    Sort,
+    Unnest,
+    Window,
+    With,
+    expressions_of,
+    filtered,
+    nodes_in,
+    projected,
+)
+from steed.plan.terms import Terms, is_volatile, split
+from steed.plan.windows import row_number
+from steed.sql import stars
 from steed.sql.context import Context, Tables
+from steed.sql.ctes import with_ctes
 from steed.sql.dialect import Statement, to_sql
 from steed.sql.expressions import ExpressionBinder
-from steed.sql.grouping import Grouping
+from steed.sql.grouping import Grouping, Sets, grouping_sets
+from steed.sql.joins import Sources
 from steed.sql.literals import Parameters, ParameterValues
-from steed.sql.scope import Scope, match, name_of
-from steed.sql.sources import FromBinder
+from steed.sql.ordering import at_position, limited, output_or_value, sort_keys
+from steed.sql.scope import Relation, Scope, Surroundings, name_of
+from steed.sql.set_operations import bind_set_operation, bind_values
+from steed.sql.subqueries import Attachment
 from steed.sql.window_clauses import check_named_windows
 from steed.sql.windows import plan_windows
+from steed_ext import kinds as k
 
+_ENDINGS = ("with_", "order", "limit", "offset")
 _CLAUSES = frozenset(
     (
         "expressions",
         "from_",
         "joins",
+        "sample",
         "where",
         "group",
         "having",
         "windows",
         "qualify",
         "distinct",
-        "order",
-        "limit",
-        "offset",
+        *_ENDINGS,
     )
 )
-_ORDER_PARTS = frozenset(("this", "desc", "nulls_first"))
 
 
 def bind(statement: Statement, tables: Tables, parameters: Parameters | None) -> Query:
-    context = Context(statement, tables, ParameterValues(parameters))
-    query = _bind_select(context, statement.tree)
+    context = Context(statement, tables, ParameterValues(parameters), _bind_query)
+    plan, outputs, *_ = _bind_query(context, statement.tree, Surroundings())
     context.parameters.check_all_used()
-    return query._replace(reusable=context.now is None)
+    for key, definition in reversed(context.shared):
+        plan = With(key, definition, plan)
+    exprs = (expr for node in nodes_in(plan) for expr in expressions_of(node))
+    return Query(plan, outputs, context.now is None, is_volatile(*exprs))
 
 
-def _bind_select(context: Context, node: exp.Expr) -> Query:
-    while isinstance(node, exp.Subquery):
-        context.statement.allow_only(node, frozenset(("this",)))
-        node = node.this
-    if isinstance(node, exp.SetOperation):
-        raise context.statement.unsupported(node, node.key.upper())
-    if not isinstance(node, exp.Select):
-        error = context.statement.unsupported(node)
-        error.hint = error.hint or "a query starts with SELECT"
+def _bind_query(context: Context, node: exp.Expr, around: Surroundings) -> Query:
+    statement = context.statement
+    if ctes := node.args.get("with_"):
+        around = with_ctes(context, ctes, around)
+    if isinstance(node, exp.Select):
+        statement.allow_only(node, _CLAUSES)
+        return _SelectBinder(context, node, around).bind()
+    if isinstance(node, exp.Subquery | exp.Paren):
+        statement.allow_only(node, frozenset(("this", *_ENDINGS)))
+        query = _bind_query(context, node.this, around)
+    elif isinstance(node, exp.SetOperation):
+        query = bind_set_operation(context, node, around)
+    elif isinstance(node, exp.Values):
+        query = bind_values(context, node, around)
+    else:
+        error = statement.unsupported(node)
+        error.hint = error.hint or "a query starts with SELECT, FROM, WITH or VALUES"
         raise error
-    context.statement.allow_only(node, _CLAUSES)
-    return _SelectBinder(context, node).bind()
+    binder = ExpressionBinder(context, Scope([Relation("", list(query.outputs))], around=around))
+    attach = Attachment(binder, query.plan)
+    order = tuple(
+        key._replace(expr=attach(context.without_aggregates(key.expr, node, "this ORDER BY")))
+        for key in sort_keys(binder, node, query.outputs)
+    )
+    plan = Sort(attach.plan, order) if order else attach.plan
+    return Query(limited(binder, node, plan), query.outputs)
 
 
 class _SelectBinder:
-    def __init__(self, context: Context, node: exp.Select) -> None:
+    def __init__(self, context: Context, node: exp.Select, around: Surroundings) -> None:
         self._context = context
         self._statement = context.statement
         self._node = node
-        sources = FromBinder(context, lambda inner: _bind_select(context, inner))
-        self._plan, relations = sources.bind(node)
+        sources = Sources(context, around)
+        sources.bind(node)
+        self._plan = sources.plan
         aliases = {
             item.alias: item.this for item in node.expressions if isinstance(item, exp.Alias)
         }
-        self._scope = Scope(relations, aliases)
+        self._scope = replace(sources.scope, aliases=aliases)
+        self._binder = ExpressionBinder(context, self._scope)
         self._unnest: Unnest | None = None  # The one that the select list may have.
         self._outputs: list[Output] = []
         self._places: list[exp.Expr] = []  # Where each output was written.
+        # What the later clauses compute. Each step of the plan gives these in its own terms.
+        self._order: list[SortKey] = []
+        self._tests: dict[str, list[Expr]] = {"having": [], "qualify": [], "distinct": []}
 
     def bind(self) -> Query:
-        args, context = self._node.args, self._context
-        plan = self._plan
-        if where := args.get("where"):
-            test = ExpressionBinder(context, self._scope).condition(where.this)
-            plan = Filter(plan, conjuncts(context.without_aggregates(test, where, "WHERE")))
-        self._bind_outputs()
-        keys = self._group_keys()
-
-        # Above GROUP BY, a name that is not one of its keys can only mean the select alias.
-        grouped = keys is not None or any(has_aggregate(o.expr) for o in self._outputs)
-        binder = self._select_binder()
-        binder.prefers_alias = (lambda key: key not in (keys or ())) if grouped else None
-        check_named_windows(binder, self._node)
-        having = args.get("having")
-        tests = conjuncts(binder.condition(having.this)) if having else ()
-        order = self._sort_keys(binder)
-        qualify = args.get("qualify")
-        last = [binder.condition(qualify.this)] if qualify else []
-        outputs = self._outputs
-
-        if self._unnest is not None:
-            plan = replace(self._unnest, child=plan)
-        if grouped or having or any(has_aggregate(key.expr) for key in order):
-            plan, outputs, order = self._group(plan, keys or [], outputs, tests, order, last)
-        plan, exprs = plan_windows(
-            context,
-            plan,
-            [*(o.expr for o in outputs), *(key.expr for key in order), *last],
-            self._unnest is not None,
-        )
-        outputs = [o._replace(expr=exprs.pop(0)) for o in outputs]
-        order = [key._replace(expr=exprs.pop(0)) for key in order]
-        plan = Filter(plan, conjuncts(exprs[0])) if exprs else plan
-        if distinct := args.get("distinct"):
-            self._statement.allow_only(distinct, frozenset())
-            for key in order:
-                if not any(o.star or o.expr == key.expr for o in outputs):
-                    message = f"with DISTINCT, ORDER BY {show(key.expr)} must be in the select list"
-                    raise self._statement.error(args["order"], message)
-            plan, outputs, order = self._group(
-                plan, [o.expr for o in outputs], outputs, (), order, []
-            )
-        if order:
-            plan = Sort(plan, tuple(order))
-        return Query(self._limit(plan), tuple(outputs))
-
-    def _group(
-        self,
-        plan: Plan,
-        keys: list[Expr],
-        outputs: list[Output],
-        tests: tuple[Expr, ...],
-        order: list[SortKey],
-        last: list[Expr],
-    ) -> tuple[Plan, list[Output], list[SortKey]]:
         args = self._node.args
-        grouping = Grouping(self._statement, keys, self._context.new_column)
-        outputs = [
-            Output(name, grouping.rewrite(expr, place), star)
-            for (name, expr, star), place in zip(outputs, self._places, strict=True)
-        ]
-        tests = tuple(grouping.rewrite(test, args["having"]) for test in tests)
-        order = [key._replace(expr=grouping.rewrite(key.expr, args["order"])) for key in order]
-        last[:] = [grouping.rewrite(test, args["qualify"]) for test in last]
-        plan = grouping.plan(plan)
-        return Filter(plan, tests) if tests else plan, outputs, order
+        if where := args.get("where"):
+            test = self._binder.condition(where.this)
+            self._filter(conjuncts(self._context.without_aggregates(test, where, "WHERE")))
+        self._bind_outputs()
+        sets = self._grouping_sets()
+        self._bind_later_clauses(sets)
+        if self._unnest is not None:
+            attach = Attachment(self._binder, self._plan)
+            source = attach(self._unnest.source)
+            self._plan = replace(self._unnest, child=attach.plan, source=source)
+        if sets is not None or args.get("having") or self._has(Aggregation):
+            self._group(sets or [[]])
+            self._filter(tuple(self._tests.pop("having")))
+        self._compute()
+        self._filter(tuple(self._tests.pop("qualify")))
+        if args.get("distinct"):
+            self._distinct()
+        plan = Sort(self._plan, tuple(self._order)) if self._order else self._plan
+        return Query(limited(self._binder, self._node, plan), tuple(self._outputs))
+
+    def _bind_later_clauses(self, sets: Sets | None) -> None:
+        args, binder = self._node.args, self._select_binder()
+        # Above GROUP BY, a name that is not one of its keys can only mean the select alias.
+        if sets is not None or self._has(Aggregation):
+            binder.prefers_alias = lambda key: not any(key in keys for keys in sets or ())
+        check_named_windows(binder, self._node)
+        for clause in ("having", "qualify"):
+            if node := args.get(clause):
+                self._tests[clause] = list(conjuncts(binder.condition(node.this)))
+        self._order = sort_keys(binder, self._node, self._outputs)
+        if on := args.get("distinct") and args["distinct"].args.get("on"):
+            nodes = on.expressions if isinstance(on, exp.Tuple) else [on]
+            keys = [output_or_value(binder, node, self._outputs, "DISTINCT ON") for node in nodes]
+            self._tests["distinct"] = keys
+        if args.get("qualify") and not self._has(WindowCall):
+            raise self._statement.error(args["qualify"], "QUALIFY needs a window function")
+
+    def _expressions(self) -> list[Expr]:
+        tests = (test for tests in self._tests.values() for test in tests)
+        return [*(o.expr for o in self._outputs), *(key.expr for key in self._order), *tests]
+
+    def _has(self, kind: type[Expr]) -> bool:
+        return any(contains(expr, kind) for expr in self._expressions())
+
+    def _change(self, change: Callable[[Expr, exp.Expr], Expr]) -> None:
+        """Restate each of `_expressions` in turn. `change` is also told where it was written."""
+        args = self._node.args
+        pairs = zip(self._outputs, self._places, strict=True)
+        self._outputs = [Output(name, change(expr, at), star) for (name, expr, star), at in pairs]
+        self._order = [key._replace(expr=change(key.expr, args["order"])) for key in self._order]
+        for clause, tests in self._tests.items():
+            tests[:] = [change(test, args[clause]) for test in tests]
+
+    def _filter(self, terms: Terms) -> None:
+        """A subquery is asked only of the rows that the terms without one have left."""
+        asking, plain = split(terms, lambda term: contains(term, Subquery))
+        self._plan = filtered(self._plan, plain)
+        for term in sorted(asking, key=_may_be_costly):
+            attach = Attachment(self._binder, self._plan)
+            term = attach(term)
+            self._plan = Filter(attach.plan, (term,))
+
+    def _group(self, sets: Sets) -> None:
+        grouping = Grouping(self._binder, sets)
+        self._change(grouping.rewrite)
+        self._plan = grouping.plan(self._plan)
+
+    def _compute(self) -> None:
+        """Give subqueries, windows and volatile outputs their columns."""
+        self._answer_subqueries()
+        self._plan, exprs = plan_windows(
+            self._context, self._plan, self._expressions(), self._unnest is not None
+        )
+        self._change(lambda *_: exprs.pop(0))
+        self._answer_subqueries()
+        if is_volatile(*(output.expr for output in self._outputs)):
+            computed = {}
+            for i, (name, expr, star) in enumerate(self._outputs):
+                if is_volatile(expr):
+                    computed[column := new_column(expr.shape, name)] = expr
+                    self._outputs[i] = Output(name, column, star)
+            self._plan = projected(self._plan, computed.items())
+            columns: dict[Expr, Expr] = {expr: column for column, expr in computed.items()}
+            self._change(lambda expr, _: replace_parts(expr, columns))
+
+    def _answer_subqueries(self) -> None:
+        if self._has(Subquery):
+            attach = Attachment(self._binder, self._plan)
+            self._change(lambda expr, _: attach(expr))
+            self._plan = attach.plan
+
+    def _distinct(self) -> None:
+        self._statement.allow_only(self._node.args["distinct"], frozenset(("on",)))
+        if keys := self._tests.pop("distinct"):
+            place = new_column(INTEGER, "row_number")
+            order = tuple(key for key in self._order if key.expr not in keys)
+            numbered = Window(self._plan, ((place, row_number(tuple(keys), order)),))
+            self._plan = Filter(numbered, (call("=", place, literal(1)),))
+            return
+        for key in self._order:
+            if not any(o.star or o.expr in walk(key.expr) for o in self._outputs):
+                message = f"with DISTINCT, ORDER BY {show(key.expr)} must be in the select list"
+                raise self._statement.error(self._node.args["order"], message)
+        self._group([[output.expr for output in self._outputs]])
 
     def _select_binder(self, scope: Scope | None = None) -> ExpressionBinder:
         binder = ExpressionBinder(self._context, scope or self._scope)
@@ -161,7 +247,7 @@ class _SelectBinder:
     def _unnest_in_list(self, node: exp.Expr, source: Expr) -> Expr:
         if self._unnest is None:
             source = self._context.without_aggregates(source, node, "unnest")
-            self._unnest = self._context.unnest(self._plan, source, f"unnest({show(source)})")
+            self._unnest = self._context.unnest(OneRow(), source, f"unnest({show(source)})")
         elif source != self._unnest.source:
             both = f"unnest({show(self._unnest.source)}) AS a, unnest({show(source)}) AS b"
             raise self._statement.error(
@@ -215,98 +301,53 @@ class _SelectBinder:
         return names[::-1]
 
     def _expand_star(self, node: exp.Expr, alone: bool) -> list[Output] | None:
-        """The outputs of `*`, of `t.*`, and of a table's alias that is selected alone."""
-        statement, scope = self._statement, self._scope
+        """The outputs of `*`, of `path.*`, and of a table's alias that is selected alone."""
+        statement, scope, binder = self._statement, self._scope, self._select_binder()
         if isinstance(node, exp.Star):
-            statement.allow_only(node, frozenset())
             if not scope.relations:
                 raise statement.error(node, "* needs a FROM clause")
-            return [output for relation in scope.relations for output in relation.outputs]
-        if not isinstance(node, exp.Column) or node.args.get("db"):
-            return None
-        if isinstance(node.this, exp.Star):
-            statement.allow_only(node.this, frozenset())
-            relation = scope.relation(statement, name_of(node.args["table"]))
-            if relation is None or relation.is_value:
-                raise statement.unsupported(node, f"{quote(node.table)}.* on a path")
-            return relation.outputs
-        if alone and not node.table:
-            for relation in scope.relations:
-                if relation.alias == node.name and relation.outputs[0].star:
-                    return relation.outputs
-        return None
+            return stars.expand(binder, node, scope.relations, whole=True)
+        if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Star):
+            star, objects = node.expression, binder.bind(node.this)
+        elif isinstance(node, exp.Column) and isinstance(node.this, exp.Star):
+            star, parts = node.this, node.parts[:-1]
+            relation = None if parts[1:] else scope.relation(statement, name_of(parts[0]))
+            if relation is not None and not relation.is_value:
+                return stars.expand(binder, star, [relation], whole=False)
+            slots = zip(("this", "table", "db"), reversed(parts), strict=False)
+            objects = binder.bind(exp.Column(**{slot: part.copy() for slot, part in slots}))
+        else:
+            is_name = alone and isinstance(node, exp.Column) and not node.table
+            named = (r for r in scope.relations if is_name and r.alias == node.name)
+            return next((r.outputs for r in named if r.outputs[0].star), None)
+        if objects.shape.kinds & ~k.OBJECTS:
+            path = show(objects)
+            raise statement.error(
+                node,
+                f"{path}.* takes objects, but {path} holds {objects.shape.describe()}",
+                f"write as_object({path}).*, or for an array FROM ..., unnest({path}) AS x",
+            )
+        documents = call("coalesce", objects, literal({}), template="{0}")
+        relation = Relation("", [Output(show(objects), documents, star=True)])
+        return stars.expand(binder, star, [relation], whole=False)
 
-    def _at_position(self, node: exp.Expr, clause: str) -> Expr | None:
-        if not (isinstance(node, exp.Literal) and not node.is_string and node.this.isdigit()):
-            return None
-        position, outputs = int(node.this), self._outputs
-        if not 1 <= position <= len(outputs):
-            raise self._statement.error(node, f"{clause} {position} is not in the select list")
-        if any(output.star for output in outputs[:position]):
-            raise self._statement.error(node, f"{clause} cannot count through *", "name the path")
-        return outputs[position - 1].expr
-
-    def _group_keys(self) -> list[Expr] | None:
+    def _grouping_sets(self) -> Sets | None:
         group = self._node.args.get("group")
         if group is None:
             return None
-        self._statement.allow_only(group, frozenset(("expressions", "all")))
         if group.args.get("all"):
-            exprs = (output.expr for output in self._outputs)
-            return [
-                expr
-                for expr in exprs
-                if columns_in(expr) and not has_aggregate(expr) and not contains(expr, WindowCall)
-            ]
-        keys = []
-        for node in group.expressions:
-            key = self._at_position(node, "GROUP BY") or self._select_binder().bind(node)
-            keys.append(self._context.without_aggregates(key, node, "GROUP BY"))
-        return keys
+            self._statement.allow_only(group, frozenset(("all",)))
+            exprs = (output.expr for output in self._outputs if columns_in(output.expr))
+            return [[e for e in exprs if not (contains(e, Aggregation) or contains(e, WindowCall))]]
 
-    def _sort_keys(self, binder: ExpressionBinder) -> list[SortKey]:
-        order = self._node.args.get("order")
-        if order is None:
-            return []
-        self._statement.allow_only(order, frozenset(("expressions",)))
-        keys = []
-        for item in order.expressions:
-            self._statement.allow_only(item, _ORDER_PARTS)
-            for expr in self._sorted_by(item.this, binder):
-                check_orderable(self._statement, item, expr)
-                descending, nulls_first = item.args.get("desc"), item.args.get("nulls_first")
-                keys.append(SortKey(expr, bool(descending), bool(nulls_first)))
-        return keys
+        def bind_key(node: exp.Expr) -> Expr:
+            key = at_position(self._statement, node, self._outputs, "GROUP BY")
+            key = key or self._select_binder().bind(node)
+            return self._context.without_aggregates(key, node, "GROUP BY")
 
-    def _sorted_by(self, node: exp.Expr, binder: ExpressionBinder) -> list[Expr]:
-        if isinstance(node, exp.Var) and node.name.upper() == "ALL":
-            if any(output.star for output in self._outputs):
-                raise self._statement.unsupported(node, "ORDER BY ALL with *")
-            return [output.expr for output in self._outputs]
-        if isinstance(node, exp.Column) and not node.table:
-            named = {output.name: output.expr for output in self._outputs if not output.star}
-            name = name_of(node.this)
-            # A key in its own case wins over an output that matches only in another.
-            if name.text not in named and any(
-                name.text in r.names() for r in self._scope.relations
-            ):
-                named = {}
-            if spelled := match(self._statement, name, named):
-                return [named[spelled]]
-        return [self._at_position(node, "ORDER BY") or binder.bind(node)]
+        return grouping_sets(self._statement, group, bind_key)
 
-    def _limit(self, plan: Plan) -> Plan:
-        numbers: list[int | None] = []
-        for clause in ("limit", "offset"):
-            node = self._node.args.get(clause)
-            number = None
-            if node is not None:
-                self._statement.allow_only(node, frozenset(("expression",)))
-                number = ExpressionBinder(self._context, Scope()).integer(
-                    node.expression, clause.upper()
-                )
-                if number < 0:
-                    raise self._statement.error(node, f"{clause.upper()} cannot be negative")
-            numbers.append(number)
-        count, offset = numbers
-        return plan if count is None and not offset else Limit(plan, count, offset or 0)
+
+def _may_be_costly(term: Expr) -> bool:
+    """Whether it has a scalar subquery that depends on the row, and so is best asked last."""
+    return any(isinstance(p, Subquery) and p.role == "scalar" and p.args for p in walk(term))

@@ -1,152 +1,190 @@
-"""Binds FROM: tables, files, subqueries, `unnest` and joins."""
+"""Binds the items of FROM: tables, views, CTEs, files, subqueries and functions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import PurePath
 
 from sqlglot import exp
 
+from steed.model.errors import QueryError
 from steed.model.kinds import join_words
 from steed.model.paths import closest
-from steed.plan.calls import TRUE
-from steed.plan.expressions import Column, Expr, Field, conjuncts
-from steed.plan.nodes import Join, OneRow, Output, Plan, Project, Query, Scan, Unnest
+from steed.plan.expressions import Literal, new_column
+from steed.plan.nodes import (
+    OneRow,
+    Output,
+    Plan,
+    Query,
+    Sample,
+    Scan,
+    Unnest,
+    with_computed_outputs,
+)
 from steed.sql.context import Context
-from steed.sql.dialect import to_sql
+from steed.sql.ctes import named_columns
+from steed.sql.dialect import parse, to_sql
 from steed.sql.expressions import ExpressionBinder
-from steed.sql.scope import Relation, Scope, match, name_of
+from steed.sql.scope import Relation, Scope, Surroundings, match, name_of
+from steed.sql.subqueries import Attachment
 from steed.storage.store import TableVersion
+from steed_ext import kinds as k
 
 _NO_TABLES = "there are none: name a database before the SQL, or put a file in single quotes"
-_JOIN_PARTS = frozenset(("this", "on", "side", "kind"))
-_TABLE_PARTS = frozenset(("this", "alias"))
+_ITEM_PARTS = frozenset(("this", "alias", "sample", "joins"))
 _UNNEST_PARTS = frozenset(("expressions", "alias", "offset"))
+_SAMPLE_PARTS = frozenset(("method", "percent", "size", "seed"))
+_FILE_READERS = ("read_json", "read_json_auto", "read_ndjson", "read_ndjson_auto")
+_SERIES = ("range", "generate_series")
+
+# The rows of an item, and the names that it brings.
+Item = tuple[Plan, list[Relation]]
 
 
-class FromBinder:
-    def __init__(self, context: Context, bind_subquery: Callable[[exp.Expr], Query]) -> None:
-        self._context = context
-        self._statement = context.statement
-        self._bind_subquery = bind_subquery
-        self._relations: list[Relation] = []
-
-    def bind(self, select: exp.Select) -> tuple[Plan, list[Relation]]:
-        first = select.args.get("from_")
-        plan: Plan = OneRow()
-        if first and isinstance(first.this, exp.Unnest):
-            plan = self._unnest(plan, first.this)
-        elif first:
-            plan = self._item(first.this)
-        for join in select.args.get("joins") or ():
-            plan = self._join(plan, join)
-        return plan, self._relations
-
-    def _join(self, left: Plan, node: exp.Join) -> Plan:
-        statement = self._statement
-        if node.args.get("using"):
-            raise statement.unsupported(node, "USING")
-        statement.allow_only(node, _JOIN_PARTS)
-        if node.side not in ("", "LEFT") or node.kind not in ("", "INNER", "CROSS", "OUTER"):
-            raise statement.unsupported(
-                node, f"{node.side} {node.kind} JOIN".strip().replace("  ", " ")
-            )
-        outer = node.side == "LEFT"
-        item = node.this.this if isinstance(node.this, exp.Lateral) else node.this
-        if not node.args.get("on") and node.kind != "CROSS":
-            hint = "to pair every row with every other, write CROSS JOIN or a comma"
-            raise statement.error(node, "the join needs ON and a condition", hint)
-        if isinstance(item, exp.Unnest):
-            unnest = self._unnest(left, item, node.this.args.get("alias"))
-            return replace(unnest, outer=outer, terms=self._terms(node))
-        right = self._item(node.this)
-        return Join(left, right, outer, self._terms(node))
-
-    def _terms(self, join: exp.Join) -> tuple[Expr, ...]:
-        on = join.args.get("on")
-        if on is None:
-            return ()
-        test = ExpressionBinder(self._context, Scope(self._relations)).condition(on)
-        terms = conjuncts(self._context.without_aggregates(test, on, "ON"))
-        return tuple(term for term in terms if term != TRUE)
-
-    def _add(self, node: exp.Expr, relation: Relation) -> None:
-        if relation.alias and any(relation.alias == other.alias for other in self._relations):
-            message = f'"{relation.alias}" stands twice in FROM'
-            raise self._statement.error(node, message, "give each use its own alias with AS")
-        self._relations.append(relation)
-
-    def _item(self, node: exp.Expr) -> Plan:
-        if not isinstance(node, exp.Table | exp.Subquery):
-            raise self._statement.unsupported(node)
-        if node.args.get("db"):
-            raise self._statement.unsupported(node, f"the table name {to_sql(node)}")
-        self._statement.allow_only(node, _TABLE_PARTS)
-        if isinstance(node, exp.Subquery):
-            return self._subquery(node)
-        if node.alias_column_names:
-            raise self._statement.unsupported(node, "naming the columns of a table")
-        table, name = self._table(node)
-        alias = node.alias or name
-        column = self._context.new_column(table.shape, f"{alias}.")
-        self._add(node, Relation(alias, [Output(alias, column, star=True)], is_table=True))
-        return Scan(table, column)
-
-    def _table(self, node: exp.Table) -> tuple[TableVersion, str]:
-        statement, tables, written = self._statement, self._context.tables, node.this
-        if not isinstance(written, exp.Identifier):
-            raise statement.unsupported(node)
-        name = name_of(written)
-        table = tables.table(name.text)
-        if table is None and statement.is_string(written):
-            return tables.file(name.text), PurePath(name.text).name.partition(".")[0]
-        if table is None and (spelled := match(statement, name, tables.names())):
-            table = tables.table(spelled)
-        if table is None:
-            names = tables.names()
-            hint = f"the tables are {join_words(names[:20])}" if names else _NO_TABLES
-            if suggestion := closest(name.text, names):
-                hint = f'did you mean "{suggestion}"?'
-            raise statement.error(written, f'there is no table "{name.text}"', hint)
-        return table, name.text
-
-    def _subquery(self, node: exp.Subquery) -> Plan:
-        plan, given, _ = self._bind_subquery(node.this)
-        outputs, names = list(given), node.alias_column_names
-        if len(names) > len(outputs) or any(output.star for output in outputs[: len(names)]):
-            raise self._statement.error(node, "the alias names columns that the subquery lacks")
-        computed = []
-        for i, (name, expr, star) in enumerate(outputs):
-            name = names[i] if i < len(names) else name
-            # A path stays a path, to be read as late as it can be. Anything else is computed
-            # here: once, and below any outer join that must be able to make it null.
-            if not isinstance(expr.base if isinstance(expr, Field) else expr, Column):
-                computed.append((self._context.new_column(expr.shape, name), expr))
-                expr = computed[-1][0]
-            outputs[i] = Output(name, expr, star)
-        self._add(node, Relation(node.alias, outputs))
-        return Project(plan, tuple(computed)) if computed else plan
-
-    def _unnest(self, plan: Plan, node: exp.Unnest, alias: exp.Expr | None = None) -> Unnest:
-        self._statement.allow_only(node, _UNNEST_PARTS)
-        if len(node.expressions) != 1:
-            raise self._statement.error(node, "unnest takes one array")
-        source = ExpressionBinder(self._context, Scope(self._relations)).bind(node.expressions[0])
-        source = self._context.without_aggregates(source, node, "FROM")
+def bind_item(context: Context, node: exp.Expr, around: Surroundings) -> Item:
+    statement = context.statement
+    alias = node.args.get("alias")
+    if isinstance(node, exp.Lateral):
+        statement.allow_only(node, frozenset(("this", "alias")))
+        node = node.this
         alias = alias or node.args.get("alias")
-        name = alias.name if alias else "unnest"
-        columns = [column.name for column in alias.args.get("columns") or ()] if alias else []
-        ordinal = node.args.get("offset")
-        if isinstance(ordinal, exp.Expr):
-            columns.append(ordinal.name)
-        if len(columns) > 1 + bool(ordinal):
-            raise self._statement.error(node, "the alias names more columns than unnest gives")
-        unnest = self._context.unnest(plan, source, columns[0] if columns else name)
-        outputs = [Output(unnest.element.text, unnest.element)]
-        if ordinal and columns:
-            outputs.append(Output(columns[1] if columns[1:] else "ordinality", unnest.ordinal))
-        self._add(node, Relation(name, outputs, is_value=not columns))
-        if ordinal and not columns:
-            self._add(node, Relation("", [Output("ordinality", unnest.ordinal)]))
-        return unnest
+    if isinstance(node, exp.Unnest):
+        return bind_unnest(ExpressionBinder(context, Scope(around=around)), OneRow(), node, alias)
+    if isinstance(node, exp.Values):
+        return _of_query(context, context.bind_query(context, node, around), alias, "")
+    if not isinstance(node, exp.Table | exp.Subquery):
+        raise statement.unsupported(node)
+    if node.args.get("db"):
+        raise statement.unsupported(node, f"the table name {to_sql(node)}")
+    statement.allow_only(node, _ITEM_PARTS)
+    if isinstance(node, exp.Subquery):
+        plan, names = _of_query(context, context.bind_query(context, node.this, around), alias, "")
+    elif isinstance(node.this, exp.Anonymous):
+        plan, names = _of_function(context, node.this, alias, around)
+    elif isinstance(node.this, exp.Identifier):
+        plan, names = _of_name(context, node.this, alias, around)
+    else:
+        raise statement.unsupported(node)
+    return sampled(context, plan, node.args.get("sample")), names
+
+
+def _of_query(context: Context, query: Query, alias: exp.Expr | None, name: str) -> Item:
+    outputs = named_columns(context.statement, query.outputs, alias)
+    query = with_computed_outputs(Query(query.plan, tuple(outputs)))
+    return query.plan, [Relation((alias and alias.name) or name, list(query.outputs))]
+
+
+def _of_table(context: Context, table: TableVersion, alias: exp.Expr | None, name: str) -> Item:
+    if alias and alias.args.get("columns"):
+        raise context.statement.unsupported(alias, "naming the columns of a table")
+    name = alias.name if alias else name
+    column = new_column(table.shape, f"{name}.")
+    return Scan(table, column), [Relation(name, [Output(name, column, star=True)], is_table=True)]
+
+
+def _of_file(context: Context, pattern: str, alias: exp.Expr | None) -> Item:
+    name = PurePath(pattern).name.partition(".")[0]
+    return _of_table(context, context.tables.file(pattern), alias, name)
+
+
+def _of_name(
+    context: Context, written: exp.Identifier, alias: exp.Expr | None, around: Surroundings
+) -> Item:
+    statement, tables, name = context.statement, context.tables, name_of(written)
+    is_file = statement.is_string(written)
+    if not is_file and (spelled := match(statement, name, around.ctes)):
+        return _of_query(context, around.ctes[spelled].read(around), alias, name.text)
+    spelled = name.text
+    if tables.table(spelled) is None and tables.view(spelled) is None:
+        if is_file:
+            return _of_file(context, name.text, alias)
+        spelled = match(statement, name, tables.names()) or spelled
+    if (table := tables.table(spelled)) is not None:
+        return _of_table(context, table, alias, name.text)
+    if (text := tables.view(spelled)) is not None:
+        return _of_query(context, _bind_view(context, spelled, text), alias, name.text)
+    names = [*around.ctes, *tables.names()]
+    hint = f"the tables are {join_words(names[:20])}" if names else _NO_TABLES
+    if suggestion := closest(name.text, names):
+        hint = f'did you mean "{suggestion}"?'
+    if (cte := written.find_ancestor(exp.CTE)) and cte.alias == name.text:
+        hint = "for a CTE to read itself, write WITH RECURSIVE, and a first query before UNION ALL"
+    raise statement.error(written, f'there is no table "{name.text}"', hint)
+
+
+def _bind_view(context: Context, name: str, text: str) -> Query:
+    if name in context.views:
+        raise QueryError(f'view "{name}" reads itself')
+    outer, context.statement = context.statement, parse(text)
+    context.views.append(name)
+    try:
+        return context.bind_query(context, context.statement.tree, Surroundings())
+    except QueryError as error:
+        raise QueryError(f'in view "{name}": {error.message}', error.hint, error.context) from None
+    finally:
+        outer.inexact_names.extend(context.statement.inexact_names)
+        context.statement = outer
+        context.views.pop()
+
+
+def _of_function(
+    context: Context, node: exp.Anonymous, alias: exp.Expr | None, around: Surroundings
+) -> Item:
+    name, args = node.name.lower(), node.expressions
+    binder = ExpressionBinder(context, Scope(around=around))
+    if name in _SERIES:
+        unnest = _unnest(binder, OneRow(), node, name)
+        query = Query(unnest, (Output(name, unnest.element),))
+        return _of_query(context, query, alias, name)
+    if name not in _FILE_READERS:
+        hint = "put a JSON file's name in single quotes: FROM 'events.jsonl'"
+        raise context.statement.error(node, f"the table function {name} is not supported", hint)
+    pattern = binder.bind(args[0]) if len(args) == 1 else None
+    if not (isinstance(pattern, Literal) and isinstance(pattern.value, str)):
+        raise context.statement.error(node, f"{name} takes just a file's name or a glob")
+    return _of_file(context, pattern.value, alias)
+
+
+def _unnest(binder: ExpressionBinder, plan: Plan, array: exp.Expr, name: str) -> Unnest:
+    attach = Attachment(binder, plan)
+    source = attach(binder.context.without_aggregates(binder.bind(array), array, "FROM"))
+    return binder.context.unnest(attach.plan, source, name)
+
+
+def bind_unnest(
+    binder: ExpressionBinder, plan: Plan, node: exp.Unnest, alias: exp.Expr | None
+) -> tuple[Unnest, list[Relation]]:
+    statement = binder.statement
+    statement.allow_only(node, _UNNEST_PARTS)
+    if len(node.expressions) != 1:
+        raise statement.error(node, "unnest takes one array")
+    name = alias.name if alias else "unnest"
+    columns = [column.name for column in alias.args.get("columns") or ()] if alias else []
+    ordinal = node.args.get("offset")
+    if isinstance(ordinal, exp.Expr):
+        columns.append(ordinal.name)
+    if len(columns) > 1 + bool(ordinal):
+        raise statement.error(node, "the alias names more columns than unnest gives")
+    unnest = _unnest(binder, plan, node.expressions[0], columns[0] if columns else name)
+    outputs = [Output(unnest.element.text, unnest.element)]
+    if ordinal and columns:
+        outputs.append(Output(columns[1] if columns[1:] else "ordinality", unnest.ordinal))
+    relations = [Relation(name, outputs, is_value=not columns)]
+    if ordinal and not columns:
+        relations.append(Relation("", [Output("ordinality", unnest.ordinal)]))
+    return unnest, relations
+
+
+def sampled(context: Context, plan: Plan, node: exp.Expr | None) -> Plan:
+    """Every method picks the exact number of rows, evenly, which is within what each promises."""
+    if node is None:
+        return plan
+    statement, binder = context.statement, ExpressionBinder(context, Scope())
+    statement.allow_only(node, _SAMPLE_PARTS)
+    method, percent, seed = (node.args.get(part) for part in ("method", "percent", "seed"))
+    if method and method.name.upper() not in ("RESERVOIR", "BERNOULLI", "SYSTEM"):
+        raise statement.unsupported(node, f"the sampling method {method.name}")
+    size = binder.bind(percent or node.args["size"])
+    number = size.value if isinstance(size, Literal) and size.shape.kinds & k.WORD_NUMBERS else -1
+    if not 0 <= number <= (100 if percent else 2**63):
+        raise statement.error(node, "a sample is a number of rows, or from 0 to 100 percent")
+    return Sample(plan, number, bool(percent), binder.integer(seed, "a seed") if seed else None)

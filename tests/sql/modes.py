@@ -17,6 +17,8 @@ _SMALL_THRESHOLDS = {
     "steed.execution.grouping.PARTITIONED_MERGE_GROUPS": 2,
     "steed.execution.ordering.PARALLEL_SORT_ROWS": 2,
     "steed.execution.ordering.OUTPUT_ROWS": 3,
+    "steed.execution.filtering.MEASURED_ROWS": 0,
+    "steed.execution.pipeline.MORSEL_ROWS": 3,
     "steed.execution.operators.EXPANSION_ROWS": 5,
     "steed.execution.windowing.SHARE_ROWS": 2,
     "steed.execution.framing.FRAME_ROWS": 50,
@@ -61,11 +63,11 @@ def connect(mode):
             for name, value in _SMALL_THRESHOLDS.items():
                 patch.setattr(name, value)
         if not mode.optimized:
-            patch.setattr("steed.queries.optimize", lambda query: query)
+            patch.setattr("steed.queries.optimize", lambda query, sample: query)
         if mode.general:
             patch.setattr("steed.storage.part_file.SIMPLE_ARRAYS", -1)
         if mode.layout == "both":  # Whole documents come from rows, however many are wanted.
-            patch.setattr("steed.plan.optimizer._FEW_DOCUMENTS", math.inf)
+            patch.setattr("steed.plan.optimizer.scans._FEW_DOCUMENTS", math.inf)
         with steed.connect(threads=mode.threads) as db:
             prefer_layout(db, mode.layout)
             yield db

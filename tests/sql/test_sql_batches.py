@@ -47,7 +47,9 @@ def test_pickling_keeps_values_and_kinds(values):
 def stored_column(db, table, values):
     """The vector that a scan makes, which refers to the part and holds no copy."""
     db.insert(table, [{"v": value} for value in values])
-    ((vector,),) = db.sql(f"SELECT v FROM {table}")._execution.collect(lambda outputs, _: outputs)
+    ((vector,),) = db.sql(f"SELECT v FROM {table}")._rows.execution.collect(
+        lambda outputs, _: outputs
+    )
     return vector
 
 

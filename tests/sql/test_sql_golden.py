@@ -121,9 +121,9 @@ def test_golden_on_files_in_place(file, tmp_path):
                 tables.append(block.argument)
                 (tmp_path / f"{block.argument}.jsonl").write_bytes(block.sql.encode())
                 continue
-            text = re.sub(
-                rf"(FROM|JOIN|,) ({'|'.join(tables)})\b(?![.\[])( AS)?", as_file, block.sql
-            )
+            names = "|".join(table for table in tables if f"WITH {table} " not in block.sql)
+            place = rf"(FROM|JOIN|,) ({names})\b(?![.\[])( AS| (?=[a-z]))?"
+            text = re.sub(place, as_file, block.sql)
             if fault := _fault(db, block._replace(body=[text])):
                 failures.append(f"{block.place}: {block.sql}\n{fault}")
     assert_none_failed(failures)

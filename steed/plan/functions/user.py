@@ -29,7 +29,11 @@ _PURE = Function(
 )
 
 FUNCTIONS = {
-    "user function": replace(_PURE, volatile=True),
+    "user function": replace(
+        _PURE,
+        volatile=True,
+        kernel=lambda *args: _PURE.kernel(*args[:-1]),  # Less the row count.
+    ),
     "pure user function": _PURE,
     "strict pure user function": replace(_PURE, per_entry=True),
 }

@@ -1,0 +1,55 @@
+"""A filter that learns, as it runs, in which order its terms are best tried."""
+
+from dataclasses import dataclass
+from time import perf_counter
+
+from steed.execution.batch import Batch
+from steed.execution.evaluator import Evaluator
+from steed.execution.operators import apply_terms
+
+# With fewer rows, the time of a term is mostly that of calling it.
+MEASURED_ROWS = 2048
+_USELESS_SHARE = 0.7  # A term that is only a short cut is given up if it passes this much.
+
+
+@dataclass
+class Term:
+    evaluate: Evaluator
+    is_optional: bool = False
+    seconds: float = 0
+    rows: int = 0
+    passed: int = 0
+
+    @property
+    def cost(self) -> float:
+        """The time that it takes to drop one row."""
+        return self.seconds / (self.rows - self.passed + 1)
+
+    @property
+    def is_useless(self) -> bool:
+        return self.is_optional and self.passed > _USELESS_SHARE * self.rows > 0
+
+
+class Filtering:
+    """Threads share it, and its measurements. The order changes no answer, as errors are values."""
+
+    def __init__(self, terms: list[Term], keep: set[int], in_any_order: bool) -> None:
+        self.terms = terms
+        self._keep = keep
+        self._in_any_order = in_any_order
+
+    def __call__(self, batch: Batch) -> Batch:
+        terms, is_measured = self.terms, batch.size >= MEASURED_ROWS
+        for term in terms:
+            rows, started = batch.size, perf_counter()
+            batch = apply_terms(batch, (term.evaluate,), self._keep if term is terms[-1] else None)
+            if is_measured:
+                term.seconds += perf_counter() - started
+                term.rows += rows
+                term.passed += batch.size
+            if not batch.size:
+                break
+        if is_measured and self._in_any_order:
+            useful = [term for term in terms if not term.is_useless]
+            self.terms = sorted(useful, key=lambda term: term.cost if term.rows else float("inf"))
+        return batch

@@ -1,0 +1,176 @@
+"""The hashed side of a join. A join with no keys has one bucket, which every row probes."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from steed.execution.batch import ERRORS, Batch, concat_batches
+from steed.execution.evaluator import Evaluator
+from steed.execution.operators import Matches
+from steed.execution.pipeline import Pipeline, Run
+from steed.model.vectors import has_kind
+from steed.storage.parts import Bound
+from steed_ext import kinds as k
+from steed_ext.compare import EQUAL, GREATER, LESS
+from steed_ext.gather import choose, concat
+from steed_ext.hashing import KeyTable
+from steed_ext.logic import select
+from steed_ext.matching import index_integers, is_found
+from steed_ext.memory import Rows
+from steed_ext.objects import to_objects
+from steed_ext.pairing import bucket
+from steed_ext.vector import Vector, tag_vector
+
+_MOST_LISTED_KEYS = 64
+
+
+class Keyed(NamedTuple):
+    batch: Batch
+    keys: list[Vector]
+
+    @staticmethod
+    def of(batch: Batch, keys: Sequence[Evaluator]) -> "Keyed":
+        return Keyed(batch, [key(batch).repeated(batch.size) for key in keys])
+
+    def take(self, rows: Rows) -> "Keyed":
+        if rows.size == self.batch.size:
+            return self
+        return Keyed(self.batch.take(rows), [key.take(rows) for key in self.keys])
+
+    def matchable(self) -> "Keyed":
+        """Without the rows that have a null key, which matches nothing."""
+        rows = self
+        for i, key in enumerate(self.keys):
+            if key.kinds & k.ABSENT:
+                rows = rows.take(select(rows.keys[i], k.VALUES | k.FAILURES))
+        return rows
+
+    def errors(self) -> Vector | None:
+        """If any key has failed, a vector with an error in each such row."""
+        failing = [key for key in self.keys if key.first_failure()]
+        errors = failing.pop() if failing else None
+        for key in failing:
+            errors = errors and choose(has_kind(key, 0), errors, errors)
+        return errors
+
+
+def collect_keyed(
+    pipeline: Pipeline, prepare: Callable[[Batch], Keyed], keys: int, columns: set[int], run: Run
+) -> Keyed:
+    """All of a pipeline's rows. Even with none, they have these columns."""
+    found = run.collect(pipeline, prepare)
+    nothing = Batch(0, {column: tag_vector(k.NIL, 0) for column in columns})
+    batch = concat_batches([rows.batch for rows in found] or [nothing])
+    return Keyed(batch, [concat([rows.keys[i] for rows in found]) for i in range(keys)])
+
+
+class KeyIndex:
+    """Numbers the distinct keys of some rows."""
+
+    def __init__(self, keys: list[Vector], size: int) -> None:
+        self._keys = keys
+        self._integers = index_integers(keys[0]) if len(keys) == 1 else None
+        if self._integers is not None:
+            self.size, self.ids = self._integers.size, self._integers.find(keys[0])
+        else:
+            self._table = KeyTable(size if keys else 0)
+            self.ids = self._table.assign(keys, size)[0]
+            self.size = self._table.size
+
+    def find(self, keys: list[Vector], size: int) -> Rows:
+        """The ID of each row, or -1."""
+        return self._integers.find(keys[0]) if self._integers else self._table.find(keys, size)
+
+    def may_hold(self, values: Vector) -> Vector:
+        """For an index of one key: whether each value is in it, or is an error."""
+        if self._integers is not None:
+            return self._integers.contains(values)
+        return is_found(self._table.find([values], values.size), values)
+
+    def bounds(self, names: tuple[str, ...]) -> tuple[Bound, ...]:
+        """For an index of one key: what a path must meet to be in it."""
+        if self.ids.size <= _MOST_LISTED_KEYS:
+            values = tuple(to_objects(self._keys[0]))
+            if all(type(value) in (int, float, str) for value in values):
+                return (Bound(names, EQUAL, values),)
+        if self._integers is None:
+            return ()
+        low, high = self._integers.low, self._integers.high
+        return Bound(names, GREATER | EQUAL, (low,)), Bound(names, LESS | EQUAL, (high,))
+
+
+class _Runs:
+    """Rows, by some of their keys."""
+
+    def __init__(self, rows: Keyed, by: Sequence[int]) -> None:
+        self._partners = rows.batch
+        self._by = by
+        self.index = KeyIndex([rows.keys[i] for i in by], rows.batch.size)
+
+    @cached_property
+    def _buckets(self) -> tuple[Rows, Rows]:
+        return bucket(self.index.ids, self.index.size)
+
+    def probe(self, rows: Keyed) -> Matches:
+        ids = self.index.find([rows.keys[i] for i in self._by], rows.batch.size)
+        is_unique = self.index.size == self._partners.size
+        return Matches(ids, *self._buckets, self._partners, is_unique=is_unique)
+
+
+class Hashed:
+    """Rows that others can be matched with. Many threads may do so at once."""
+
+    def __init__(self, rows: Keyed) -> None:
+        self._all = self._sound = rows.matchable()
+        self._failed = None
+        if (errors := self._all.errors()) is not None:
+            self._sound = self._all.take(select(errors, k.VALUES | k.ABSENT))
+            marked = self._all._replace(batch=self._all.batch.with_errors(errors))
+            self._failed = marked.take(select(errors, k.FAILURES))
+        self._runs = _Runs(self._sound, range(len(rows.keys)))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._all.batch.size
+
+    @property
+    def index(self) -> KeyIndex | None:
+        """The one index that decides every match, unless a key has failed or a row has an error."""
+        is_plain = self._failed is None and ERRORS not in self._all.batch.columns
+        return self._runs.index if is_plain else None
+
+    @property
+    def sound_rows(self) -> Batch:
+        """Those that are in the index."""
+        return self._sound.batch
+
+    def index_of(self, key: int) -> KeyIndex | None:
+        """The values of one key. None if a row has failed it, as that might match anything."""
+        keys = self._sound.keys
+        if self._failed is not None:
+            return None
+        return self._runs.index if len(keys) == 1 else KeyIndex([keys[key]], self._sound.batch.size)
+
+    def match(self, rows: Keyed) -> list[tuple[Batch, Matches]]:
+        """Usually the batch itself, once.
+
+        A key that has failed might have matched anything. Its row pairs up by the other keys, and
+        the pairs carry the error, which something further on may yet drop.
+        """
+        errors = rows.errors()
+        sound = rows if errors is None else rows.take(select(errors, k.VALUES | k.ABSENT))
+        matches = [(sound.batch, self._runs.probe(sound))]
+        if self._failed is not None:
+            matches.append((sound.batch, _probe_loosely(sound, self._failed)._replace(pads=False)))
+        if errors is not None:
+            places = select(errors, k.FAILURES)
+            failed = rows.take(places)
+            loose = _probe_loosely(failed, self._all)
+            matches.append((failed.batch, loose._replace(errors=errors.take(places))))
+        return matches
+
+
+def _probe_loosely(rows: Keyed, partners: Keyed) -> Matches:
+    pairs = enumerate(zip(rows.keys, partners.keys, strict=True))
+    by = [i for i, (ours, theirs) in pairs if not (ours.first_failure() or theirs.first_failure())]
+    return _Runs(partners, by).probe(rows)

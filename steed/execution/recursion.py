@@ -1,0 +1,36 @@
+"""WITH RECURSIVE."""
+
+from collections.abc import Callable
+
+from steed.execution.batch import concat_batches
+from steed.execution.pipeline import Pipeline, Run
+from steed.model.errors import DataError
+from steed.plan.nodes import Recursion
+from steed_ext.hashing import KeyTable
+
+MAX_ROUNDS = 50_000
+MAX_ROWS = 50_000_000
+
+
+def recur(
+    plan: Recursion, base: Pipeline, step: Callable[[Pipeline], Pipeline], run: Run
+) -> Pipeline:
+    """`step` gives the rows of a round from those of the last."""
+    ids = [column.id for column in plan.columns]
+    seen, rounds, total, pipeline = KeyTable(), [], 0, base
+    while batches := run.collect(pipeline, lambda batch: run.raise_errors(batch).only(set(ids))):
+        batch = concat_batches(batches)
+        if plan.distinct:
+            keys = [run.failures.check(batch.columns[column]) for column in ids]
+            batch = batch.take(seen.assign(keys, batch.size)[1])
+            if not batch.size:
+                break
+        rounds.append(batch)
+        total += batch.size
+        if len(rounds) > MAX_ROUNDS or total > MAX_ROWS:
+            raise DataError(
+                f'"{plan.name}" passed the limit of {MAX_ROUNDS:,} rounds or {MAX_ROWS:,} rows',
+                "if the data has a cycle, write UNION in place of UNION ALL, or bound the depth",
+            )
+        pipeline = step(Pipeline.split(batch))
+    return Pipeline.split(concat_batches(rounds)) if rounds else Pipeline.of([])

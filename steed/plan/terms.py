@@ -1,0 +1,49 @@
+"""What rules need to know of the terms of a condition."""
+
+from collections.abc import Callable, Iterable
+
+from steed.plan.expressions import Call, Expr, columns_in, walk
+from steed.plan.functions import FUNCTIONS
+
+Terms = tuple[Expr, ...]
+
+
+def split(terms: Iterable[Expr], test: Callable[[Expr], object]) -> tuple[Terms, Terms]:
+    """The terms that pass `test`, and the others."""
+    passed: list[Expr] = []
+    others: list[Expr] = []
+    for term in terms:
+        (passed if test(term) else others).append(term)
+    return tuple(passed), tuple(others)
+
+
+def is_volatile(*exprs: Expr) -> bool:
+    parts = (part for expr in exprs for part in walk(expr))
+    return any(isinstance(part, Call) and FUNCTIONS[part.name].volatile for part in parts)
+
+
+def over(columns: set[int]) -> Callable[[Expr], bool]:
+    """The test of whether a term can move to where there are only these columns."""
+    return lambda term: columns_in(term) <= columns and not is_volatile(term)
+
+
+def sides_of(term: Expr, left: set[int], right: set[int]) -> tuple[Expr, Expr] | None:
+    """The operands of a comparison, if one is over `left` and one over `right`, in that order."""
+    if isinstance(term, Call) and len(term.args) == 2 and not is_volatile(term):
+        for a, b in (term.args, term.args[::-1]):
+            if set() < columns_in(a) <= left and set() < columns_in(b) <= right:
+                return a, b
+    return None
+
+
+def split_keys(
+    terms: Iterable[Expr], left: set[int], right: set[int]
+) -> tuple[tuple[tuple[Expr, Expr], ...], Terms]:
+    """The equalities between two sets of columns, as pairs of operands; and the other terms."""
+    keys, rest = [], []
+    for term in terms:
+        if isinstance(term, Call) and term.name == "=" and (sides := sides_of(term, left, right)):
+            keys.append(sides)
+        else:
+            rest.append(term)
+    return tuple(keys), tuple(rest)
