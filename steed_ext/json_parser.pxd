@@ -17,6 +17,8 @@ ctypedef const uint8_t* Position
 cdef class JsonParser:
     cdef Builder builder
     cdef Writer writer  # For `send_value`, in place of a builder.
+    cdef const Text* path  # The one key to send of an object that has 0, 1... objects around it.
+    cdef Py_ssize_t path_left
     cdef Position start
     cdef int64_t repeated_keys
     cdef uint64_t objects  # A serial number for each object parsed.

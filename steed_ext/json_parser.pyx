@@ -14,6 +14,7 @@ from steed_ext.json_string cimport copy_string
 from steed_ext.kinds cimport ARRAY, DECIMAL, FALSE, FLOAT, MAX_DEPTH, NIL, OBJECT, STRING
 from steed_ext.memory cimport append, release
 from steed_ext.numbers cimport Number, is_digit, scan_number
+from steed_ext.text cimport same_text
 
 from steed_ext.errors import ParseError
 
@@ -352,12 +353,21 @@ cdef Position send_member(
     JsonParser parser, Position key, uint64_t serial, int depth
 ) except NULL nogil:
     cdef Position p = skip_space(read_key(parser, key))
+    cdef Text name = Text(parser.key.data, parser.key.size)
+    if parser.path_left > 0 and not same_text(name, parser.path[0]):
+        return parse_value(DISCARD, parser, p, NULL, 0, depth)
     if parser.skip == NULL:
         note_key(parser, key, serial)
     elif parser.skip[0] == key:
         return skip_superseded(parser, p)
-    parser.writer.key(Text(parser.key.data, parser.key.size))
-    return parse_value(SEND, parser, p, NULL, 0, depth)
+    parser.writer.key(name)
+    cdef bint on_path = parser.path_left > 0
+    parser.path += on_path
+    parser.path_left -= on_path
+    p = parse_value(SEND, parser, p, NULL, 0, depth)
+    parser.path -= on_path
+    parser.path_left += on_path
+    return p
 
 
 cdef Position parse_overflow(

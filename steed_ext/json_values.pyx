@@ -7,6 +7,7 @@ from steed_ext.detached cimport VectorWriter
 from steed_ext.json_parser cimport JsonParser, Position, fail, send_value, skip_space
 from steed_ext.kinds cimport ARRAY, FAILED, NIL, NOT_CONVERTIBLE, STRING
 from steed_ext.memory cimport Buffer, Rows, Text, append, append_byte, filled_rows, new_buffer
+from steed_ext.text cimport encode_text, text_in
 from steed_ext.vector cimport Vector, Writer, fail_row, read_text
 
 from steed_ext.errors import ParseError
@@ -38,18 +39,27 @@ cdef class Counter(Writer):
         return self.out.end(tag)
 
 
-def parse_json(Vector values not None):
-    """The value that each string spells, or a failure; null for other rows."""
+def parse_json(Vector values not None, tuple keys=()):
+    """The value that each string spells, or a failure; null for other rows.
+
+    Objects keep only what lies along `keys`, which step through any arrays between them.
+    """
+    cdef list names = [encode_text(key) for key in keys]
+    cdef Buffer path = new_buffer(len(keys) * sizeof(Text))
     cdef JsonParser parser = JsonParser(None)
     cdef Counter writer = Counter()
     cdef Buffer copy = new_buffer(0)
     cdef Rows places = filled_rows(values.size, -1)  # Bad text leaves values that no row takes.
-    cdef Py_ssize_t i = 0
+    cdef Py_ssize_t j, i = 0
     cdef Text text
     cdef Position end
+    for j, name in enumerate(names):
+        (<Text*>path.run.data)[j] = text_in(name)
     writer.out = VectorWriter()
     parser.writer = writer
     while i < values.size:
+        parser.path = <Text*>path.run.data
+        parser.path_left = len(names)
         try:
             with nogil:
                 while i < values.size:

@@ -34,6 +34,15 @@ cdef inline double round_float(int mode, double value) noexcept nogil:
     return math.floor(value) if mode == DOWN else math.ceil(value)
 
 
+cdef inline double scaled(int mode, double value, double scale) noexcept nogil:
+    """The product. One that is a half only by rounding moves to the side where it truly lies."""
+    cdef double error, product = value * scale
+    if mode > HALF_EVEN or product - math.floor(product) != 0.5:
+        return product
+    error = math.fma(value, scale, -product)
+    return product + math.copysign(0.5, error) if error else product
+
+
 cdef inline bint grows(int mode, bint negative, bint odd, int digit, bint more) noexcept nogil:
     """Whether what is kept moves away from zero, given the first digit dropped and any after it."""
     if mode == HALF_AWAY:
@@ -43,12 +52,16 @@ cdef inline bint grows(int mode, bint negative, bint odd, int digit, bint more) 
     return mode != TO_ZERO and negative == (mode == DOWN) and (digit or more)
 
 
+cdef inline Text digits_of(Row* row, uint8_t* room) noexcept nogil:
+    if row.tags[0] == DECIMAL:
+        return row.texts[0]
+    return Text(room, format_number(row.tags[0], row.words[0], room))
+
+
 cdef int round_digits(Row* row, int mode, int64_t places, int64_t max_whole) except -1 nogil:
     """Round the first operand as it is written, and read the result as the JSON parser would."""
     cdef uint8_t[NUMBER_TEXT_SIZE] spelled
-    cdef Text text = row.texts[0]
-    if row.tags[0] != DECIMAL:
-        text = Text(&spelled[0], format_number(row.tags[0], row.words[0], spelled))
+    cdef Text text = digits_of(row, spelled)
     row.scratch.size = 0
     append(row.scratch, text.data, text.size)
     append_byte(row.scratch, 0)
@@ -116,7 +129,7 @@ cdef int round_step(Row* row) except -1 nogil:
         return round_digits(row, mode, places, MAX_PLACES)
     scale = TENS[min(places if places >= 0 else -places, 309)]
     if places >= 0:
-        value = round_float(mode, value * scale) / scale
+        value = round_float(mode, scaled(mode, value, scale)) / scale
     elif math.isfinite(value):
         value = round_float(mode, value / scale)
         value = value * scale if value else value
@@ -150,9 +163,14 @@ cdef int decimal_step(Row* row) except -1 nogil:
 
 
 cdef int print_step(Row* row) except -1 nogil:
-    """A number by a C conversion, for a `long long` or a double. Operand 3 groups its digits."""
-    cdef Text conversion = row.texts[1], separator = row.texts[2]
+    """A number by a C conversion, for a `long long` or a double. Operand 3 groups its digits.
+
+    The conversion `v` gives all the digits of any number, and takes only a sign as its flag.
+    """
+    cdef uint8_t[NUMBER_TEXT_SIZE] spelled
+    cdef Text text, conversion = row.texts[1], separator = row.texts[2]
     cdef Py_ssize_t i, size, whole = 0, room = 2048
+    row.scratch.size = 0
     reserve(row.scratch, room + conversion.size + 1)
     row.scratch.size = room
     append(row.scratch, conversion.data, conversion.size)
@@ -162,7 +180,14 @@ cdef int print_step(Row* row) except -1 nogil:
     cdef double value = to_double(row.tags[0], row.words[0])
     if row.tags[0] == DECIMAL:
         value = nearest_double(row.texts[0])
-    if conversion.data[conversion.size - 2] != c'l':
+    if conversion.data[conversion.size - 1] == c'v':
+        text = digits_of(row, spelled)
+        append(row.scratch, conversion.data + 1, conversion.size > 2 and text.data[0] != c'-')
+        append(row.scratch, text.data, text.size)
+        append_byte(row.scratch, 0)
+        printed, room = <char*>row.scratch.data, row.scratch.size
+        size = room - 1
+    elif conversion.data[conversion.size - 2] != c'l':
         size = snprintf(printed, room, printed + room, value)
     elif row.tags[0] == INTEGER:
         size = snprintf(printed, room, printed + room, <long long>row.words[0])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 
 from steed.model.errors import DataError, printable
 from steed.model.kinds import domains_of, join_words, plural_of, type_names
-from steed.plan.expressions import ELEMENT_OF, Call, Expr, Lambda, Literal, show, wrapped
+from steed.plan.expressions import ELEMENT_OF, Call, Column, Expr, Lambda, Literal, show, wrapped
 from steed.plan.functions import FUNCTIONS
 from steed_ext import kinds as k
 from steed_ext.json_writer import json_lines
@@ -123,6 +123,8 @@ def failure_of(call: Call, cause: int, first: Vector, row: int) -> DataError:
         return explain(*call.options, cause)
     text = show(call)
     subject = next((arg for arg in call.args if not isinstance(arg, Literal)), call.args[0])
+    if call.name == "list_contains" and subject is call.args[0]:
+        subject = Column(subject.shape.element, 0, ELEMENT_OF + show(subject))
     path = show(subject)
     if own := (FUNCTIONS[call.name].failures or {}).get(cause):
         return DataError(f"{text} met {own[0]}, such as {_example(first, row)}", own[1])

@@ -50,7 +50,7 @@ def _render(spec: dict[str, str], values: Vector) -> Vector:
             text = strings.left(text, constant(int(precision)))
         if not kind and (sign or grouping or precision):
             numbers = keep_kinds(values, k.NUMBERS)
-            general = printed(numbers, f"{digits or '.15'}g")
+            general = printed(numbers, f"{digits or '.15'}g" if digits or sign.strip("+ ") else "v")
             text = choose(has_kind(values, k.NUMBERS), general, text)
             if not precision:
                 text = choose(has_kind(values, 1 << k.INTEGER), printed(numbers, "lld"), text)

@@ -1,5 +1,7 @@
 """The functions of lists. A null list gives null, unless a function says otherwise."""
 
+from functools import partial
+
 from steed.model.arrays import (
     Mapper,
     keep_members,
@@ -149,28 +151,38 @@ def cut(arrays: Vector, first: Vector, last: Vector) -> Vector:
 
 def _among(arrays: Vector, others: Vector) -> tuple[Rows, Vector, Vector]:
     """(offsets, the elements that are not null, whether the row's other list has each)."""
+
+    def keys(offsets: Rows, items: Vector) -> list[Vector]:
+        return [items] if others.constant else [integer_vector(owners(offsets)), items]
+
     table = KeyTable()
     offsets, items = _values_in(others)
-    table.assign([integer_vector(owners(offsets)), items], items.size)
+    table.assign(keys(offsets, items), items.size)
     offsets, items = _values_in(arrays)
-    places = table.find([integer_vector(owners(offsets)), items], items.size)
+    places = table.find(keys(offsets, items), items.size)
     return offsets, items, compare(GREATER | EQUAL, integer_vector(places), _ZERO)
 
 
-@on_rows
-def has_any(arrays: Vector, wanted: Vector) -> Vector:
+def _has(decisive: int, arrays: Vector, wanted: Vector) -> Vector:
     offsets, _, found = _among(wanted, arrays)
-    return strict(combine_runs(k.TRUE, offsets, found), arrays, wanted)
+    return strict(combine_runs(decisive, offsets, found), arrays, wanted)
 
 
-@on_rows
 def has_all(arrays: Vector, wanted: Vector) -> Vector:
-    offsets, _, found = _among(wanted, arrays)
-    return strict(combine_runs(k.FALSE, offsets, found), arrays, wanted)
+    kernel = partial(_has, k.FALSE)
+    return (on_rows(kernel) if wanted.constant else kernel)(arrays, wanted)
 
 
-@on_rows
+def has_any(a: Vector, b: Vector) -> Vector:
+    """A constant list is hashed once, and not repeated for each row."""
+    a, b = (b, a) if b.constant else (a, b)
+    kernel = partial(_has, k.TRUE)
+    return (on_rows(kernel) if b.constant else kernel)(a, b)
+
+
 def intersect(arrays: Vector, others: Vector) -> Vector:
+    if arrays.constant:
+        return on_rows(intersect)(arrays, others)
     shared = distinct(_rebuilt(arrays, *_where(*_among(arrays, others))))
     return choose(has_kind(others, 0), shared, shared)
 

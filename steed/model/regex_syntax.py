@@ -28,16 +28,16 @@ def _opens(token: str) -> bool:
     return token[0] == "(" and token[-1] != ")"
 
 
-def _captures(token: str) -> bool:
+def captures(token: str) -> bool:
     return token[0] == "(" and token[-1] in "(>"
 
 
-def _repeats(token: str) -> bool:
+def repeats(token: str) -> bool:
     return token[0] in "*+?" or (token[0] == "{" and len(token) > 1)
 
 
 def count_groups(tokens: list[str]) -> int:
-    return sum(map(_captures, tokens))
+    return sum(map(captures, tokens))
 
 
 def capturing(tokens: list[str], groups: list[int]) -> str:
@@ -47,11 +47,11 @@ def capturing(tokens: list[str], groups: list[int]) -> str:
     def opening(number: int) -> str:
         return f"(?P<g{number}>" if number in groups else "(?:"
 
-    return opening(0) + "".join(opening(next(numbers)) if _captures(t) else t for t in tokens) + ")"
+    return opening(0) + "".join(opening(next(numbers)) if captures(t) else t for t in tokens) + ")"
 
 
 def group_alone(tokens: list[str], group: int) -> str:
-    start = [i for i, token in enumerate(tokens) if _captures(token)][group - 1]
+    start = [i for i, token in enumerate(tokens) if captures(token)][group - 1]
     depth = 0
     for stop in range(start, len(tokens)):
         depth += _opens(tokens[stop]) - (tokens[stop] == ")")
@@ -89,7 +89,7 @@ def _needed(tokens: Iterator[str]) -> list[str]:
             break
         if token == "|":
             branches.append([])
-        elif _repeats(token):
+        elif repeats(token):
             if token[0] in "*?" or token.startswith("{0"):
                 parts.pop()
             parts.append([])

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 from steed.model import regex_syntax as syntax
 from steed.model.arrays import make_objects, transform
 from steed.model.errors import QueryError, printable
+from steed.model.regex_chains import as_chain
 from steed.model.texts import EMPTY, quoted, utf8
 from steed.model.vectors import constant, keep_kinds, strict
 from steed_ext import kinds as k
@@ -16,12 +17,13 @@ from steed_ext.compare import EQUAL, compare
 from steed_ext.gather import choose, concat, patch
 from steed_ext.hashing import KeyTable
 from steed_ext.logic import combine, retag, select
-from steed_ext.objects import to_objects
+from steed_ext.objects import from_objects, to_objects
 from steed_ext.pairing import bucket
 from steed_ext.vector import Vector
 
 Kernel = Callable[[Vector], Vector]
 MAX_GROUP = 9
+_FALSE = constant(False)
 
 
 def _run(function: str, values: Vector, *options: Any) -> Any:
@@ -44,8 +46,20 @@ def _strings(array: Any) -> Vector:
     return patterns.strings_from(offsets, data, len(array))
 
 
+def _truths(values: Vector, pattern: str) -> Vector:
+    bits = _run("match_substring_regex", values, utf8(pattern)).buffers()[1]
+    return patterns.truths_from(memoryview(bits).cast("B"), values.size)
+
+
+@lru_cache(maxsize=256)
+def _bytes_of(token: str) -> bytes:
+    """Which bytes a class takes, as RE2 sees it. One character stands for all past ASCII."""
+    *flags, beyond = to_objects(_truths(from_objects(map(chr, range(129))), token))
+    return bytes(flags + [beyond] * 128)
+
+
 class Regex:
-    def __init__(self, pattern: str, options: str, allowed: str = "") -> None:
+    def __init__(self, pattern: str, options: str, allowed: str = "", whole: bool = False) -> None:
         if unknown := set(options) - set("cilmnps \t\n" + allowed):
             hint = "the options are i, c, l, s, m, n and p, and g for regexp_replace"
             raise QueryError(f"{min(unknown)!r} is no option of this regular expression", hint)
@@ -55,17 +69,21 @@ class Regex:
         pattern = quoted(pattern) if "l" in options else pattern
         tokens = syntax.tokens_of(pattern)
         self.plain = None if ignores_case else syntax.as_plain_text(tokens)
-        if self.plain is None or "\\" in pattern or "[" in pattern:
-            _run("match_substring_regex", EMPTY, utf8(pattern))
+        _truths(EMPTY, pattern)  # From here on the pattern is known to be valid.
         if "\\C" in tokens:
             raise QueryError(r"\C is not supported, as it could cut a character in two")
         self._needed = [] if ignores_case else list(map(constant, syntax.needed_texts(tokens)))
         self.tokens = ["(?i)"] * ignores_case + ["(?s)"] * dot_takes_all + tokens
+        if whole:
+            self.tokens = ["^", "(?:", *self.tokens, ")", "$"]
         self.text = "".join(self.tokens)
+        self.chain = as_chain(self.tokens, _bytes_of)
         self.groups = syntax.count_groups(tokens)
 
     def where_possible(self, kernel: Kernel, otherwise: Vector, values: Vector) -> Vector:
         """`kernel` for the strings that hold what a match needs, `otherwise` for the others."""
+        if self.chain:
+            return kernel(values)
         if self._needed:
             found = (strings.contains(values, text) for text in self._needed)
             rows = select(reduce(lambda a, b: combine(k.TRUE, a, b), found), 1 << k.TRUE)
@@ -76,14 +94,13 @@ class Regex:
         result = strict(otherwise.repeated(values.size), values)
         return patch(result, rows, kernel(values.take(rows))) if rows.size else result
 
-    def test(self, text: str) -> Kernel:
-        def kernel(values: Vector) -> Vector:
-            bits = _run("match_substring_regex", values, utf8(text)).buffers()[1]
-            return patterns.truths_from(memoryview(bits).cast("B"), values.size)
-
-        return lambda values: self.where_possible(kernel, constant(False), values)
+    def test(self, values: Vector) -> Vector:
+        kernel = self.chain.test if self.chain else partial(_truths, pattern=self.text)
+        return self.where_possible(kernel, _FALSE, values)
 
     def rewrite(self, values: Vector, replacement: bytes) -> Vector:
+        if self.chain:
+            return self.chain.rewrite(values, constant(replacement))
         return _strings(_run("replace_substring_regex", values, utf8(self.text), replacement))
 
     def marked(self, values: Vector, replacement: bytes) -> Vector:
@@ -98,14 +115,13 @@ class Regex:
 def _matches(options: str, pattern: str) -> Kernel:
     regex = Regex(pattern, options)
     if regex.plain is None:
-        return regex.test(regex.text)
+        return regex.test
     text = constant(regex.plain)
     return lambda values: strings.contains(values, text)
 
 
 def _full_match(options: str, pattern: str) -> Kernel:
-    regex = Regex(pattern, options)
-    return regex.test(rf"\A(?:{regex.text})\z")
+    return Regex(pattern, options, whole=True).test
 
 
 def _extract(group: int | tuple[str, ...], options: str, pattern: str) -> Kernel:
@@ -118,9 +134,14 @@ def _extract(group: int | tuple[str, ...], options: str, pattern: str) -> Kernel
     text = utf8(syntax.capturing(regex.tokens, groups))
 
     def kernel(values: Vector) -> Vector:
-        found = _run("extract_regex", values, text)  # With empty parts where nothing matches.
-        parts = [_strings(found.field(f"g{number}")) for number in groups]
-        return parts[0] if isinstance(group, int) else make_objects(group, parts, values.size)
+        if regex.chain:
+            parts = [regex.chain.extract(values, constant(number)) for number in groups]
+        else:
+            found = _run("extract_regex", values, text)  # With empty parts where nothing matches.
+            parts = [_strings(found.field(f"g{number}")) for number in groups]
+        if isinstance(group, int):
+            return parts[0]
+        return strict(make_objects(group, parts, values.size), values)
 
     nothing = EMPTY if isinstance(group, int) else constant(dict.fromkeys(group, ""))
     return lambda values: regex.where_possible(kernel, nothing, values)
@@ -165,6 +186,8 @@ def _split(options: str, pattern: str) -> Kernel:
     def kernel(values: Vector) -> Vector:
         return patterns.between_matches(regex.marked(values, b""))
 
+    if regex.chain:
+        return kernel
     # What cannot match holds no marks, so it is one piece.
     return lambda values: regex.where_possible(kernel, patterns.between_matches(values), values)
 
@@ -195,7 +218,11 @@ def apply(name: str, options: Sequence[Any], values: Vector, *texts: Vector) -> 
     def run(rows: Vector, settings: Sequence[Any]) -> Vector:
         if None in settings:
             return retag(rows, k.VALUES | k.ABSENT, k.NIL)
-        return compile_regex(name, *options, *settings)(rows)
+        try:
+            kernel = compile_regex(name, *options, *settings)
+        except QueryError:  # A constant one was refused when the query was bound.
+            return retag(rows, k.VALUES, k.NOT_CONVERTIBLE)
+        return kernel(rows)
 
     known = [retag(keep_kinds(text, k.STRINGS), k.FAILURES, k.NIL) for text in texts]
     if all(text.constant for text in texts) or not values.size:

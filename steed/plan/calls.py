@@ -5,16 +5,16 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from steed.model.arrays import length
 from steed.model.shapes import BOOLEAN, shape_of_value
 from steed.model.vectors import constant
 from steed.plan.expressions import Call, Expr, Literal
 from steed.plan.functions import FUNCTIONS
 from steed_ext import kinds as k
-from steed_ext.nested import elements
 from steed_ext.objects import to_objects
 from steed_ext.times import interval_text
 
-_MAX_FOLDED = 1000  # Elements of a computed list. A longer one is cheaper to make again.
+_MAX_FOLDED = 4096  # Elements or characters. A longer result would bloat plans and messages.
 
 
 def literal(value: Any) -> Literal:
@@ -81,11 +81,9 @@ def fold(expr: Expr) -> Expr:
     result = function.kernel_for(expr.options)(*operands)
     if result.first_failure() or result.has_tag(k.MISSING):
         return expr
-    if (
-        result.kinds & k.ARRAYS
-        and elements(result, 0)[1].size > _MAX_FOLDED
-        and expr.name != "array"
-    ):
-        return expr
+    if expr.name != "array" and result.kinds & (k.STRINGS | k.ARRAYS):
+        size = to_objects(length(result))[0]
+        if size and size > _MAX_FOLDED:
+            return expr
     value = to_objects(result)[0]
     return Literal(expr.shape, None, "NULL") if value is None else literal(value)

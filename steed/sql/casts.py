@@ -1,14 +1,19 @@
 """Binds CAST and TRY_CAST."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from sqlglot import exp
 
 from steed.plan.calls import call, fold, literal
-from steed.plan.expressions import Expr, Literal, verbatim
+from steed.plan.expressions import Call, Expr, Literal, verbatim
 from steed.sql import times
 from steed.sql.context import Binder
 from steed.sql.dialect import to_sql
 from steed.sql.lambdas import bind_lambda
 from steed.sql.literals import CAST_TYPES
+from steed.sql.paths import Step, Subscript
+from steed.sql.scope import Name
 from steed_ext import kinds as k
 
 MAX_PRECISION = 38
@@ -56,7 +61,20 @@ def read_json(value: Expr, lenient: bool = False) -> Expr:
     if not value.shape.kinds & k.STRINGS:
         return value
     template = "TRY_CAST({0} AS JSON)" if lenient else "json({0})"
-    return call("cast json", value, options=(lenient,), template=template)
+    return call("cast json", value, options=((), lenient), template=template)
+
+
+def narrowed(value: Expr, steps: Sequence[Step]) -> Expr:
+    """JSON text need only be read as far as the path that follows it goes."""
+    if not (isinstance(value, Call) and value.name == "cast json") or value.options[0]:
+        return value
+    keys = []
+    for step in steps:
+        if isinstance(step, Name):
+            keys.append(step.text)
+        elif isinstance(step, Subscript) and step.key.shape.kinds & k.STRINGS:
+            break
+    return replace(value, options=(tuple(keys), *value.options[1:]))
 
 
 def _digits(binder: Binder, node: exp.Cast) -> tuple[int, int]:

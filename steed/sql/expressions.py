@@ -169,7 +169,7 @@ class ExpressionBinder:
                 "brackets count from 0, so they are not allowed right after a function call",
                 f"write list_extract({show(base)}, n), which counts from 1",
             )
-        return bind_path(self.statement, base, steps, self.scope.depth)
+        return bind_path(self.statement, casts.narrowed(base, steps), steps, self.scope.depth)
 
     def _name(self, node: exp.Expr) -> Name:
         if isinstance(node, exp.Placeholder) and node.name:

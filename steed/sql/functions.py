@@ -12,7 +12,7 @@ from steed.model.paths import closest
 from steed.plan.calls import call, condition, fold, literal
 from steed.plan.expressions import ELEMENT_OF, Expr, Literal, show, verbatim
 from steed.plan.functions import ALIASES, FUNCTIONS
-from steed.sql.comparisons import as_alternatives, check_orderable, comparable
+from steed.sql.comparisons import as_alternatives, check_orderable, comparable, is_in
 from steed.sql.context import Binder
 from steed.sql.dialect import Statement
 from steed.sql.literals import round_exactly
@@ -57,6 +57,10 @@ def apply(
         return apply(statement, node, function.for_lists, args, shown)
     if name == "round" and (rounded := round_exactly(*args)):
         return rounded
+    if name == "list_contains" and not isinstance(args[1], Literal):
+        listed = args[0].value if isinstance(args[0], Literal) else None
+        if type(listed) is list and (choices := [literal(v) for v in listed if v is not None]):
+            return is_in(statement, node, args[1], choices)
     args = _adjusted(statement, node, name, args)
     written = len(args)
     if (lacking := len(function.accepts) + len(function.fixed) - len(args)) > 0:
@@ -105,11 +109,14 @@ def _adjusted(statement: Statement, node: exp.Expr, name: str, args: list[Expr])
     if name in ("coalesce", "greatest", "least"):
         return as_alternatives(statement, node, args)
     if name in ("list_min", "list_max", "list_sort", "list_reverse_sort"):
-        check_orderable(statement, node, parameter(args[0].shape.element, 0, show(args[0])))
+        check_orderable(statement, node, _element_of(args[0]))
     if name in ("list_contains", "list_position"):
-        element = parameter(args[0].shape.element, 0, ELEMENT_OF + show(args[0]))
-        return [args[0], comparable(statement, node, "=", element, args[1])[1]]
+        return [args[0], comparable(statement, node, "=", _element_of(args[0]), args[1])[1]]
     return args
+
+
+def _element_of(arrays: Expr) -> Expr:
+    return parameter(arrays.shape.element, 0, ELEMENT_OF + show(arrays))
 
 
 def check_count(binder: Binder, node: exp.Anonymous, least: int, most: int | None = 0) -> None:

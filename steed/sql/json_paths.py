@@ -1,12 +1,13 @@
 """Binds `->`, `->>` and the JSON functions that take a path, as ordinary paths."""
 
 import re
+from itertools import takewhile
 
 from sqlglot import exp
 
 from steed.plan.calls import NULL, call, literal
 from steed.plan.expressions import Expr, Literal
-from steed.sql.casts import read_json
+from steed.sql.casts import narrowed, read_json
 from steed.sql.context import Binder
 from steed.sql.functions import case, check_count
 from steed.sql.paths import bind_path
@@ -45,12 +46,21 @@ def _step(binder: Binder, base: Expr, step: str | int) -> Expr:
 
 def _reach(binder: Binder, node: exp.Anonymous, least: int = 2) -> Expr:
     check_count(binder, node, least, 2)
-    given = node.expressions[0].unnest()
-    value = binder.bind(node.expressions[0])
-    is_read = isinstance(given, exp.Anonymous) and given.name.lower() == "json_extract"
-    if value.shape.kinds == k.STRINGS and not is_read:
+    given, steps = (
+        node.expressions[0],
+        _steps(binder, node.expressions[1]) if node.expressions[1:] else [],
+    )
+    while (
+        isinstance(inner := given.unnest(), exp.Anonymous) and inner.name.lower() == "json_extract"
+    ):
+        check_count(binder, inner, 2)
+        given, steps = inner.expressions[0], _steps(binder, inner.expressions[1]) + steps
+    value = binder.bind(given)
+    if value.shape.kinds == k.STRINGS:
         value = read_json(value)
-    for choices in _steps(binder, node.expressions[1]) if node.expressions[1:] else []:
+    certain = takewhile(lambda choices: len(choices) == 1, steps)
+    value = narrowed(value, [Name(key, True) for (key,) in certain if isinstance(key, str)])
+    for choices in steps:
         found = [_step(binder, value, choice) for choice in choices]
         value = call("coalesce", *found) if found[1:] else found[0]
     return value

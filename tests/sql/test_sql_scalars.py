@@ -13,6 +13,7 @@ import pytest
 
 import steed
 from steed.model import regex_syntax
+from steed.model.regexes import Regex
 
 from .rows import SEED, assert_none_failed, order_key, parse_json, scaled
 
@@ -150,25 +151,55 @@ def test_decimals_round_by_their_digits():
                 assert column(db, f"{name}(x, {places})") == expected, (name, places)
 
 
-def test_no_match_lacks_the_texts_that_a_pattern_needs():
+def random_pattern(chance, depth):
+    atoms = [
+        "a",
+        "b",
+        "c",
+        "é",
+        r"\.",
+        ".",
+        "[ab]",
+        "[]a]",
+        "[^a]",
+        r"\w",
+        r"\W",
+        r"\s",
+        r"\x61",
+        "ab",
+    ]
+    if depth:
+        atoms += [f"({kind}{random_pattern(chance, depth - 1)})" for kind in ("", "", "", "?:")]
+    repeats = [""] * 12 + ["*", "+", "+", "+", "?", "{0,2}", "{2}", "{2,}", "+?", "|"]
+    count = chance.randint(1, 3)
+    return "".join(chance.choice(atoms) + chance.choice(repeats) for _ in range(count))
+
+
+def test_random_patterns_agree_with_duckdb():
+    """Chains, and patterns whose needed text is looked for first, must match as RE2 alone does."""
     chance = random.Random(SEED)
-
-    def pattern(depth):
-        atoms = ["a", "b", "c", r"\.", ".", "[ab]", "[]a]", r"\w", r"\x61", "ab"]
-        atoms += [f"({pattern(depth - 1)})", f"(?:{pattern(depth - 1)})"] * 2 if depth else []
-        repeats = [""] * 8 + ["*", "+", "?", "{0,2}", "{2}", "+?", "|"]
-        return "".join(
-            chance.choice(atoms) + chance.choice(repeats) for _ in range(chance.randint(1, 3))
-        )
-
-    texts = ["".join(chance.choices("abc.", k=chance.randint(0, 7))) for _ in range(60)]
-    narrowed = 0
-    for regex in (pattern(2) for _ in range(scaled(400))):
-        if needed := regex_syntax.needed_texts(regex_syntax.tokens_of(regex)):
-            narrowed += 1
-            for text in filter(re.compile(regex).search, texts):
-                assert any(part in text for part in needed), (regex, text)
-    assert narrowed > 100
+    texts = ["".join(chance.choices("aabbc. é😀\n", k=chance.randint(0, 12))) for _ in range(80)]
+    calls = "regexp_matches(s, $p), regexp_full_match(s, $p), regexp_extract(s, $p), "
+    calls += (
+        r"regexp_extract(s, $p, 1), regexp_replace(s, $p, '<\0>'), regexp_replace(s, $p, '-', 'g')"
+    )
+    query = f"SELECT {calls} FROM t ORDER BY id"
+    chains = narrowed = 0
+    with steed.connect() as db, duckdb.connect(config={"threads": 1}) as duck:
+        db.insert("t", [{"id": i, "s": text} for i, text in enumerate(texts)])
+        duck.execute("CREATE TABLE t AS SELECT unnest(range(80)) AS id, unnest(?) AS s", [texts])
+        for _ in range(scaled(300)):
+            text = (
+                "^" * (chance.random() < 0.1)
+                + random_pattern(chance, 2)
+                + "$" * (chance.random() < 0.1)
+            )
+            given = {"p": text}
+            assert db.sql(query, given).fetchall() == duck.execute(query, given).fetchall(), text
+            regex = Regex(text, "")
+            chains += regex.chain is not None
+            narrowed += not regex.chain and bool(regex_syntax.needed_texts(regex.tokens))
+    assert chains > 30 and narrowed > 30
 
 
 def test_json_reads_what_python_reads():

@@ -8,6 +8,7 @@ from steed.model import arrays, equality, numbers, vectors
 from steed.model.kinds import TYPE_NAMES
 from steed.model.shapes import (
     ANY_JSON,
+    ANYTHING,
     BOOLEAN,
     NOTHING,
     TYPE_NAME,
@@ -91,15 +92,17 @@ def _decimal_shape(precision: int, scale: int, *_: object) -> Shape:
     return Shape(1 << kind | (precision > digits) << k.DECIMAL)
 
 
-def _json_shape(_: bool, shape: Shape) -> Shape:
-    return union([ANY_JSON, shape.only(~ANY_JSON.kinds)])
+def _json_shape(_keys: object, _lenient: bool, shape: Shape) -> Shape:
+    if not shape.kinds & ~k.STRINGS or shape is ANY_JSON:
+        return ANY_JSON
+    return ANYTHING  # What was no string may hold times or bytes.
 
 
-def _read_json(values: Vector) -> Vector:
+def _read_json(keys: tuple[str, ...], values: Vector) -> Vector:
     """Values other than strings are JSON already."""
     if not values.kinds & ANY & ~k.STRINGS:
-        return parse_json(values)
-    return choose(vectors.has_kind(values, k.STRINGS), parse_json(values), values)
+        return parse_json(values, keys)
+    return choose(vectors.has_kind(values, k.STRINGS), parse_json(values, keys), values)
 
 
 def _build(make: Callable[[Sequence[Vector], int], Vector], *items: Vector) -> Vector:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from steed.model import regexes, texts
-from steed.model.errors import QueryError
+from steed.model.errors import DataError, QueryError
 from steed.model.shapes import BOOLEAN, STRING, Shape, array_of, object_of
 from steed.plan.expressions import Literal
 from steed.plan.functions.function import Function, always, named
@@ -41,6 +41,10 @@ def _regex(
     def kernel(*args: Any) -> Vector:
         return regexes.apply(name, args[:count], *args[count:])
 
+    def explain(*_: object) -> DataError:
+        what = "a pattern or a replacement" if strings == 3 else "a pattern"
+        return DataError(f"{name} met {what} that is not valid", "the syntax is RE2's")
+
     fixed = tuple(range(strings, strings + count))
     return named(
         signature,
@@ -51,6 +55,7 @@ def _regex(
         fixed=fixed,
         defaults=defaults,
         check=check,
+        explain=explain,
         per_entry=True,
     )
 
@@ -107,6 +112,5 @@ FUNCTIONS: dict[str, Function] = {
         always(STRING),
         partial(texts.each_value, texts.quoted),
         "A pattern that matches just this text.",
-        per_entry=True,
     ),
 }

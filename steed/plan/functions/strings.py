@@ -13,7 +13,7 @@ from steed.model.shapes import BOOLEAN, INTEGER, STRING, Shape, array_of
 from steed.model.vectors import constant
 from steed.plan.expressions import Expr, Literal
 from steed.plan.functions.function import ANY, INTEGERS, Function, Kernel, always, named, predicate
-from steed_ext import characters, encodings, strings
+from steed_ext import characters, digests, encodings, strings
 from steed_ext import kinds as k
 from steed_ext.arithmetic import MULTIPLY
 from steed_ext.maths import random_words
@@ -159,6 +159,7 @@ FUNCTIONS: dict[str, Function] = {
         _TEXT,
         partial(texts.each_value, partial(unicodedata.normalize, "NFC")),
         "In Unicode's composed form.",
+        per_entry=False,  # A dictionary may hold bytes too, which Python cannot read as text.
     ),
     **_text(
         "reverse(text)",
@@ -370,7 +371,7 @@ FUNCTIONS: dict[str, Function] = {
         gives=_BYTES,
         refuses="text that is not base 64",
     ),
-    **_digest("md5"),
+    **_text("md5(data)", _DATA, digests.md5, "The MD5 digest, in hex."),
     **_digest("sha1"),
     **_digest("sha256"),
     **named(

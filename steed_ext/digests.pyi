@@ -1,0 +1,3 @@
+from steed_ext.rowwise import RowKernel
+
+md5: RowKernel
