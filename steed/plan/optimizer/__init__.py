@@ -7,6 +7,7 @@ error, which is raised only if nothing later drops the row.
 from collections.abc import Callable
 
 from steed.plan.expressions import columns_in
+from steed.plan.first_rows import number_only_first_rows
 from steed.plan.nodes import Filter, Join, Limit, Plan, Query, With, map_inputs, nodes_in
 from steed.plan.optimizer.conditions import simplify_filter
 from steed.plan.optimizer.decorrelation import decorrelate
@@ -24,7 +25,7 @@ Rules = dict[type[Plan], tuple[Rule, ...]]
 # From the root down, so that a filter is pushed again from wherever it lands.
 _SUBQUERY_RULES: Rules = {Join: (decorrelate,)}
 _RULES: Rules = {
-    Filter: (simplify_filter, push_filter, bound_scan),
+    Filter: (simplify_filter, push_filter, bound_scan, number_only_first_rows),
     Join: (push_join_terms, find_join_keys, peek_once),
     Limit: (sort_only_the_top,),
 }
