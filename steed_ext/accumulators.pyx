@@ -12,7 +12,7 @@ from libc.string cimport memset
 
 from steed_ext.gather cimport Cells, Gatherer, copy_cell
 from steed_ext.intrinsics cimport (
-    add_overflows, as_double, as_word, int128, trailing_zeros, unlikely,
+    add_overflows, as_double, as_word, int128, trailing_zeros, unlikely, wide_void,
 )
 from steed_ext.kinds cimport (
     ABSENT, BOOLEANS, DECIMAL, FAILURES, FLOAT, INTEGER, NIL, OUT_OF_RANGE, REFERENCES, WRONG_KIND,
@@ -28,6 +28,7 @@ from steed_ext.vector cimport Strings, Vector, new_vector
 cdef enum:
     FEW_GROUPS = 256
     LANES = 4
+    WIDE_LANES = 32
 
 
 cdef int widen(Vector state, Py_ssize_t size, uint8_t tag) except -1:
@@ -126,6 +127,23 @@ cdef inline void add_float(Total* total, double value) noexcept nogil:
     total.lost += (before - (after - taken)) + (value - taken)
 
 
+cdef wide_void add_side_by_side(const double* values, Py_ssize_t size, Total* out) noexcept nogil:
+    """Add a multiple of WIDE_LANES floats to one total, in a loop that is vectorized."""
+    cdef double[WIDE_LANES] rounded, lost
+    cdef Py_ssize_t i, j
+    cdef Total total
+    memset(rounded, 0, sizeof(rounded))
+    memset(lost, 0, sizeof(lost))
+    for i in range(size // <int>WIDE_LANES):
+        for j in range(<int>WIDE_LANES):
+            total = Total(rounded[j], lost[j])
+            add_float(&total, values[i * <int>WIDE_LANES + j])
+            rounded[j], lost[j] = total.rounded, total.lost
+    for j in range(<int>WIDE_LANES):
+        add_float(out, rounded[j])
+        out.lost += lost[j]
+
+
 cdef inline Py_ssize_t lane_of(const int32_t* group, Py_ssize_t row) noexcept nogil:
     return (group[row] * <Py_ssize_t>LANES if group else 0) + (row & (LANES - 1))
 
@@ -222,11 +240,15 @@ cdef class Sum:
         cdef const uint8_t* tags = values.tags
         cdef const int64_t* words = values.words
         cdef Py_ssize_t i, count = self.sums.size * <Py_ssize_t>LANES
+        cdef Py_ssize_t done = 0
         cdef int64_t word, mask
         for i in range(count):
             lanes[i] = Total(-0.0, 0.0)  # Adding anything but -0.0 marks the lane as used.
         if values.kinds == 1 << FLOAT:
-            for i in range(rows):
+            if group == NULL:
+                done = rows - rows % <int>WIDE_LANES
+                add_side_by_side(<double*>words, done, lanes)
+            for i in range(done, rows):
                 add_float(&lanes[lane_of(group, i)], as_double(words[i]) + 0.0)
         else:
             for i in range(rows):

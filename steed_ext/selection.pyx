@@ -1,6 +1,6 @@
 """Kernels that pick rows out of groups by rank, without sorting them."""
 
-from libc.math cimport llround
+from libc.math cimport INFINITY, llround
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from steed_ext.accumulators cimport groups_in
@@ -70,16 +70,26 @@ def best_rows(Rows groups, Py_ssize_t size, list keys not None):
     cdef const int32_t* group = groups_in(groups)
     cdef KeyWriter writer = KeyWriter()
     cdef Vector vector
-    cdef Py_ssize_t i, j, rows = 0, width = len(keys)
+    cdef Py_ssize_t g, i, j, rows = 0, width = len(keys)
     cdef int32_t* best
     cdef int order
     for j, (vector, descending, nulls_first) in enumerate(keys):
         by[j] = Key(<void*>vector, vector.tags, vector.words, descending, nulls_first)
         rows = vector.size
     cdef Key first = by[0]
+    # Each leader's first key, if it is a number. Most rows are plainly worse than that.
+    cdef Buffer more = new_buffer(8 * size)
+    cdef double* bounds = <double*>more.run.data
+    cdef double number, sign = -1 if first.descending else 1
     with nogil:
+        for g in range(size):
+            bounds[g] = INFINITY
         for i in range(rows):
-            best = out.at + (group[i] if group else 0)
+            g = group[i] if group else 0
+            number = sign * to_double(first.tags[i], first.words[i])
+            if is_word_number(first.tags[i]) & (number > bounds[g]):
+                continue
+            best = out.at + g
             order = -1 if best[0] < 0 else compare_by(&first, writer, i, best[0])
             j = 1
             while order == 0 and j < width:
@@ -87,6 +97,7 @@ def best_rows(Rows groups, Py_ssize_t size, list keys not None):
                 j += 1
             if order < 0:
                 best[0] = i
+                bounds[g] = number if is_word_number(first.tags[i]) else INFINITY
     return out
 
 

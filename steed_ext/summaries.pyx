@@ -1,17 +1,20 @@
 """Kernels that make one value from a group's rows once all of them are at hand."""
 
-from libc.math cimport ldexp, llround, log
+cimport cython
+from libc.math cimport llround, log
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
+from steed_ext.accumulators cimport groups_in, widen_cells
 from steed_ext.intrinsics cimport fold_multiply, leading_zeros
 from steed_ext.kinds cimport INTEGER, NIL, STRING, STRINGS, TRUE
-from steed_ext.memory cimport Buffer, Rows, Text, append, zeroed_buffer
+from steed_ext.memory cimport Buffer, Rows, Text, append, new_rows, zeroed_buffer
 from steed_ext.text cimport encode_text, text_in
 from steed_ext.vector cimport Strings, Vector, filled_vector, new_vector, read_text
 
 
 cdef enum:
     REGISTER_BITS = 14  # A HyperLogLog sketch of this size errs by about 0.8%.
+    SIEVED_GROUPS = 128
 
 
 def join_runs(Rows offsets not None, Vector texts not None, str separator not None):
@@ -49,20 +52,40 @@ def count_true(Rows offsets not None, Vector truths not None):
     return out
 
 
-def split_hashes(Vector hashes not None):
-    """(registers, ranks) in a sketch. A null has rank 0, which is that of an unused register."""
-    cdef Vector registers = filled_vector(hashes.size, INTEGER)
-    cdef Vector ranks = filled_vector(hashes.size, INTEGER)
-    cdef Py_ssize_t i
-    cdef uint64_t hash
-    cdef uint8_t is_value
-    with nogil:
-        for i in range(hashes.size):
-            is_value = hashes.tags[i] == INTEGER
-            hash = fold_multiply(hashes.words[i], 0xA0761D6478BD642FULL) * is_value
-            registers.words[i] = hash & ((1 << REGISTER_BITS) - 1)
-            ranks.words[i] = (leading_zeros(hash | 1) + 1) * is_value
-    return registers, ranks
+@cython.final
+cdef class Sieve:
+    """Turns hashes into updates of sketches, less those of the first groups that change nothing."""
+
+    cdef Buffer ranks  # A byte for each register.
+
+    def __cinit__(self):
+        self.ranks = zeroed_buffer(0)
+
+    def updates(self, Rows groups, Py_ssize_t size, Vector hashes not None):
+        """(rows, their registers, their ranks)"""
+        cdef Py_ssize_t i, g, count = 0, sieved = min(size, <Py_ssize_t>SIEVED_GROUPS)
+        cdef uint8_t* known = <uint8_t*>widen_cells(self.ranks, sieved, 1 << REGISTER_BITS)
+        cdef const int32_t* group = groups_in(groups)
+        cdef Rows rows = new_rows(hashes.size)
+        cdef Vector registers = filled_vector(hashes.size, INTEGER)
+        cdef Vector ranks = filled_vector(hashes.size, INTEGER)
+        cdef uint64_t hash, place
+        cdef uint8_t rank
+        with nogil:
+            for i in range(hashes.size):
+                if hashes.tags[i] != INTEGER:
+                    continue
+                g = group[i] if group else 0
+                hash = fold_multiply(hashes.words[i], 0xA0761D6478BD642FULL)
+                place, rank = hash & ((1 << REGISTER_BITS) - 1), leading_zeros(hash | 1) + 1
+                if g < sieved:
+                    if rank <= known[g << REGISTER_BITS | place]:
+                        continue
+                    known[g << REGISTER_BITS | place] = rank
+                rows.at[count], registers.words[count], ranks.words[count] = i, place, rank
+                count += 1
+        rows.size = registers.size = ranks.size = count
+        return rows, registers, ranks
 
 
 cdef struct Sketch:
@@ -90,9 +113,8 @@ def estimate_distinct(Rows groups not None, Py_ssize_t size, Vector ranks not No
     cdef Py_ssize_t i
     with nogil:
         for i in range(ranks.size):
-            if ranks.words[i]:
-                sketches[groups.at[i]].used += 1
-                sketches[groups.at[i]].weight += ldexp(1, -ranks.words[i])
+            sketches[groups.at[i]].used += 1
+            sketches[groups.at[i]].weight += 1.0 / (<uint64_t>1 << min(ranks.words[i], 63))
         for i in range(size):
             out.words[i] = 0
             if sketches[i].used:

@@ -151,24 +151,26 @@ class ExactSum:
         return sums
 
 
-class _Wrapper:
+class Wrapper:
+    """Changes only what a state is updated with."""
+
     def __init__(self, inner: State) -> None:
         self._inner = inner
         self.merge, self.partial, self.finish = inner.merge, inner.partial, inner.finish
 
 
-class Mapped(_Wrapper):
-    """Feeds a state with the columns that `change` makes of the one argument."""
+class Mapped(Wrapper):
+    """Feeds a state with what `change` makes of the one argument."""
 
-    def __init__(self, inner: State, change: Callable[[Vector], Columns]) -> None:
+    def __init__(self, inner: State, change: Callable[[Vector], Vector]) -> None:
         super().__init__(inner)
         self._change = change
 
     def update(self, groups: Rows | None, size: int, columns: Columns, rows: int) -> None:
-        self._inner.update(groups, size, self._change(columns[0].repeated(rows)), rows)
+        self._inner.update(groups, size, [self._change(columns[0].repeated(rows))], rows)
 
 
-class Filtered(_Wrapper):
+class Filtered(Wrapper):
     """Feeds a state with the rows where one column is true, and without that column."""
 
     def __init__(self, inner: State, test: int) -> None:

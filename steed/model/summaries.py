@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
-from steed.model.aggregates import Columns, Count, Mapped, State, accumulate, as_floats, extreme
+from steed.model.aggregates import Columns, Count, State, Wrapper, accumulate, as_floats, extreme
 from steed.model.arrays import from_entries, make_arrays, make_objects
 from steed.model.holding import Distinct, Held
 from steed.model.kinds import DOMAINS, domains_of
@@ -32,7 +32,7 @@ from steed_ext.selection import (
     rows_at,
 )
 from steed_ext.sorting import Sorter, integers_fit_floats
-from steed_ext.summaries import estimate_distinct, join_runs, split_hashes
+from steed_ext.summaries import Sieve, estimate_distinct, join_runs
 from steed_ext.vector import Vector, integer_vector
 
 Order = Sequence[tuple[bool, bool]]  # (descending, nulls first)
@@ -214,10 +214,16 @@ def histogram() -> State:
     return Distinct(1, reduce, [Count()])
 
 
-def sketch() -> State:
+class Sketch(Wrapper):
     """HyperLogLog. Only the registers in use are held, so that a small group stays small."""
 
-    def reduce(groups: Rows, size: int, columns: Columns) -> Vector:
-        return estimate_distinct(groups, size, columns[1])
+    def __init__(self) -> None:
+        def reduce(groups: Rows, size: int, columns: Columns) -> Vector:
+            return estimate_distinct(groups, size, columns[1])
 
-    return Mapped(Distinct(1, reduce, [extreme(1)]), lambda v: split_hashes(hash_values(v)))
+        super().__init__(Distinct(1, reduce, [extreme(1)]))
+        self._sieve = Sieve()
+
+    def update(self, groups: Rows | None, size: int, columns: Columns, rows: int) -> None:
+        kept, *updates = self._sieve.updates(groups, size, hash_values(columns[0].repeated(rows)))
+        self._inner.update(None if groups is None else groups.take(kept), size, updates, kept.size)

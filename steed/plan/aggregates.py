@@ -157,15 +157,15 @@ AGGREGATES = {
     "count_if": AggregateFunction(
         k.BOOLEANS,
         lambda _: INTEGER,
-        lambda: Mapped(ExactSum(), lambda values: [cast(k.INTEGER, (0, 1), False, values)]),
+        lambda: Mapped(ExactSum(), partial(cast, k.INTEGER, (0, 1), False)),
         "How many values are true.",
         aliases=("countif",),
     ),
     "approx_count_distinct": AggregateFunction(
         k.VALUES,
         lambda _: INTEGER,
-        summaries.sketch,
-        "How many values are distinct, usually to within 2%, in bounded memory.",
+        summaries.Sketch,
+        "How many values are distinct, usually to within 2%, in little memory.",
     ),
     "sum": AggregateFunction(
         k.NUMBERS, _sum_shape, ExactSum, "The sum of numbers or of intervals."
@@ -184,7 +184,7 @@ AGGREGATES = {
     "product": AggregateFunction(
         k.NUMBERS,
         lambda _: FLOAT,
-        lambda: Mapped(Running(Product()), lambda values: [as_floats(values)]),
+        lambda: Mapped(Running(Product()), as_floats),
         "The product, as a float.",
     ),
     "min": _extreme(-1, "least"),
