@@ -4,14 +4,13 @@ Calls are as in `accumulators.pyx`, but a partial result is a vector of each gro
 """
 
 cimport cython
-from libc.math cimport NAN, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
 from steed_ext.accumulators cimport groups_in, widen_cells
-from steed_ext.intrinsics cimport as_word, int128, unlikely
+from steed_ext.intrinsics cimport int128, unlikely
 from steed_ext.kinds cimport (
-    FLOAT, INTEGER, INTERVAL, NIL, OUT_OF_RANGE, TIMESTAMP, bit_of, is_time, is_value,
+    INTEGER, INTERVAL, NIL, OUT_OF_RANGE, TIMESTAMP, bit_of, is_time, is_value,
 )
 from steed_ext.memory cimport Buffer, Rows, new_buffer
 from steed_ext.ordering cimport is_word_number, to_double
@@ -19,29 +18,10 @@ from steed_ext.times cimport moment_of
 from steed_ext.vector cimport Vector, filled_vector, new_vector
 
 
-cpdef enum:
-    VARIANCE, DEVIATION, COVARIANCE, CORRELATION
-
-# Sums of the distances from a centre, and of their products. The centre moves to the mean
-# whenever the count doubles, so that nothing large is ever cancelled, and no row needs a division.
-cdef struct Spread:
-    int64_t count
-    double centre_x, centre_y, x, y, xx, yy, xy
-
-
 cdef Vector as_integers(const void* cells, Py_ssize_t size):
     cdef Vector out = filled_vector(size // 8, INTEGER)
     memcpy(out.words, cells, size)
     return out
-
-
-cdef inline void move_centre(Spread* s, double x, double y) noexcept nogil:
-    cdef double dx = x - s.centre_x, dy = y - s.centre_y
-    cdef double sum_x = s.x - s.count * dx, sum_y = s.y - s.count * dy
-    s.xx -= dx * (s.x + sum_x)
-    s.yy -= dy * (s.y + sum_y)
-    s.xy -= dx * s.y + dy * sum_x
-    s.centre_x, s.centre_y, s.x, s.y = x, y, sum_x, sum_y
 
 
 cdef inline void centre_on_mean(Spread* s) noexcept nogil:
@@ -62,25 +42,6 @@ cdef inline void add_point(Spread* s, double x, double y, bint paired) noexcept 
         s.xy += x * y
     if unlikely(s.count & (s.count - 1) == 0) and s.count >= 16:
         centre_on_mean(s)
-
-
-cdef inline void add_spread(Spread* s, Spread other) noexcept nogil:
-    if s.count == 0:
-        s[0] = other
-        return
-    cdef double count = s.count + other.count
-    move_centre(
-        s,
-        s.centre_x + (s.x + other.x + other.count * (other.centre_x - s.centre_x)) / count,
-        s.centre_y + (s.y + other.y + other.count * (other.centre_y - s.centre_y)) / count,
-    )
-    move_centre(&other, s.centre_x, s.centre_y)
-    s.count += other.count
-    s.x += other.x
-    s.y += other.y
-    s.xx += other.xx
-    s.yy += other.yy
-    s.xy += other.xy
 
 
 @cython.final
@@ -141,31 +102,11 @@ cdef class Spreads:
         cdef const Spread* cells = <Spread*>widen_cells(self.cells, size, sizeof(Spread))
         cdef Vector out = new_vector(size, 0)
         cdef Py_ssize_t g
-        cdef Spread s
         with nogil:
             for g in range(size):
-                s = cells[g]
-                if s.count <= self.of_sample:
-                    out.tags[g] = NIL
-                elif isfinite(s.x) and isfinite(s.y) and not (isfinite(s.xx) and isfinite(s.yy)):
-                    out.tags[g] = OUT_OF_RANGE
-                else:
-                    out.tags[g] = FLOAT
-                    out.words[g] = as_word(self.statistic_of(s))
+                out.tags[g] = statistic_of(cells[g], self.statistic, self.of_sample, out.words + g)
                 out.kinds |= bit_of(out.tags[g])
         return out
-
-    cdef inline double statistic_of(self, Spread s) noexcept nogil:
-        cdef double xx = s.xx - s.x * (s.x / s.count), yy = s.yy - s.y * (s.y / s.count)
-        cdef double xy = s.xy - s.x * (s.y / s.count), count = s.count - self.of_sample
-        if self.statistic == COVARIANCE:
-            return xy / count
-        if self.statistic == CORRELATION:
-            if not (xx > 0 and yy > 0):
-                return NAN
-            return max(min(xy / (sqrt(xx) * sqrt(yy)), 1.0), -1.0)
-        xx = 0.0 if xx < 0 else xx / count
-        return sqrt(xx) if self.statistic == DEVIATION else xx
 
 
 cdef packed struct Span:

@@ -112,18 +112,12 @@ def quantile_places(
     cdef Rows places = new_rows(offsets.size - 1)
     cdef Vector weights = filled_vector(places.size, FLOAT)
     cdef Py_ssize_t i, count, rank
-    cdef int128 scaled
+    cdef double weight = 0
     with nogil:
         for i in range(places.size):
             count = offsets.at[i + 1] - offsets.at[i]
-            if continuous:
-                scaled = <int128>(count - 1) * (below - above if descending else above)
-                rank = scaled // below
-                weights.words[i] = as_word(<double><int64_t>(scaled - <int128>rank * below) / below)
-            else:
-                rank = max(<Py_ssize_t>((<int128>count * above + below - 1) // below) - 1, 0)
-                rank = count - 1 - rank if descending else rank
-                weights.words[i] = 0
+            rank = quantile_rank(count, above, below, descending, continuous, &weight)
+            weights.words[i] = as_word(weight)
             places.at[i] = offsets.at[i] + rank if count else -1
     return places, weights
 
