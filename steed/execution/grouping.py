@@ -17,6 +17,7 @@ from steed.execution.batch import Batch
 from steed.execution.evaluator import Evaluator, compile_checked, compile_restricted
 from steed.execution.failures import unordered, wrong_kind_in_aggregate
 from steed.execution.pipeline import Pipeline, Run
+from steed.model.aggregates import Count, accumulate
 from steed.model.errors import DataError
 from steed.model.numbering import Numbering
 from steed.plan.aggregates import AGGREGATES, new_state
@@ -60,11 +61,19 @@ class Groups:
         if self._keys:
             groups = self.table.assign([columns[key] for key in self._keys], rows)
         size = self.size
+        sizes = None
         for column, state in self._states.items():
             if inputs is None:
                 state.merge(groups, size, columns[column])
+                continue
+            args = [columns[i] for i in inputs[column]]
+            counts_rows = isinstance(state, Count) and not args[0].kinds & k.ABSENT
+            if counts_rows and groups is not None and 8 * size < rows:
+                # Every average has a count, and without nulls they are all the same.
+                sizes = sizes or accumulate(Count(), groups, size, args)
+                state.merge(row_range(0, size), size, sizes)
             else:
-                state.update(groups, size, [columns[i] for i in inputs[column]], rows)
+                state.update(groups, size, args, rows)
 
     def batch(self, final: bool) -> Batch:
         size = self.size

@@ -52,7 +52,7 @@ class _Written(NamedTuple):
     args: list[Expr]  # The operands, then any constant.
     distinct: bool = False
     order: Sequence[SortKey] = ()
-    from_top: bool = False  # Its fractions count down from the greatest value.
+    within_group: bool = False  # The order's one key is then the operand too.
 
 
 def has_aggregate(expr: Expr) -> bool:
@@ -139,7 +139,7 @@ def _read(binder: Binder, node: exp.Anonymous, within: exp.Order | None) -> _Wri
         keys = _sort_keys(binder, within) if within else []
         _check_within_group(binder, node, keys, len(given), distinct or bool(order))
         args = [keys[0].expr, *map(binder.bind, given)]
-        return _Written(node, shown, args, order=keys, from_top=keys[0].descending)
+        return _Written(node, shown, args, order=keys, within_group=True)
     if shown == "count" and not distinct and len(given) <= 1 and all(map(_is_plain_star, given)):
         return _Written(node, "count_star", [TRUE])
     if shown == "count" and distinct and len(given) == 1 and isinstance(given[0], exp.Tuple):
@@ -178,7 +178,7 @@ def _sort_keys(binder: Binder, order: exp.Order) -> list[SortKey]:
 
 
 def _compose(binder: Binder, written: _Written) -> Expr:
-    node, shown, args, distinct, order, _ = written
+    node, shown, args, distinct, order, within_group = written
     if shown == "count_star":
         return replace(aggregation("count", TRUE), template="count_star()")
     if shown == "count rows":
@@ -192,12 +192,14 @@ def _compose(binder: Binder, written: _Written) -> Expr:
         name, args = f"arg_{name}", [args[0], *args]
     function = AGGREGATES[name]
     operands, constants = args[: function.operands], _constants(binder, written, name, args)
-    order = order if function.ordered else ()
+    order = order if function.ordered or within_group else ()
     compared = [] if function.compares is None else [operands[function.compares]]
     for expr in (*compared, *(key.expr for key in order)):
         check_orderable(binder.statement, node, expr)
     inside = ", ".join(slots) + order_template(order, len(operands))
     template = f"{shown}({'DISTINCT ' * distinct}{inside})"
+    if within_group:
+        template = f"{shown}({''.join(slots[1:])}) WITHIN GROUP ({order_template(order, 0)[1:]})"
 
     kinds = operands[0].shape.kinds
     if name in ("sum", "avg") and kinds == k.BOOLEANS:
@@ -229,8 +231,8 @@ def _constants(binder: Binder, written: _Written, name: str, args: list[Expr]) -
     found = read(args[-1].value) if isinstance(args[-1], Literal) else ()
     if not found:
         raise statement.error(node, f"the last argument of {written.shown} must be {wanted}")
-    if isinstance(found[0], Fractions):
-        each = tuple((part, from_top != written.from_top) for part, from_top in found[0].each)
+    if written.within_group and written.order[0].descending:
+        each = tuple((part, not from_top) for part, from_top in found[0].each)
         return (found[0]._replace(each=each),)
     return found
 
