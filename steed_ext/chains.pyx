@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
 from steed_ext.memory cimport Text, append_byte
-from steed_ext.rowwise cimport Row, give_text, give_truth, row_kernel
+from steed_ext.rowwise cimport Row, check_size, give_text, give_truth, row_kernel
 from steed_ext.scanning cimport Place, end_of, find, next_character
 from steed_ext.text cimport text_in
 
@@ -105,6 +105,7 @@ cdef int rewrite_step(Row* row) except -1 nogil:
                 append_byte(row.out, new[0])
             else:
                 give_group(row, places, new[1] - c'0')
+            check_size(row.out.size)
             new += 1 + (new[0] == c'\\')
         p = places[chain.size]
     return give_text(row, p, end_of(row.texts[0]))

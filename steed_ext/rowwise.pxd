@@ -31,6 +31,12 @@ cdef class RowKernel:
 
 
 cdef RowKernel row_kernel(Step step, void* option=*)
+cdef int refuse_size() except -1 with gil
+
+
+cdef inline int check_size(size_t size) except -1 nogil:
+    """Of the text that a function has made for one batch."""
+    return refuse_size() if size > (<size_t>1 << 31) else 0
 
 
 cdef inline int give_truth(bint truth) noexcept nogil:

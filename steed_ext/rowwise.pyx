@@ -14,11 +14,12 @@ from steed_ext.vector cimport (
 from steed_ext.errors import LimitError
 
 
-cdef size_t MAX_BATCH_BYTES = 1u << 31
-
-
 cdef int refuse_size() except -1 with gil:
-    raise LimitError("a function made more than the limit of 2 GiB of text for one batch of rows")
+    raise LimitError("a function makes more than the limit of 2 GiB of text for one batch of rows")
+
+
+def check_text_size(size_t size):
+    check_size(size)
 
 
 @cython.final
@@ -68,8 +69,7 @@ cdef class RowKernel:
                         strings.size = strings.offsets.size // 8 - 1
                     else:  # A step that fails may have written part of a result.
                         strings.data.size = (<int64_t*>strings.offsets.data)[strings.size]
-                    if unlikely(strings.data.size + strings.offsets.size > MAX_BATCH_BYTES):
-                        refuse_size()
+                    check_size(strings.data.size + strings.offsets.size)
                 out.tags[i] = tag
                 offsets.at[i + 1] = strings.size
                 kinds |= bit_of(tag)

@@ -10,7 +10,9 @@ from steed_ext.kinds cimport (
     is_time, is_value, no_value,
 )
 from steed_ext.memory cimport Rows, Text, append, extend, reserve
-from steed_ext.rowwise cimport Row, give_integer, give_piece, give_text, give_truth, row_kernel
+from steed_ext.rowwise cimport (
+    Row, check_size, give_integer, give_piece, give_text, give_truth, row_kernel,
+)
 from steed_ext.scanning cimport (
     Place, code_at, end_of, find, has_at, next_character, previous_character, skip_characters,
 )
@@ -45,6 +47,7 @@ cdef int append_plain(
         json.out.run.size = 0
         emit_row(values, i, json)
         text = Text(json.out.run.data + quoted, json.out.run.size - 1 - 2 * quoted)
+    check_size(strings.data.size + text.size)
     return append(&strings.data, text.data, text.size)
 
 

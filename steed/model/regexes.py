@@ -19,10 +19,12 @@ from steed_ext.hashing import KeyTable
 from steed_ext.logic import combine, retag, select
 from steed_ext.objects import from_objects, to_objects
 from steed_ext.pairing import bucket
+from steed_ext.rowwise import check_text_size
 from steed_ext.vector import Vector
 
 Kernel = Callable[[Vector], Vector]
 MAX_GROUP = 9
+_SHORT_REPLACEMENT = 32
 _FALSE = constant(False)
 
 
@@ -101,7 +103,12 @@ class Regex:
     def rewrite(self, values: Vector, replacement: bytes) -> Vector:
         if self.chain:
             return self.chain.rewrite(values, constant(replacement))
-        return _strings(_run("replace_substring_regex", values, utf8(self.text), replacement))
+        replace = partial(_run, "replace_substring_regex", values, utf8(self.text))
+        if len(replacement) > _SHORT_REPLACEMENT:  # Arrow would try for any size.
+            whole, unmatched, counted = (replace(new).nbytes for new in (rb"\0", b"", b"."))
+            copied = replacement.count(b"\\") * (whole - unmatched)
+            check_text_size(copied + len(replacement) * (counted - unmatched))
+        return _strings(replace(replacement))
 
     def marked(self, values: Vector, replacement: bytes) -> Vector:
         """Arrow's own ways to take matches one by one lose their context, such as that of `^`."""

@@ -11,7 +11,6 @@ from steed.sql import times
 from steed.sql.context import Binder
 from steed.sql.dialect import to_sql
 from steed.sql.lambdas import bind_lambda
-from steed.sql.literals import CAST_TYPES
 from steed.sql.paths import Step, Subscript
 from steed.sql.scope import Name
 from steed_ext import kinds as k
@@ -19,6 +18,28 @@ from steed_ext import kinds as k
 MAX_PRECISION = 38
 
 _Type = exp.DataType.Type
+
+
+def _integers(bits: int, signed: bool = True) -> tuple[int, tuple[int, int]]:
+    return k.INTEGER, (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if signed else (0, 2**bits - 1)
+
+
+# The kind that each type of CAST gives, and for an integer its bounds.
+_KINDS = {
+    _Type.BOOLEAN: (k.FALSE, (0, 0)),
+    _Type.TINYINT: _integers(8),
+    _Type.SMALLINT: _integers(16),
+    _Type.INT: _integers(32),
+    _Type.BIGINT: _integers(64),
+    _Type.UTINYINT: _integers(8, signed=False),
+    _Type.USMALLINT: _integers(16, signed=False),
+    _Type.UINT: _integers(32, signed=False),
+    _Type.DOUBLE: (k.FLOAT, (0, 0)),
+    _Type.FLOAT: (k.FLOAT, (0, 0)),
+    _Type.TEXT: (k.STRING, (0, 0)),
+    _Type.VARCHAR: (k.STRING, (0, 0)),
+    _Type.DATE: (k.DATE, (0, 0)),
+}
 # The function for each type that is more than a change of kind, and its options.
 _CONVERSIONS: dict[object, tuple[str, tuple[int, ...]]] = {
     _Type.UBIGINT: ("cast wide", (0, 2**64 - 1)),
@@ -34,11 +55,11 @@ def bind_cast(binder: Binder, node: exp.Cast) -> Expr:
     if (time := times.cast(binder, node)) is not None:
         return time
     to, lenient = node.to, isinstance(node, exp.TryCast)
-    target, name = CAST_TYPES.get(to.this), to_sql(to)
+    target, name = _KINDS.get(to.this), to_sql(to)
     options: tuple[object, ...]
     if target and (target[0] == k.STRING or not to.expressions):
         function, options = "cast", target
-        name = "VARCHAR" if target[0] == k.STRING else to.this.value.removesuffix("NTZ")
+        name = "VARCHAR" if target[0] == k.STRING else to.this.value
     elif to.this in _CONVERSIONS and not to.expressions:
         function, options = _CONVERSIONS[to.this]
     elif to.this == _Type.DECIMAL:

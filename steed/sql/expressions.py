@@ -10,6 +10,8 @@ from sqlglot import exp
 from steed.model.texts import glob_as_regex
 from steed.plan.calls import FALSE, NULL, TRUE, call, condition, connect, fold, literal
 from steed.plan.expressions import ELEMENT_OF, Call, Expr, Lambda, Literal, show, verbatim
+from steed.plan.functions.reductions import SHORT_FORMS
+from steed.plan.windows import WINDOW_FUNCTIONS
 from steed.sql import (
     aggregates,
     casts,
@@ -361,7 +363,14 @@ class ExpressionBinder:
             if (bound := hook(self, node)) is not None:
                 return bound
         return functions.bind_call(
-            self, node, (*aggregates.AGGREGATE_NAMES, *special_calls.SPECIAL_CALLS)
+            self,
+            node,
+            (
+                *aggregates.AGGREGATE_NAMES,
+                *SHORT_FORMS,
+                *WINDOW_FUNCTIONS,
+                *special_calls.SPECIAL_CALLS,
+            ),
         )
 
     _METHODS: ClassVar[dict[type[exp.Expr], Callable[[ExpressionBinder, Any], Expr]]] = {

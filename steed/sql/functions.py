@@ -108,7 +108,7 @@ def _adjusted(statement: Statement, node: exp.Expr, name: str, args: list[Expr])
             check_orderable(statement, node, arg)
     if name in ("coalesce", "greatest", "least"):
         return as_alternatives(statement, node, args)
-    if name in ("list_min", "list_max", "list_sort", "list_reverse_sort"):
+    if name in ("list_sort", "list_reverse_sort"):
         check_orderable(statement, node, _element_of(args[0]))
     if name in ("list_contains", "list_position"):
         return [args[0], comparable(statement, node, "=", _element_of(args[0]), args[1])[1]]

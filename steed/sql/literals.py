@@ -1,12 +1,10 @@
-"""Constants: number literals, parameters, exact arithmetic on them, and the types of CAST."""
+"""Constants: number literals, parameters, and exact arithmetic on them."""
 
 import decimal
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any, TypeAlias
-
-from sqlglot import exp
 
 from steed.model.errors import QueryError, user_errors
 from steed.model.numbers import EXACT
@@ -19,33 +17,6 @@ Parameters: TypeAlias = Sequence[Any] | Mapping[str, Any]
 
 _EXACT_OPERATORS = {"+": EXACT.add, "-": EXACT.subtract, "*": EXACT.multiply}
 _NO_PLACES = literal(0)
-_Type = exp.DataType.Type
-
-
-def _integers(bits: int, signed: bool = True) -> tuple[int, tuple[int, int]]:
-    return k.INTEGER, (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if signed else (0, 2**bits - 1)
-
-
-# The kind that each type of CAST gives, and for an integer its bounds.
-CAST_TYPES = {
-    _Type.BOOLEAN: (k.FALSE, (0, 0)),
-    _Type.TINYINT: _integers(8),
-    _Type.SMALLINT: _integers(16),
-    _Type.INT: _integers(32),
-    _Type.BIGINT: _integers(64),
-    _Type.UTINYINT: _integers(8, signed=False),
-    _Type.USMALLINT: _integers(16, signed=False),
-    _Type.UINT: _integers(32, signed=False),
-    _Type.DOUBLE: (k.FLOAT, (0, 0)),
-    _Type.FLOAT: (k.FLOAT, (0, 0)),
-    _Type.TEXT: (k.STRING, (0, 0)),
-    _Type.VARCHAR: (k.STRING, (0, 0)),
-    _Type.DATE: (k.DATE, (0, 0)),
-    _Type.TIMESTAMP: (k.TIMESTAMP, (0, 0)),
-    _Type.TIMESTAMPNTZ: (k.TIMESTAMP, (0, 0)),
-    _Type.TIMESTAMP_NS: (k.NANOTIME, (0, 0)),
-    _Type.DATETIME: (k.TIMESTAMP, (0, 0)),
-}
 
 
 def value_literal(value: object) -> Literal:

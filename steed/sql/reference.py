@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from steed.plan.aggregates import AGGREGATES
 from steed.plan.functions import TOPICS
+from steed.plan.windows import WINDOW_FUNCTIONS
 from steed.sql.special_calls import SPECIAL_TOPICS
 
 _HEADER = "| Call | Gives | Other names |\n|---|---|---|\n"
@@ -14,7 +16,9 @@ _HEADER = "| Call | Gives | Other names |\n|---|---|---|\n"
 
 def _topics() -> dict[str, Mapping[str, Any]]:
     return {
-        topic: {**functions, **SPECIAL_TOPICS.get(topic, {})} for topic, functions in TOPICS.items()
+        **{name: {**entries, **SPECIAL_TOPICS.get(name, {})} for name, entries in TOPICS.items()},
+        "Aggregates": AGGREGATES,
+        "Window functions": WINDOW_FUNCTIONS,
     }
 
 

@@ -14,7 +14,13 @@ import pytest
 import steed
 from steed.model import regex_syntax
 from steed.model.regexes import Regex
+from steed.model.vectors import once_per_entry
+from steed_ext.characters import upper
+from steed_ext.gather import concat
+from steed_ext.memory import Rows
+from steed_ext.objects import from_objects, to_objects
 
+from .modes import EVERY_MODE, connect, load
 from .rows import SEED, assert_none_failed, order_key, parse_json, scaled
 
 LINES = (Path(__file__).parent / "scalar_calls.txt").read_text(encoding="utf-8").splitlines()
@@ -97,6 +103,30 @@ def test_calls_agree_with_duckdb(engines, table):
             given = {key: v for key, v in rows[i].items() if re.search(rf"\b{key}\b", call)}
             failures.append(f"{call} on {given}: {ours!r}, not {theirs!r} ({len(wrong)} rows)")
     assert_none_failed(failures)
+
+
+@pytest.mark.parametrize("mode", EVERY_MODE[1::7], ids=str)
+def test_answers_do_not_depend_on_the_mode(engines, mode):
+    db, _, rows = engines
+    # A sort gathers rows from every part, and so from many dictionaries, into one batch.
+    table = "(SELECT * FROM t ORDER BY m, id LIMIT 999999)"
+    with connect(mode) as other:
+        load(other, "t", list(map(json.dumps, rows)), mode.parts)
+        for call in CALLS:
+            assert all(map(agree, column(other, call, table), column(db, call))), call
+
+
+def test_functions_run_once_for_each_entry_of_several_dictionaries():
+    sizes = []
+
+    def kernel(values):
+        sizes.append(values.size)
+        return upper(values)
+
+    parts = [from_objects(words).take(Rows([0, 1, -1] * 200)) for words in ("ab", "cd")]
+    result = once_per_entry(kernel, [concat(parts)])
+    assert to_objects(result) == ["A", "B", None] * 200 + ["C", "D", None] * 200
+    assert sizes == [2, 2]
 
 
 def test_arrow_results_have_what_rows_have(engines):

@@ -2,15 +2,12 @@
 
 from functools import partial
 
-from steed.model import arrays, lists, numbers, texts
-from steed.model.aggregates import accumulate_checked
+from steed.model import arrays, lists, texts
 from steed.model.errors import QueryError
-from steed.model.shapes import BOOLEAN, FLOAT, INTEGER, STRING, Shape, array_of, object_of, union
+from steed.model.shapes import BOOLEAN, INTEGER, STRING, Shape, array_of, object_of, union
 from steed.model.vectors import constant, on_rows, strict
-from steed.plan.aggregates import AGGREGATES
 from steed.plan.functions.function import ANY, INTEGERS, Function, always, named, row_by_row
 from steed.plan.functions.strings import TOO_LONG
-from steed_ext import arithmetic
 from steed_ext import kinds as k
 from steed_ext.vector import Vector
 
@@ -47,23 +44,6 @@ def _range(name: str, inclusive: bool, doc: str) -> dict[str, Function]:
     return named(signature, (INTEGERS,) * 3, always(array_of(INTEGER)), kernel, doc, defaults=(1,))
 
 
-def _over_list(name: str, doc: str) -> Function:
-    function = AGGREGATES[name]
-    reduce_groups = partial(accumulate_checked, function.state, function.accepts)
-    return row_by_row(
-        (k.ARRAYS,),
-        lambda shape: function.returns(shape.element),
-        lambda values: arrays.reduce_elements(values, reduce_groups),
-        doc=doc,
-        parameters="list",
-    )
-
-
-def _list_average(values: Vector) -> Vector:
-    total, count = (FUNCTIONS[name].kernel(values) for name in ("list_sum", "list_count"))
-    return numbers.calculate(arithmetic.DIVIDE, total, count)
-
-
 FUNCTIONS: dict[str, Function] = {
     "list ||": Function(
         _LISTS, _joined, lambda a, b: strict(lists.concatenate(a, b), a, b), "({0} || {1})"
@@ -94,20 +74,6 @@ FUNCTIONS: dict[str, Function] = {
         "The element at a position counted from 1, or back from -1.",
         "list_element",
         "array_extract",
-    ),
-    **named(
-        "list_first(list)",
-        _LIST,
-        _element,
-        lambda values: lists.extract(values, constant(1)),
-        "The first element.",
-    ),
-    **named(
-        "list_last(list)",
-        _LIST,
-        _element,
-        lambda values: lists.extract(values, constant(-1)),
-        "The last element.",
     ),
     **named(
         "list_slice(list, first, last)",
@@ -266,15 +232,4 @@ FUNCTIONS: dict[str, Function] = {
     ),
     **_range("range", False, "The integers from `start`, or 0, up to but not including `stop`."),
     **_range("generate_series", True, "As `range`, but including `stop`."),
-    "list_count": _over_list("count", "How many elements are not null."),
-    "list_sum": _over_list("sum", "The sum of the elements."),
-    "list_min": _over_list("min", "The least element."),
-    "list_max": _over_list("max", "The greatest element."),
-    "list_avg": row_by_row(
-        (k.ARRAYS,),
-        always(FLOAT),
-        _list_average,
-        parameters="list",
-        doc="The mean of the elements.",
-    ),
 }
