@@ -22,6 +22,7 @@ _GROUP_ROWS = 1 << 17
 _GROUP_BYTES = 64 << 20
 _LOT_BYTES = 16 << 20
 _FIRST_LOT_ROWS = 1024
+_DICTIONARY_BYTES = 1 << 17  # Columns that seldom repeat soon give theirs up, which saves most.
 
 
 def write_parquet(rows: RowSource, file: IO[bytes], codec: str) -> int:
@@ -71,7 +72,9 @@ class _Writer:
         group: list[pa.Table] = []
         count = group_rows = group_bytes = 0
         with (
-            pq.ParquetWriter(file, schema, compression=codec) as writer,
+            pq.ParquetWriter(
+                file, schema, compression=codec, dictionary_pagesize_limit=_DICTIONARY_BYTES
+            ) as writer,
             closing(rows.lots(rows.split, lambda: self._lot_rows)) as lots,
             closing(rows.execution.workers.map(self._convert, lots, Event())) as tables,
         ):

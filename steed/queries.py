@@ -70,11 +70,11 @@ class Queries:
             statement = parse(text)
             if command := commands.command_of(statement):
                 return self._command(statement, command, parameters, changing)
-            plans, tables = self._plans, self._readable(statement)
+            plans, tables = self._plans, self._tables_for(statement)
             query = optimize(tables.bind(parameters), sample_values)
             if statement.explain:
                 return self._explained(statement, query)
-            if query.reusable and not parameters and not tables.has_read_files:
+            if query.reusable and not parameters and not tables.has_temporary_tables:
                 plans[text] = query
         return Result(query.outputs, Execution(query, self._workers))
 
@@ -86,8 +86,14 @@ class Queries:
             return error.message != f"there is no function {name}"
         return True
 
+    def _tables_for(self, statement: Statement) -> Readable:
+        tables = self._readable(statement)
+        for name, command in commands.take_inner_commands(statement):
+            tables.add_table(name, self._report(command, None)._rows)
+        return tables
+
     def _prepare(self, parameters: Parameters | None, statement: Statement) -> Query:
-        return optimize(self._readable(statement).bind(parameters), sample_values)
+        return optimize(self._tables_for(statement).bind(parameters), sample_values)
 
     def _explained(self, statement: Statement, query: Query) -> Result:
         lines = analyze(query, self._workers) if statement.analyze else explain(query)
@@ -111,11 +117,8 @@ class Queries:
         match command:
             case commands.ShowTables():
                 return self._result(["name"], [(name,) for name in self._store.catalog.names()])
-            case commands.Describe():
-                outputs = self._readable(command.query).bind(parameters).outputs
-                return self._result(summaries.DESCRIPTION, summaries.describe(outputs))
-            case commands.Summarize():
-                return self._summarize(prepare(command.query))
+            case commands.Describe() | commands.Summarize():
+                return self._report(command, parameters)
             case commands.Copy():
                 write = writer_for(command.path, **command.options)
                 written = write(self._started(prepare(command.query)))
@@ -144,7 +147,12 @@ class Queries:
     def _started(self, query: Query) -> RowSource:
         return RowSource(query.outputs, Execution(query, self._workers))
 
-    def _summarize(self, query: Query) -> Result:
+    def _report(
+        self, command: commands.Describe | commands.Summarize, parameters: Parameters | None
+    ) -> Result:
+        query = self._prepare(parameters, command.query)
+        if isinstance(command, commands.Describe):
+            return self._result(summaries.DESCRIPTION, summaries.describe(query.outputs))
         tables, cache = {scan.table for scan in scans_in(query.plan)}, self._store.cache
         decoded = _DECODED_BYTES_PER_STORED * sum(p.size for table in tables for p in table.parts)
         passes = min(decoded // max(cache.limit, 1) + 1, _MOST_PASSES)

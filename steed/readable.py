@@ -1,16 +1,18 @@
 """What one statement can read: tables, views, files and users' functions."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from functools import cache, cached_property
 
 from steed.execution.threads import Workers
 from steed.ingest.importer import Target, import_json
 from steed.ingest.inputs import find_inputs
 from steed.ingest.options import JsonOptions
+from steed.ingest.query_rows import store_rows
 from steed.model.errors import InputError, QueryError
 from steed.model.paths import fold_case
 from steed.plan.nodes import Query
+from steed.rows import RowSource
 from steed.sql.dialect import Statement
 from steed.sql.file_needs import documents_needed, keys_needed, views_used
 from steed.sql.literals import Parameters
@@ -44,8 +46,9 @@ class Readable:
         statement: Statement,
         new_view: str | None = None,  # The one that the statement is to be the query of.
     ) -> None:
-        self.has_read_files = False
+        self.has_temporary_tables = False
         self._files: dict[str, TableVersion] = {}
+        self._made: dict[str, TableVersion] = {}
         self._store = store
         self._find = cache(store.find)  # A name means one thing throughout a statement.
         self._workers = workers
@@ -62,7 +65,7 @@ class Readable:
             return self._bind(parameters)
         finally:
             # Cycles among the binder's objects may keep this one, which must not keep files.
-            del self._store, self._find, self._files
+            del self._store, self._find, self._files, self._made
 
     def _bind(self, parameters: Parameters | None) -> Query:
         while True:
@@ -84,7 +87,7 @@ class Readable:
         return sorted({*names, self._new_view}) if self._new_view else names
 
     def table(self, name: str) -> TableVersion | None:
-        found = self._find(name)
+        found = self._made.get(name) or self._find(name)
         return None if isinstance(found, View) else found
 
     def view(self, name: str) -> str | None:
@@ -94,7 +97,7 @@ class Readable:
         if not isinstance(found, View):
             return None
         self._view_uses += 1
-        if self._view_uses > _MOST_VIEW_USES:
+        if self._view_uses > 2 * _MOST_VIEW_USES:  # The binder asks twice for each.
             raise QueryError(f"the query reads views more than {_MOST_VIEW_USES:,} times")
         return found.text
 
@@ -113,7 +116,6 @@ class Readable:
 
     def file(self, pattern: str) -> TableVersion:
         if pattern not in self._files:
-            self.has_read_files = True
             inputs = find_inputs(pattern)
             # A stream cannot be read a second time, as stopping early may need.
             limit = None
@@ -121,14 +123,22 @@ class Readable:
                 limit = documents_needed(self._statement)
             limit = limit and limit * self._read_ahead
             options = JsonOptions(named=self._keys_needed, limit=limit)
-            store = temporary_store(self._store.cache.limit)
-            try:
-                with import_hints():
-                    summary = import_json(Target(store, self._workers, pattern), inputs, options)
-                table = store.table(pattern)
-            finally:
-                store.close()
-            assert table is not None
+            with import_hints():
+                table = self._temporary(pattern, lambda into: import_json(into, inputs, options))
             self._files[pattern] = table
-            self._stopped_early = summary.documents == limit
+            self._stopped_early = table.documents == limit
         return self._files[pattern]
+
+    def add_table(self, name: str, rows: RowSource) -> None:
+        """One that only this statement sees."""
+        self._made[name] = self._temporary(
+            name, lambda into: store_rows(into, rows.execution, rows.as_documents)
+        )
+
+    def _temporary(self, name: str, fill: Callable[[Target], object]) -> TableVersion:
+        self.has_temporary_tables = True
+        with closing(temporary_store(self._store.cache.limit)) as store:
+            fill(Target(store, self._workers, name))
+            table = store.table(name)
+        assert table is not None
+        return table

@@ -39,10 +39,10 @@ _KIND_NAMES = NODE_KINDS | {k.TRUE: "boolean"}
 
 
 def describe(outputs: Sequence[Output]) -> list[tuple[str, str]]:
-    return [
-        (column.name, " or ".join(_by_name(column.shape.kinds)) or "null")
-        for column in named_columns(outputs)
-    ]
+    def kinds_of(shape: Shape) -> str:
+        return "any" if shape.kinds == k.VALUES else " or ".join(_by_name(shape.kinds)) or "null"
+
+    return [(column.name, kinds_of(column.shape)) for column in named_columns(outputs)]
 
 
 def _by_name(kinds: int) -> dict[str, int]:

@@ -270,3 +270,18 @@ def test_json_on_a_terminal_escapes_controls_and_keeps_its_value(path):
     shown = terminal_output("export", path, "hostile").strip()
     assert not set(shown) & set("\x1b\x07\x9b\x7f\r")
     assert load(shown) == {HOSTILE: HOSTILE, "list": [HOSTILE]}
+
+
+def test_statements(tmp_path):
+    path = tmp_path / "db"
+    assert "no database" in steed_command("query", path, "CREATE TABLE t AS SELECT 1", status=1)[1]
+    assert "no database" in steed_command("query", "CREATE TABLE t AS SELECT 1", status=2)[1]
+    assert not path.exists()
+    with steed.connect(path) as db:
+        db.sql("CREATE VIEW v AS SELECT '=1' AS a")
+    assert output("query", path, "CREATE TABLE t AS FROM v") == b'{"Count":1}\n'
+    assert load_lines(output("tables", path)) == [
+        {"name": "t", "documents": 1, "layout": "column"},
+        {"name": "v", "documents": None, "layout": "view"},
+    ]
+    assert "1 of the cells" in steed_command("query", path, f"COPY t TO '{tmp_path}/t.csv'")[1]

@@ -1,7 +1,8 @@
 """Statements other than queries, as plain values. Each keeps the query inside it unbound."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count, pairwise
 from typing import Any
 
 from sqlglot import exp
@@ -93,6 +94,22 @@ def command_of(statement: Statement) -> Command | None:
     return read(statement, statement.tree) if read else None
 
 
+def take_inner_commands(statement: Statement) -> Iterator[tuple[str, Describe | Summarize]]:
+    """Put a table in place of each DESCRIBE or SUMMARIZE that stands as a subquery, and name it."""
+    for number in count(1):
+        node = statement.tree.find(exp.Describe, exp.Summarize)
+        if node is None or not isinstance(node.parent, exp.Subquery | exp.CTE):
+            return
+        name = exp.Identifier(this=f"{node.key}\n{number}", quoted=True)  # No user's is like it.
+        node.replace(
+            _select_from(
+                exp.Table(this=name, alias=exp.TableAlias(this=exp.to_identifier(node.key))), []
+            )
+        )
+        read = _describe if isinstance(node, exp.Describe) else _summarize
+        yield name.name, read(statement, node)
+
+
 def bare_file(query: Statement) -> str | None:
     """The file, if the query is all of its documents and no more."""
     tree = query.tree
@@ -159,6 +176,8 @@ def _query(statement: Statement, node: exp.Expr | None) -> Statement:
         node = node.this
     assert node is not None
     node.pop()
+    if isinstance(node, exp.Describe | exp.Summarize):
+        node = _select_from(exp.Subquery(this=node), [])
     return replace(statement, tree=_select_from(node, []) if isinstance(node, exp.Table) else node)
 
 
@@ -188,14 +207,11 @@ def _create(statement: Statement, node: exp.Create) -> Command:
 def _text_after_as(text: str) -> str:
     """A view's query as it was written, since sqlglot's own text for it may mean something else."""
     tokens = [t for t in Steed().tokenize(text) if t.token_type is not TokenType.SEMICOLON]
-    marks = [i for i, token in enumerate(tokens[:-1]) if token.token_type is TokenType.ALIAS]
-    depth = 0
-    for i, token in enumerate(tokens):
-        depth += (token.token_type is TokenType.L_PAREN) - (token.token_type is TokenType.R_PAREN)
+    for token, following in pairwise(tokens):
         if token.token_type in (TokenType.SELECT, TokenType.FROM, TokenType.WITH):
             break
-        if depth == 0 and i in marks:
-            return text[tokens[i + 1].start : tokens[-1].end + 1]
+        if token.token_type is TokenType.ALIAS:
+            return text[following.start : tokens[-1].end + 1]
     raise QueryError("syntax error: expecting AS before the view's query")
 
 
@@ -244,12 +260,12 @@ def _show(statement: Statement, node: exp.Show) -> Command:
     return ShowTables()
 
 
-def _describe(statement: Statement, node: exp.Describe) -> Command:
+def _describe(statement: Statement, node: exp.Expr) -> Describe:
     _allow(statement, node, "this", *["kind"] * (node.args.get("kind") in ("TABLE", "VIEW")))
     return Describe(_query(statement, node.this))
 
 
-def _summarize(statement: Statement, node: exp.Summarize) -> Command:
+def _summarize(statement: Statement, node: exp.Expr) -> Summarize:
     _allow(statement, node, "this", "table")
     return Summarize(_query(statement, node.this))
 

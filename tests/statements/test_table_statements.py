@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import re
 import sqlite3
 from contextlib import closing
 from datetime import date, datetime, timedelta
@@ -198,3 +199,11 @@ def test_files_become_tables(db, write):
     assert rows(db, f"INSERT INTO t SELECT * FROM '{path}' LIMIT 3") == [(3,)]
     assert rows(db, f"INSERT INTO t SELECT * FROM '{path}' WHERE id > 27") == [(2,)]
     assert_holds(db, documents + documents[:3] + documents[28:])
+
+
+def test_the_manual_s_statements_run(db, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    db.import_json("tweets", TWEETS)
+    blocks = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/statements.md").read_text(), re.DOTALL)
+    answers = {line: rows(db, line) for block in blocks for line in block.splitlines()}
+    assert answers["SHOW TABLES"] == [("authors",), ("english",), ("tweets",)]
