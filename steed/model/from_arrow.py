@@ -12,6 +12,7 @@ from steed_ext.arrow_reader import offsets_for, read_bits, read_texts, read_word
 from steed_ext.casts import parse_numbers
 from steed_ext.errors import KindError, LimitError
 from steed_ext.gather import choose
+from steed_ext.json_values import parse_json
 from steed_ext.nested import make_nested
 from steed_ext.pairing import integer_rows
 from steed_ext.vector import Vector, tag_vector
@@ -53,7 +54,13 @@ def _read(array: pa.Array, depth: int) -> Vector:
 
 
 def _read_extension(array: pa.Array, depth: int) -> Vector:
-    raise KindError(f"the Arrow type {array.type} is not supported")
+    """JSON text, which is how mixed kinds go to Arrow, comes back as the values that it spells."""
+    if not isinstance(array.type, pa.JsonType):
+        raise KindError(f"the Arrow type {array.type} is not supported")
+    values = parse_json(_read(array.storage, depth))
+    if values.first_failure():
+        raise KindError("an array of JSON holds text that is not JSON")
+    return values
 
 
 def _bytes(array: pa.Array, buffer: int) -> memoryview:

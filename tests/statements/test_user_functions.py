@@ -176,6 +176,22 @@ def test_arrow_arguments_are_typed_by_the_tree_and_zones_become_utc(db):
     assert column(db, "SELECT f(1)") == [MOMENT]
 
 
+def test_mixed_kinds_go_through_arrow_and_back(db):
+    values = [1, "x", None, {"a": [True]}]
+    db.insert("t", [{"v": value} for value in values])
+    db.create_function("same", lambda array: array, vectorized=True)
+    assert column(db, "SELECT same(v) FROM t") == values
+    assert db.sql("SELECT same(1) AS x").to_arrow() == pa.table({"x": [1]})
+
+
+def test_a_result_is_the_same_each_time_it_is_read(db):
+    db.insert("t", [{"n": n} for n in range(3)])
+    numbers = count()
+    db.create_function("f", lambda: {"a": {"b": next(numbers)}})
+    result = db.sql("SELECT v.a.b, v.a.b FROM (SELECT f() AS v FROM t)")
+    assert result.fetchall() == result.fetchall() == [(0, 0), (1, 1), (2, 2)]
+
+
 def test_only_a_deterministic_function_is_folded(db):
     db.insert("t", [{"n": n} for n in range(3)])
     for deterministic, expected in [(False, [0, 1, 2]), (True, [0, 0, 0])]:
