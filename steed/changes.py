@@ -22,6 +22,8 @@ from steed.storage.catalog import View, already_there, wrong_sort
 from steed.storage.store import Store, TableVersion
 from steed_ext import kinds as k
 
+_OF_VALUES = "col0"  # The name that VALUES makes up for its first column.
+
 
 class TargetFor(Protocol):
     def __call__(
@@ -109,7 +111,12 @@ class Changes:
             options = JsonOptions(layout=target.layout)
             with import_hints():
                 return import_json(target, find_inputs(file), options).documents
-        query = self._prepare(command.query)
+        # The rows are read once, so none need be held for a second reading to agree.
+        query = self._prepare(command.query)._replace(volatile=False)
+        for name, expr, star in query.outputs if len(query.outputs) > 1 else ():
+            if star and expr.shape.inside.others is not None:
+                message = f"{name} has too many keys for * to be stored beside other values"
+                raise QueryError(message, "store * alone, or name the paths")
         rows = RowSource(as_keys(query.outputs), Execution(query, target.workers))
         return store_rows(target, rows.execution, rows.as_documents)
 
@@ -164,11 +171,13 @@ class Changes:
             for o in outputs
         )
         names = [output.name for output in outputs if not output.star]
-        if len(set(names)) < len(names):
+        starred = [key for o in outputs if o.star for key in o.expr.shape.inside.fields]
+        if len({*names, *starred}) < len(names) + len(starred):
             raise QueryError("INSERT matches by name, and two values have the same one", hint)
         new = [name for name in names if name not in keys]
         # As many values as keys may well be meant by position, as other databases would take them.
-        if new and len(outputs) == len(keys) and not (command.by_name or has_star):
+        by_position = (len(outputs) == len(keys) and not has_star) or _OF_VALUES in new
+        if new and by_position and not command.by_name:
             message = f'INSERT matches by name, and table "{table.name}" has no key "{new[0]}"'
             raise QueryError(message, f"write BY NAME to add it, or {hint}")
         return outputs

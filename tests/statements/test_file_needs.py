@@ -34,7 +34,7 @@ QUERIES = [
     "SELECT count(*) FROM (SELECT DISTINCT * FROM {t})",
     "SELECT count(*) FROM (FROM {t} INTERSECT FROM {t})",
     "SELECT count(*) OVER () FROM {t} LIMIT 1",
-    "SELECT (SELECT max(id) FROM {t}) FROM {t} LIMIT 1",
+    "SELECT (SELECT max(id) FROM {t}) AS m FROM {t} LIMIT 1",
     "SELECT median(id) FROM {t} LIMIT 1",
     "SELECT id FROM {t} USING SAMPLE 3 (reservoir, 7) LIMIT 2",
     "DESCRIBE {t}",

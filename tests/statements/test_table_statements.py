@@ -101,6 +101,14 @@ def test_a_failure_in_the_last_row_changes_nothing(tmp_path, verb):
         assert_holds(db, documents)
 
 
+def test_a_star_over_keys_that_are_data_must_stand_alone(db):
+    db.insert("s", documents := [{f"k{i}": i} for i in range(1100)])
+    db.sql("CREATE TABLE t AS FROM s")
+    assert_holds(db, documents)
+    with pytest.raises(steed.QueryError, match="too many keys"):
+        db.sql("INSERT INTO t SELECT *, 1 AS a FROM s")
+
+
 def test_too_deep_a_document_is_refused(db):
     db.import_json("t", io.BytesIO(b'{"a":' * 512 + b"1" + b"}" * 512))
     with pytest.raises(steed.Error, match="more than 512 levels"):
@@ -162,7 +170,8 @@ def test_nothing_is_written_when_read_only_or_explained(tmp_path, text):
             with pytest.raises(steed.QueryError, match="EXPLAIN needs a query"):
                 db.sql(f"EXPLAIN {text}")
         else:
-            assert db.sql(f"EXPLAIN {text}").columns == ["plan"]
+            for verb in ("EXPLAIN", "EXPLAIN ANALYZE"):
+                assert db.sql(f"{verb} {text}").columns == ["plan"]
         assert (db.tables(), db.views(), rows(db, "FROM t")) == (["t"], ["v"], [(1,)])
 
 
