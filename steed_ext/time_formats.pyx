@@ -10,12 +10,12 @@ from libc.string cimport memcpy, memset
 from steed_ext.civil cimport (
     DAY_OF_YEAR, DAYS, HOURS, ISO_WEEKDAY, ISO_YEAR, MICROSECONDS, MILLISECONDS, MINUTES, MONTHS,
     NANOSECONDS, SECONDS, WEEKDAY, WEEKS, YEARS, Date, calendar_part, clock_part, date_of,
-    day_number, floor_divide, is_date, iso_weekday, start_of_iso_year,
+    day_number, floor_divide, is_date, iso_weekday, size_of_unit, start_of_iso_year,
 )
 from steed_ext.kinds cimport (
     NIL, NOT_CONVERTIBLE, STRING, STRINGS, WRONG_KIND, is_time, no_value,
 )
-from steed_ext.memory cimport Text, append_word, reserve
+from steed_ext.memory cimport Buffer, Text, append_word, reserve, zeroed_buffer
 from steed_ext.text cimport text_in
 from steed_ext.time_reader cimport (
     Reader, accept_word, expect, fraction, is_letter, is_space, number, reader_of, skip_spaces,
@@ -30,6 +30,11 @@ import re
 cdef enum:
     NAME_SIZE = 10  # Also the most that a specifier writes.
     UNPADDED = 16  # Added to a count of digits.
+    REMEMBERED = 4096
+
+cdef struct Written:
+    int64_t key
+    int64_t number  # Of its entry, from 1.
 
 cdef const char* WEEKDAY_NAMES = (
     "Sunday    Monday    Tuesday   Wednesday Thursday  Friday    Saturday  "
@@ -153,27 +158,46 @@ cdef uint8_t* put_time(uint8_t* out, Text program, Moment moment, bint names_zon
     return out
 
 
+cdef int64_t grain_of(Text program) noexcept:
+    """The finest unit that a format shows, in microseconds; 0 if it shows nanoseconds."""
+    cdef int finest = DAYS
+    cdef Py_ssize_t i
+    for i in range(0, program.size, 2):
+        if program.data[i]:
+            finest = min(finest, PART_FOR[program.data[i]])
+    return 0 if finest == NANOSECONDS else size_of_unit(finest)
+
+
 def format_times(bytes program not None, bint names_zone, Vector times not None):
+    """Times in the same grain mostly share one entry, so the result is quick to group by."""
     cdef Strings strings = Strings()
     cdef Vector out = result_of(times, times, STRINGS)
     cdef Text steps = text_in(program)
     cdef Py_ssize_t i
     cdef uint8_t* end
+    cdef int64_t key, grain = grain_of(steps)
+    cdef Buffer memory = zeroed_buffer(REMEMBERED * sizeof(Written))
+    cdef Written* written
+    cdef Moment moment
     out.set_sources((strings,))
     with nogil:
         for i in range(out.size):
             if not is_time(times.tags[i]):
                 out.tags[i] = no_value(times.tags[i], NIL)
                 continue
-            if i == 0 or times.tags[i] != times.tags[i - 1] or times.words[i] != times.words[i - 1]:
+            moment = moment_of(times.tags[i], times.words[i])
+            key = floor_divide(moment.micros, grain) if grain else i
+            written = <Written*>memory.run.data + <size_t>key % REMEMBERED
+            if written.key != key or not written.number:
                 reserve(&strings.data, steps.size // 2 * NAME_SIZE)
                 end = strings.data.data + strings.data.size
-                end = put_time(end, steps, moment_of(times.tags[i], times.words[i]), names_zone)
+                end = put_time(end, steps, moment, names_zone)
                 strings.data.size = end - strings.data.data
                 append_word(&strings.offsets, strings.data.size)
                 strings.size += 1
+                written[0] = Written(key, strings.size)
             out.tags[i] = STRING
-            out.words[i] = strings.size - 1
+            out.words[i] = written.number - 1
     return out
 
 

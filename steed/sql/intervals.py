@@ -6,7 +6,8 @@ from sqlglot import exp
 
 from steed.plan.calls import literal
 from steed.plan.expressions import Expr, Literal, show, verbatim
-from steed.plan.functions.times import INTEGERS, TEMPORAL, operator_shape
+from steed.plan.functions.function import INTEGERS
+from steed.plan.functions.times import TEMPORAL, operator_shape
 from steed.sql.context import Binder
 from steed.sql.dialect import to_sql
 from steed.sql.literals import number_literal

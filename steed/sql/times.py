@@ -149,11 +149,13 @@ def _bucket(site: Site, width: Expr, time: Expr, start: Expr | None = None) -> E
         if months:
             return site.call("floor months", [time, months.months], template=template)
         return site.call("floor time", [time, width], template=template)
-    if start.shape.kinds & k.TIMES and months:  # Only the origin's month counts.
-        count = site.call("date_diff", [_FIRST_BUCKET, start], (civil.MONTHS,))
-        start = Months(count, NO_TIME).bound(show(start))
-    elif start.shape.kinds & k.TIMES:
-        start = combine(site, "-", start, _FIRST_BUCKET)
+    if start.shape.kinds & k.TIMES:
+        usual = _bucket(site, width, start)
+        if months:  # Only the origin's month counts.
+            count = site.call("date_diff", [usual, start], (civil.MONTHS,))
+            start = Months(count, NO_TIME).bound(f"to_months({show(count)})")
+        else:
+            start = combine(site, "-", start, usual)
     return combine(site, "+", _bucket(site, width, combine(site, "-", time, start)), start)
 
 

@@ -1,9 +1,7 @@
 """Functions of times and intervals. `sql/times.py` binds every call of one."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import product
-from typing import Any
 
 from steed.model import numbers
 from steed.model.errors import QueryError
@@ -22,7 +20,7 @@ from steed.model.shapes import (
 )
 from steed.model.vectors import coalesce, constant, has_kind
 from steed.model.zones import between_zones
-from steed.plan.functions.function import ANY, Function, Kernel, always
+from steed.plan.functions.function import ANY, INTEGERS, Function, Kernel, always, named
 from steed_ext import arithmetic, civil, time_math
 from steed_ext import kinds as k
 from steed_ext.gather import choose
@@ -32,15 +30,16 @@ from steed_ext.time_formats import compile_format, format_times, parse_times
 from steed_ext.vector import Vector
 
 TEMPORAL = k.TIMES | k.INTERVALS
-INTEGERS, DATES, TIMESTAMPS = 1 << k.INTEGER, 1 << k.DATE, 1 << k.TIMESTAMP
-SECOND = civil.unit_size(civil.SECONDS)
+DATES, TIMESTAMPS = 1 << k.DATE, 1 << k.TIMESTAMP
+
+ZONE_HINT = "name a zone as in 'Europe/Paris', 'UTC' or 'UTC+9'"
 
 _DATE = Shape(DATES)
 _BEYOND = {k.OUT_OF_RANGE: ("a value whose result lies outside the years 1 to 9999", "")}
 _NO_WIDTH = _BEYOND | {k.NOT_CONVERTIBLE: ("a width that is not positive, for a time", "")}
+_NO_ZONE = _BEYOND | {k.NOT_CONVERTIBLE: ("an unknown zone, for a time", ZONE_HINT)}
 _NO_SUCH_TIME = {k.NOT_CONVERTIBLE: ("a field out of its range, in a year", "")}
-MONTHS_HINT = "add it to a time, or use it in time_bucket or range; or count days: INTERVAL 30 DAY"
-ZONE_HINT = "name a zone as in 'Europe/Paris', 'UTC' or 'UTC+9'"
+_MONTHS_HINT = "add it to a time, or use it in time_bucket or range; or count days: INTERVAL 30 DAY"
 
 # For each operator: kinds on its left, kinds on its right, and the kinds of the result.
 _OPERATORS = {
@@ -104,12 +103,18 @@ def _operator(sign: str, operation: int, on_times: Kernel) -> Function:
         partial(operator_shape, sign),
         kernel,
         f"({{0}} {sign} {{1}})",
-        failures={k.WRONG_KIND: ("two kinds that it cannot combine", "test typeof first")},
+        failures={
+            k.WRONG_KIND: ("two kinds that it cannot combine", "test typeof first"),
+            k.OUT_OF_RANGE: (
+                "a value whose result overflows",
+                "a time lies in the years 1 to 9999, and an interval is under 292,000 years",
+            ),
+        },
     )
 
 
 def _no_length(text: str) -> Kernel:
-    raise QueryError(f"{text} counts months, which have no exact length", MONTHS_HINT)
+    raise QueryError(f"{text} counts months, which have no exact length", _MONTHS_HINT)
 
 
 def _program(text: str) -> bytes:
@@ -172,18 +177,6 @@ def _rewritten(parameters: str, doc: str, *aliases: str) -> Function:
     return Function((), union, _by_binder, doc=doc, parameters=parameters, aliases=aliases)
 
 
-def _function(
-    parameters: str,
-    accepts: tuple[int, ...],
-    returns: Shape | Callable[..., Shape],
-    kernel: Kernel,
-    doc: str,
-    **traits: Any,
-) -> Function:
-    returns = always(returns) if isinstance(returns, Shape) else returns
-    return Function(accepts, returns, kernel, doc=doc, parameters=parameters, **traits)
-
-
 def _from_epoch(unit: int, counts: Vector) -> Vector:
     return time_math.from_epoch(unit, _in_words(counts))
 
@@ -214,7 +207,7 @@ PART_FUNCTIONS = {
     civil.YEARS: ("year", True, "The year."),
     civil.QUARTERS: ("quarter", False, "The quarter of the year, from 1 to 4."),
     civil.MONTHS: ("month", True, "The month, from 1 to 12."),
-    civil.WEEKS: ("week", True, "The ISO week of the year."),
+    civil.WEEKS: ("week", True, "The ISO week of the year, or an interval's whole weeks."),
     civil.DAYS: ("day", True, "The day of the month, or an interval's whole days."),
     civil.HOURS: ("hour", True, "The hour, from 0 to 23."),
     civil.MINUTES: ("minute", True, "The minute of the hour."),
@@ -303,12 +296,12 @@ FUNCTIONS: dict[str, Function] = {
         failures=_NO_SUCH_TIME,
     ),
     **{
-        name: _function(
-            "time",
+        name: Function(
             (TEMPORAL if of_intervals else k.TIMES,),
-            FLOAT if part in (civil.EPOCH, civil.JULIAN) else INTEGER,
+            always(FLOAT if part in (civil.EPOCH, civil.JULIAN) else INTEGER),
             partial(time_math.part_of, part),
-            doc,
+            doc=doc,
+            parameters="time",
             aliases=_PART_ALIASES.get(name, ()),
         )
         for part, (name, of_intervals, doc) in PART_FUNCTIONS.items()
@@ -316,9 +309,9 @@ FUNCTIONS: dict[str, Function] = {
     "date_part": _rewritten(
         "part, time", "The named part, as `EXTRACT(part FROM time)` gives it.", "datepart"
     ),
-    "dayname": _function("time", _ONE, STRING, _formatter("%A"), "The weekday's English name."),
-    "monthname": _function("time", _ONE, STRING, _formatter("%B"), "The month's English name."),
-    "last_day": _function("time", _ONE, _DATE, time_math.last_day, "The month's last day."),
+    **named("dayname(time)", _ONE, always(STRING), _formatter("%A"), "The weekday's English name."),
+    **named("monthname(time)", _ONE, always(STRING), _formatter("%B"), "The month's English name."),
+    **named("last_day(time)", _ONE, always(_DATE), time_math.last_day, "The month's last day."),
     "date": _rewritten("x", "`CAST(x AS DATE)`."),
     "date_trunc": _rewritten(
         "unit, time", "The start of the year, month, week, day or other unit.", "datetrunc"
@@ -327,47 +320,47 @@ FUNCTIONS: dict[str, Function] = {
         "width, time[, origin | offset | zone]",
         "The start of the time's bucket. One opens on Monday 2000-01-03, or for months 2000-01-01.",
     ),
-    "date_diff": _function(
-        "unit, start, end",
+    **named(
+        "date_diff(unit, start, end)",
         _TWO,
-        INTEGER,
+        always(INTEGER),
         time_math.units_crossed,
         "How many of the unit's boundaries lie between two times.",
-        aliases=("datediff",),
+        "datediff",
     ),
-    "date_sub": _function(
-        "unit, start, end",
+    **named(
+        "date_sub(unit, start, end)",
         _TWO,
-        INTEGER,
+        always(INTEGER),
         time_math.units_between,
         "How many whole units lie between two times.",
-        aliases=("datesub",),
+        "datesub",
     ),
     "date_add": _rewritten("time, interval", "`time + interval`."),
     **{
         name: _rewritten("n", f"An interval of `n` {name.removeprefix('to_')}.")
         for name in TO_UNITS
     },
-    "make_date": _function(
-        "year, month, day",
+    **named(
+        "make_date(year, month, day)",
         (INTEGERS,) * 3,
-        _DATE,
+        always(_DATE),
         time_math.make_time,
         "A date from its fields; or from one number, the days since 1970.",
         failures=_NO_SUCH_TIME,
     ),
-    "make_timestamp": _function(
-        "microseconds",
+    **named(
+        "make_timestamp(microseconds)",
         (k.NUMBERS,),
-        Shape(TIMESTAMPS),
+        always(Shape(TIMESTAMPS)),
         partial(_from_epoch, 1),
         "A time from the microseconds since 1970; or from six fields, year to second.",
         failures=_BEYOND,
     ),
-    "make_timestamp_ns": _function(
-        "nanoseconds",
+    **named(
+        "make_timestamp_ns(nanoseconds)",
         (INTEGERS,),
-        Shape(1 << k.NANOTIME),
+        always(Shape(1 << k.NANOTIME)),
         partial(_from_epoch, 0),
         "A time from the nanoseconds since 1970.",
     ),
@@ -375,11 +368,11 @@ FUNCTIONS: dict[str, Function] = {
         "year, month, day, hour, minute, second[, zone]",
         "The instant at which a zone's clocks, or UTC's, show this.",
     ),
-    "to_timestamp": _function(
-        "seconds",
+    **named(
+        "to_timestamp(seconds)",
         (k.NUMBERS,),
-        time_shape(TIMESTAMPS, Clock.UTC),
-        partial(_from_epoch, SECOND),
+        always(time_shape(TIMESTAMPS, Clock.UTC)),
+        partial(_from_epoch, 1_000_000),
         "The instant so many seconds after 1970.",
         failures={
             k.OUT_OF_RANGE: (
@@ -388,17 +381,22 @@ FUNCTIONS: dict[str, Function] = {
             )
         },
     ),
-    "epoch_ms": _function(
-        "x",
+    **named(
+        "epoch_ms(x)",
         (TEMPORAL | k.NUMBERS,),
         _epoch_ms_shape,
         _epoch_ms,
         "From a time, the milliseconds since 1970; from those, the time.",
-        aliases=("make_timestamp_ms",),
+        "make_timestamp_ms",
         failures=_BEYOND,
     ),
-    "strftime": _function(
-        "time, format", _ONE, STRING, _by_binder, "A time as text.", prepare=_formatter
+    **named(
+        "strftime(time, format)",
+        _ONE,
+        always(STRING),
+        _by_binder,
+        "A time as text.",
+        prepare=_formatter,
     ),
     "strptime": _strptime(False, "The time that text spells, in a format or any of a list."),
     "try_strptime": _strptime(True, "As `strptime`, but NULL for text that does not fit."),
@@ -409,20 +407,20 @@ FUNCTIONS: dict[str, Function] = {
         "transaction_timestamp",
     ),
     "today": _rewritten("", "The date of `now()`, in UTC.", "current_date"),
-    "timezone": _function(
-        "zone, time",
+    **named(
+        "timezone(zone, time)",
         (k.TIMES, k.STRINGS),
         lambda shape, _: time_shape(_moved(shape).kinds, Clock.LOCAL),
         partial(between_zones, False),
         "`time AT TIME ZONE zone`.",
-        failures=_BEYOND | {k.NOT_CONVERTIBLE: ("an unknown zone, for a time", ZONE_HINT)},
+        failures=_NO_ZONE,
     ),
-    "assume_timezone": _function(
-        "time, zone",
+    **named(
+        "assume_timezone(time, zone)",
         (k.TIMES, k.STRINGS),
         lambda shape, _: time_shape(_moved(shape).kinds, Clock.UTC),
         partial(between_zones, True),
         "The instant at which the zone's clocks show this time.",
-        failures=_BEYOND | {k.NOT_CONVERTIBLE: ("an unknown zone, for a time", ZONE_HINT)},
+        failures=_NO_ZONE,
     ),
 }
