@@ -9,10 +9,11 @@ from steed.model.windows import UNBOUNDED, UP_TO_PEERS, Frame
 from steed.plan.calls import call
 from steed.plan.expressions import Expr, Literal, SortKey, WindowCall, contains, show
 from steed.plan.windows import show_window
-from steed.sql import times
 from steed.sql.comparisons import check_orderable
 from steed.sql.context import Binder
 from steed.sql.dialect import Statement
+from steed.sql.intervals import arithmetic, is_forward
+from steed.sql.time_operands import read_as
 from steed_ext import kinds as k
 
 WINDOW_PARTS = frozenset(("this", "partition_by", "order", "spec", "alias", "over"))
@@ -141,15 +142,15 @@ def _end(
         return _End(side, sign * min(count, UNBOUNDED), f"{count} {side}")
     if len(order) != 1:
         raise statement.error(place, "a RANGE frame with an offset needs exactly one ORDER BY key")
-    offset = binder.bind(given)
+    offset = read_as(k.INTERVALS, binder.bind(given))
     target = _range_target(binder, given, order[0].expr, (sign < 0) == order[0].descending, offset)
     return _End(side, None, f"{show(offset)} {side}", target)
 
 
 def _range_target(binder: Binder, node: exp.Expr, key: Expr, adds: bool, offset: Expr) -> Expr:
     statement, sign = binder.statement, "+" if adds else "-"
-    if not isinstance(offset, Literal) or not offset.shape.kinds & k.NUMBERS:
-        raise statement.error(node, "the offset of a RANGE frame must be a constant number")
-    if not offset.value >= 0:
-        raise statement.error(node, "the offset of a RANGE frame cannot be negative")
-    return times.arithmetic(binder, node, sign, key, offset) or call(sign, key, offset)
+    number = offset.value if isinstance(offset, Literal) and offset.shape.kinds & k.NUMBERS else -1
+    if not (number >= 0 or is_forward(offset)):
+        message = "the offset of a RANGE frame must be a constant number or interval"
+        raise statement.error(node, f"{message}, and cannot be negative")
+    return arithmetic(binder, node, sign, key, offset) or call(sign, key, offset)
