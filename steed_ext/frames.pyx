@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from steed_ext.kinds cimport INTEGER, NIL
+from steed_ext.kinds cimport INTEGER, NIL, is_time
 from steed_ext.memory cimport Rows, new_rows
 from steed_ext.ordering cimport KeyWriter
 from steed_ext.vector cimport Vector, filled_vector, stride_of
@@ -71,7 +71,7 @@ cdef inline int precedes(
     Search search, KeyWriter writer, Vector a, Py_ssize_t i, Vector b, Py_ssize_t j
 ) except -1 nogil:
     cdef int order
-    if a.tags[i] == b.tags[j] == INTEGER:
+    if a.tags[i] == b.tags[j] and (a.tags[i] == INTEGER or is_time(a.tags[i])):
         order = search.direction * ((a.words[i] > b.words[j]) - (a.words[i] < b.words[j]))
     elif a.tags[i] <= NIL or b.tags[j] <= NIL:
         order = search.null_side * (<int>(a.tags[i] <= NIL) - <int>(b.tags[j] <= NIL))
@@ -112,6 +112,28 @@ cdef class Frames:
             for i in range(self.size):
                 out.words[i] = frame_size(self, i)
         return out
+
+    def total(self):
+        """The rows in all the frames."""
+        cdef Py_ssize_t i, total = 0
+        for i in range(self.size):
+            total += frame_size(self, i)
+        return total
+
+    def peel(self, int32_t length):
+        """Cut the first span into (its two ends, the whole blocks of `length` rows between)."""
+        cdef Rows head_stops = new_rows(self.size), tail_starts = new_rows(self.size)
+        cdef Rows firsts = new_rows(self.size), lasts = new_rows(self.size)
+        cdef Span span = self.spans[0]
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(self.size):
+                lasts.at[i] = span.stops[i] // length
+                firsts.at[i] = min((span.starts[i] + <int64_t>length - 1) // length, lasts.at[i])
+                head_stops.at[i] = max(firsts.at[i] * length, span.starts[i])
+                tail_starts.at[i] = max(lasts.at[i] * length, span.starts[i])
+        starts, stops = self.bounds[0]
+        return Frames([(starts, head_stops), (tail_starts, stops)]), Frames([(firsts, lasts)])
 
     def nth(self, Vector places not None, bint from_end):
         """The row at each place in its frame, counted from 1; -1 if there is none."""

@@ -9,18 +9,19 @@ cimport cython
 from libc.math cimport isfinite, isinf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
+from steed_ext.accumulators cimport add_digits
 from steed_ext.frames cimport Frames, Span
 from steed_ext.intrinsics cimport as_double, as_word, int128, unlikely
 from steed_ext.kinds cimport (
     DECIMAL, FLOAT, INTEGER, NIL, OUT_OF_RANGE, WRONG_KIND, bit_of,
 )
-from steed_ext.memory cimport Buffer, Text, new_buffer
-from steed_ext.numbers cimport format_number
-from steed_ext.ordering cimport KeyWriter, rank_of
+from steed_ext.memory cimport Buffer, new_buffer
+from steed_ext.moments cimport Spread, add_spread, statistic_of
+from steed_ext.ordering cimport KeyWriter, is_word_number, rank_of, to_double
 from steed_ext.vector cimport Strings, Vector, new_vector
 
 
-# In each state, `tag` is NIL until a value has been met, and then what the result will be.
+# In these states, `tag` is NIL until a value has been met, and then what the result will be.
 cdef struct Total:
     int128 integers
     double floats
@@ -34,14 +35,16 @@ cdef struct Best:
 ctypedef fused State:
     Total
     Best
+    Spread
 
 
 @cython.final
 cdef class Job:
-    cdef Vector values, out
+    cdef Vector values, others, out
     cdef Strings decimals
     cdef KeyWriter keys
-    cdef int sign
+    cdef int sign, statistic
+    cdef bint of_sample
 
     def __cinit__(self, Vector values, Frames frames, int sign=0):
         self.values = values
@@ -51,8 +54,14 @@ cdef class Job:
         self.sign = sign
 
 
-cdef inline void load(State* state, uint8_t tag, int64_t word, int32_t row) noexcept nogil:
-    if State is Total:
+cdef inline void load(Job job, State* state, uint8_t tag, int64_t word, int32_t row) noexcept nogil:
+    if State is Spread:
+        state[0] = Spread(0, 0, 0, 0, 0, 0, 0, 0)
+        if is_word_number(tag) and is_word_number(job.others.tags[row]):
+            state.count = 1
+            state.centre_x = to_double(tag, word)
+            state.centre_y = to_double(job.others.tags[row], job.others.words[row])
+    elif State is Total:
         state.integers = word & -<int64_t>(tag == INTEGER)
         state.floats = as_double(word & -<int64_t>(tag == FLOAT))
         state.tag = tag if tag == INTEGER or tag == FLOAT else <uint8_t>NIL
@@ -62,7 +71,10 @@ cdef inline void load(State* state, uint8_t tag, int64_t word, int32_t row) noex
 
 cdef inline int merge(Job job, State* state, const State* later) except -1 nogil:
     cdef double floats
-    if State is Total:
+    if State is Spread:
+        if later.count:
+            add_spread(state, later[0])
+    elif State is Total:
         floats = state.floats + later.floats
         state.tag = max(state.tag, later.tag)
         if unlikely(isinf(floats)) and isfinite(state.floats) and isfinite(later.floats):
@@ -85,7 +97,9 @@ cdef inline int merge(Job job, State* state, const State* later) except -1 nogil
 
 cdef inline int finish(Job job, const State* state, int64_t* word) except -1 nogil:
     """Returns the result's tag."""
-    if State is Total:
+    if State is Spread:
+        return statistic_of(state[0], job.statistic, job.of_sample, word)
+    elif State is Total:
         word[0] = <int64_t>state.integers
         if state.tag == FLOAT:
             word[0] = as_word(
@@ -100,17 +114,6 @@ cdef inline int finish(Job job, const State* state, int64_t* word) except -1 nog
         return state.tag if state.tag == NIL or state.tag == WRONG_KIND else <uint8_t>INTEGER
 
 
-cdef int64_t add_digits(Strings decimals, int128 value) except -1 nogil:
-    """For a value beyond 64 bits, and within 95."""
-    cdef uint8_t[128] digits
-    cdef int64_t unit = 1000000000000000000LL, low = <int64_t>(value % unit)
-    cdef Py_ssize_t size = format_number(INTEGER, <int64_t>(value // unit), digits)
-    cdef uint8_t last = digits[size - 1]
-    format_number(INTEGER, unit + max(low, -low), &digits[size - 1])
-    digits[size - 1] = last
-    return decimals.add(Text(&digits[0], size + 18))
-
-
 cdef Vector slide(Job job, Frames frames, State* unused):
     cdef const uint8_t* tags = job.values.tags
     cdef const int64_t* words = job.values.words
@@ -123,7 +126,7 @@ cdef Vector slide(Job job, Frames frames, State* unused):
     cdef State nothing, tail, one, total
     cdef Span span
     cdef uint32_t kinds = 0
-    load(&nothing, NIL, 0, 0)
+    load(job, &nothing, NIL, 0, 0)
     with nogil:
         for j in range(frames.span_count):
             span = frames.spans[j]
@@ -138,11 +141,11 @@ cdef Vector slide(Job job, Frames frames, State* unused):
                     first, cut, end = start, stop, stop
                     total = tail = nothing
                     for row in range(stop - 1, start - 1, -1):
-                        load(&one, tags[row], words[row], row)
+                        load(job, &one, tags[row], words[row], row)
                         merge(job, &one, &total)
                         heads[row - first] = total = one
                 for row in range(end, stop):
-                    load(&one, tags[row], words[row], row)
+                    load(job, &one, tags[row], words[row], row)
                     merge(job, &tail, &one)
                 end = stop
                 total = tail
@@ -172,3 +175,13 @@ def best_rows(Frames frames not None, Vector values not None, int sign):
     Unlike domains fail the frame.
     """
     return slide(Job(values, frames, sign), frames, <Best*>NULL)
+
+
+def spreads(
+    Frames frames not None, int statistic, bint of_sample, Vector xs not None, Vector ys=None
+):
+    """One of the statistics in `moments.pyx`."""
+    cdef Job job = Job(xs, frames)
+    job.others = xs if ys is None else ys
+    job.statistic, job.of_sample = statistic, of_sample
+    return slide(job, frames, <Spread*>NULL)

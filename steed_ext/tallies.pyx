@@ -2,9 +2,11 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from steed_ext.frames cimport MOST_SPANS, Frames
-from steed_ext.kinds cimport INTEGER
-from steed_ext.memory cimport Rows, filled_rows
+from steed_ext.frames cimport MOST_SPANS, Frames, frame_size
+from steed_ext.intrinsics cimport as_word, leading_zeros
+from steed_ext.kinds cimport FLOAT, INTEGER
+from steed_ext.memory cimport Rows, filled_rows, new_rows
+from steed_ext.selection cimport quantile_rank
 from steed_ext.vector cimport Vector, filled_vector
 
 
@@ -70,3 +72,45 @@ def count_distinct(Frames frames not None, Rows ids not None):
             move(&tally, ids.at, held, frames, i)
             out.words[i] = tally.present
     return out
+
+
+cdef inline int32_t rank_at(const Ranks* tally, Py_ssize_t place) noexcept nogil:
+    """The rank that has `place` others below it in the tally, whose size is a power of two."""
+    cdef Py_ssize_t rank = 0, step = tally.size >> 1, below, passes
+    while step:
+        below = tally.counts[rank + step]
+        passes = -<Py_ssize_t>(below <= place)
+        place -= below & passes
+        rank += step & passes
+        step >>= 1
+    return rank
+
+
+def quantile_ranks(
+    Frames frames not None,
+    Rows ranks not None,
+    int64_t above,
+    int64_t below,
+    bint descending,
+    bint continuous,
+):
+    """The fraction `above / below` of each frame, from each row's rank among all the rows.
+
+    Returns (ranks, the next ranks, weights): a weight says how far it lies on toward the next.
+    """
+    cdef Py_ssize_t i, size, place, room = <Py_ssize_t>1 << (64 - leading_zeros(ranks.size | 1))
+    cdef Rows counts = filled_rows(room + 1, 0)
+    cdef Ranks tally = Ranks(counts.at, room)
+    cdef Rows found = new_rows(frames.size), after = new_rows(frames.size)
+    cdef Vector weights = filled_vector(frames.size, FLOAT)
+    cdef Held[MOST_SPANS] held = [Held(0, 0), Held(0, 0), Held(0, 0)]
+    cdef double weight = 0
+    with nogil:
+        for i in range(frames.size):
+            move(&tally, ranks.at, held, frames, i)
+            size = frame_size(frames, i)
+            place = quantile_rank(size, above, below, descending, continuous, &weight)
+            found.at[i] = rank_at(&tally, place) if size else -1
+            after.at[i] = rank_at(&tally, place + 1) if size and weight else -1
+            weights.words[i] = as_word(weight)
+    return found, after, weights

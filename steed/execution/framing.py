@@ -1,81 +1,121 @@
-"""Aggregates over the frames of a window."""
+"""Chooses how an aggregate is computed over the frames of a window."""
 
 import threading
 from collections.abc import Callable
 from functools import partial
 
-from steed.execution.grouping import aggregate_rows
-from steed.model.errors import Error
-from steed.model.vectors import has_kind
-from steed.model.windows import without_nulls
+from steed.model import framing
+from steed.model.errors import DataError, Error
+from steed.model.windows import only_rows
+from steed.plan.aggregates import AGGREGATES, aggregate_rows, settings_in
+from steed.plan.expressions import WindowCall, show
 from steed.plan.windows import WindowOptions
 from steed_ext import kinds as k
+from steed_ext import moments
 from steed_ext.frames import Frames
-from steed_ext.gather import choose, concat
+from steed_ext.gather import concat
 from steed_ext.hashing import KeyTable
+from steed_ext.logic import select
+from steed_ext.memory import Rows
 from steed_ext.nested import owners
-from steed_ext.pairing import integer_rows
-from steed_ext.sliding import best_rows, sums
-from steed_ext.tallies import count_distinct
-from steed_ext.vector import Vector
+from steed_ext.vector import Vector, integer_vector
 
-# Without a kernel of its own, an aggregate reads about this many rows of frames at a time.
+# An aggregate that must read each frame anew reads so many rows at a time, and so many in all.
 FRAME_ROWS = 1 << 16
+MOST_FRAME_ROWS = 500_000_000
 
+Kernel = Callable[..., Vector | None]
 
-def _count(frames: Frames, values: Vector) -> Vector:
-    return without_nulls(frames, values)[0].sizes()
-
-
-def _count_distinct(frames: Frames, values: Vector) -> Vector:
-    frames, values = without_nulls(frames, values)
-    return count_distinct(frames, KeyTable().assign([values], values.size)[0])
-
-
-def _sum(frames: Frames, values: Vector) -> Vector | None:
-    return None if values.kinds & k.VALUES & ~k.WORD_NUMBERS else sums(frames, values)
-
-
-def _extreme(sign: int, frames: Frames, values: Vector) -> Vector:
-    rows = best_rows(frames, values, sign)
-    best = values.take(integer_rows(rows))
-    return choose(has_kind(rows, 0), best, best) if rows.kinds & k.FAILURES else best
-
-
-# By name and DISTINCT. None means that the kernel does not take these values.
-_KERNELS: dict[tuple[str, bool], Callable[..., Vector | None]] = {
-    ("count", False): _count,
-    ("count", True): _count_distinct,
-    ("sum", False): _sum,
-    **{("min", distinct): partial(_extreme, -1) for distinct in (False, True)},
-    **{("max", distinct): partial(_extreme, 1) for distinct in (False, True)},
+# These give the same with DISTINCT as without.
+_IGNORE_REPEATS: dict[str, Kernel] = {
+    **dict.fromkeys(("min", "bool_and"), partial(framing.extreme, -1)),
+    **dict.fromkeys(("max", "bool_or"), partial(framing.extreme, 1)),
+    "approx_count_distinct": framing.distinct_count,
 }
-
-
-def aggregate_frames(
-    name: str, options: WindowOptions, frames: Frames, args: list[Vector], cancel: threading.Event
-) -> Vector:
-    kernel = _KERNELS.get((name, options.distinct))
-    result = kernel(frames, *args) if kernel else None
-    return _frame_by_frame(name, options, frames, args, cancel) if result is None else result
-
-
-def _frame_by_frame(
-    name: str, options: WindowOptions, frames: Frames, args: list[Vector], cancel: threading.Event
-) -> Vector:
-    runs = frames.changes()
-    firsts = runs.slice(0, runs.size - 1)
-    frames = Frames([(starts.take(firsts), stops.take(firsts)) for starts, stops in frames.bounds])
-    results, done = [], 0
-    while done < frames.size:
-        offsets, rows = frames.members(done, FRAME_ROWS)
-        size, members = offsets.size - 1, [arg.take(rows) for arg in args]
-        results.append(
-            aggregate_rows(
-                name, options.distinct, options.aggregate or (), owners(offsets), size, members
-            )
+_DISTINCT_KERNELS = _IGNORE_REPEATS | dict.fromkeys(("count", "count rows"), framing.distinct_count)
+_KERNELS: dict[str, Kernel] = _IGNORE_REPEATS | {
+    "count": framing.count,
+    "count_if": framing.count_true,
+    "sum": framing.total,
+    "arg_min": partial(framing.at_extreme, -1),
+    "arg_max": partial(framing.at_extreme, 1),
+    "arg_min_null": partial(framing.extreme, -1),
+    "arg_max_null": partial(framing.extreme, 1),
+    "first": partial(framing.pick, False, False),
+    "last": partial(framing.pick, True, False),
+    "any_value": partial(framing.pick, False, True),
+    "corr": partial(framing.spread, moments.CORRELATION, False),
+    **{
+        f"{name}_{kind}": partial(framing.spread, statistic, kind == "samp")
+        for name, statistic in (
+            ("var", moments.VARIANCE),
+            ("stddev", moments.DEVIATION),
+            ("covar", moments.COVARIANCE),
         )
-        done += size
-        if cancel.is_set():
-            raise Error("the query was interrupted")
-    return concat(results).take(owners(runs))
+        for kind in ("samp", "pop")
+    },
+    **dict.fromkeys(
+        ("median", "quantile_cont", "percentile_cont"), partial(framing.quantiles, True)
+    ),
+    **dict.fromkeys(
+        ("quantile_disc", "percentile_disc", "approx_quantile"), partial(framing.quantiles, False)
+    ),
+}
+_MERGE_BY_BLOCKS = frozenset(("sum", "sum of intervals", "avg", "product"))
+
+
+class FramedAggregate:
+    """One call, for all the shares of its window."""
+
+    def __init__(self, call: WindowCall, cancel: threading.Event) -> None:
+        self._call = call
+        self._options: WindowOptions = call.options[0]
+        self._settings = settings_in(self._options.aggregate or ())
+        self._cancel = cancel
+        self._rows_read: list[int] = []
+
+    def compute(self, offsets: Rows, frames: Frames, args: list[Vector]) -> Vector:
+        """From the sorted rows of the partitions that are the runs of `offsets`."""
+        name, (constants, order, filtered) = self._call.name, self._settings
+        frame, distinct, function = self._options.frame, self._options.distinct, AGGREGATES[name]
+        kept = None
+        if filtered:
+            kept, args = select(args[-1], 1 << k.TRUE), args[:-1]
+        elif distinct and name not in _DISTINCT_KERNELS and frame.grows:
+            # A value counts from where it first occurs in its partition.
+            keys = [integer_vector(owners(offsets)), *args]
+            kept, distinct = KeyTable().assign(keys, frames.size)[1], False
+        if kept is not None:
+            frames, args = only_rows(frames, kept, frames.size), [arg.take(kept) for arg in args]
+
+        kernel = (_DISTINCT_KERNELS if distinct else _KERNELS).get(name)
+        is_plain = not order and (not constants or function.constant == "fractions")
+        if kernel and is_plain and (result := kernel(frames, *args, *constants)) is not None:
+            return result
+        if name in _MERGE_BY_BLOCKS and not distinct:
+            return framing.merge_blocks(function.state, frames, args)
+        return self._frame_by_frame(frames, distinct, args)
+
+    def _frame_by_frame(self, frames: Frames, distinct: bool, args: list[Vector]) -> Vector:
+        runs = frames.changes()
+        firsts = runs.slice(0, runs.size - 1)
+        frames = Frames([(a.take(firsts), b.take(firsts)) for a, b in frames.bounds])
+        self._rows_read.append(frames.total())
+        if sum(self._rows_read) > MOST_FRAME_ROWS:
+            raise DataError(
+                f"{show(self._call)} would read more than the limit of {MOST_FRAME_ROWS:,} rows,"
+                " as it reads each row's frame anew",
+                "use smaller partitions, or a narrower frame such as ROWS 100 PRECEDING",
+            )
+        options = self._settings._replace(filtered=False)
+        results, done = [], 0
+        while done < frames.size:
+            if self._cancel.is_set():
+                raise Error("the query was interrupted")
+            offsets, rows = frames.members(done, FRAME_ROWS)
+            size, members = offsets.size - 1, [arg.take(rows) for arg in args]
+            results.append(
+                aggregate_rows(self._call.name, distinct, options, owners(offsets), size, members)
+            )
+            done += size
+        return concat(results).take(owners(runs))

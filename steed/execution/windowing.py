@@ -12,32 +12,36 @@ from typing import Any, TypeVar
 
 from steed.execution.batch import Batch
 from steed.execution.evaluator import Evaluator, compile_restricted
-from steed.execution.failures import unordered, wrong_kind_in_aggregate
-from steed.execution.framing import aggregate_frames
-from steed.execution.grouping import aggregate_rows
+from steed.execution.failures import wrong_kind_in_aggregate
+from steed.execution.framing import FramedAggregate
+from steed.execution.grouping import failure_in
 from steed.execution.ordering import sorted_rows
 from steed.execution.pipeline import Pipeline, Run
 from steed.execution.shares import Runs, deal, gather_run
 from steed.model.errors import DataError
 from steed.model.vectors import constant
 from steed.model.windows import Frame, OrderKey, Partitions
-from steed.plan.aggregates import AGGREGATES
+from steed.plan.aggregates import AGGREGATES, aggregate_rows
 from steed.plan.expressions import Expr, Literal, WindowCall, children, show
 from steed.plan.nodes import Window
 from steed.plan.windows import WINDOW_FUNCTIONS, WindowOptions
 from steed_ext import kinds as k
 from steed_ext.frames import Frames
+from steed_ext.gather import patch
 from steed_ext.hashing import KeyTable
 from steed_ext.memory import Rows
 from steed_ext.nested import owners
 from steed_ext.pairing import bucket
+from steed_ext.selection import best_rows
 from steed_ext.shares import invert
 from steed_ext.sorting import Sorter
 from steed_ext.vector import Vector
 
 T = TypeVar("T")
 
-SHARE_ROWS = 1 << 16  # So that a share is sorted within one core's cache.
+SHARE_ROWS = (
+    1 << 16
+)  # So that a share is sorted within one core's cache. With no sort, more will fit.
 _MOST_SHARES = 64
 
 
@@ -49,6 +53,11 @@ class _Windowing:
         self._keep = keep
         self.calls = {column.id: call for column, call in plan.calls if column.id in keep}
         self.partition, self.order = plan.calls[0][1].partition, plan.calls[0][1].order
+        self.aggregates = {
+            call: FramedAggregate(call, run.cancel)
+            for call in self.calls.values()
+            if call.options[0].aggregate is not None
+        }
         self._readers: dict[tuple[Expr, int], Evaluator] = {}  # By the kinds that they refuse.
         for call in self.calls.values():
             for expr, accepts in zip_longest(children(call), _accepted(call)):
@@ -139,12 +148,15 @@ class _Share:
         options: WindowOptions = call.options[0]
         if options.aggregate is not None and options.frame.is_whole(bool(call.order)):
             return self._aggregate_partitions(call, options)
+        if not _sorts(call):  # A row_number, of which only each 1 matters.
+            firsts = best_rows(*self._groups, self._keys)
+            return patch(constant(2).repeated(self._size), firsts, constant(1))
         count = len(call.args) - options.frame.targets
         args = list(map(self._read_sorted, call.args[:count]))
         if options.aggregate is not None:
             frames = self._framed(options.frame, call.args[count:])
             args = [arg.repeated(self._size) for arg in args]
-            result = aggregate_frames(call.name, options, frames, args, self._windowing.run.cancel)
+            result = self._windowing.aggregates[call].compute(self._order[0], frames, args)
         else:
             function = WINDOW_FUNCTIONS[call.name]
             result = function.kernel(
@@ -165,7 +177,7 @@ class _Share:
     def _aggregate_partitions(self, call: WindowCall, options: WindowOptions) -> Vector:
         ids, count = self._groups
         read, groups = self._read, ids
-        if call.order:
+        if _sorts(call):
             read, groups = self._read_sorted, owners(self._order[0])
         args = [read(arg).repeated(self._size) for arg in call.args]
         own = options.aggregate or ()
@@ -183,7 +195,8 @@ def window(plan: Window, child: Pipeline, keep: set[int], run: Run) -> Pipeline:
     kept = [batch for batch, _ in found]
     size = sum(batch.size for batch in kept)
     keys = [windowing.columns[key] for key in windowing.partition]
-    count = min(size // SHARE_ROWS + 1, _MOST_SHARES) if keys else 1
+    share_rows = SHARE_ROWS * (1 if any(map(_sorts, windowing.calls.values())) else 4)
+    count = min(size // share_rows + 1, _MOST_SHARES) if keys else 1
 
     def each(items: Sequence[Any], work: Callable[[Any], T]) -> list[T]:
         return run.each(items, work) if count > 1 else list(map(work, items))
@@ -209,10 +222,17 @@ def window(plan: Window, child: Pipeline, keep: set[int], run: Run) -> Pipeline:
     return Pipeline(range(len(kept)), read, morsel_rows=size // len(kept))
 
 
+def _sorts(call: WindowCall) -> bool:
+    options: WindowOptions = call.options[0]
+    if options.aggregate is not None and options.frame.is_whole(bool(call.order)):
+        return bool(call.order) and AGGREGATES[call.name].ordered
+    return not (options.first_only and call.order)
+
+
 def _accepted(call: WindowCall) -> tuple[int, ...]:
     if call.options[0].aggregate is None:
         return WINDOW_FUNCTIONS[call.name].accepts
-    return (AGGREGATES[call.name].accepts,)
+    return AGGREGATES[call.name].accepted
 
 
 def _written_name(call: WindowCall) -> str:
@@ -231,6 +251,4 @@ def _wrong_input(call: WindowCall, arg: Expr, accepts: int) -> DataError:
 def _failure_of(call: WindowCall, cause: int, row: int) -> DataError:
     if call.name == "ntile":
         return DataError(f"{show(call)} needs a count of at least 1")
-    if cause == k.OUT_OF_RANGE:
-        return DataError(f"{show(call)} overflows")
-    return unordered(_written_name(call), [call.args[0]])
+    return failure_in(call, cause, row)

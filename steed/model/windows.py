@@ -39,6 +39,11 @@ class Frame(NamedTuple):
     def targets(self) -> int:
         return (self.start is None) + (self.end is None)
 
+    @property
+    def grows(self) -> bool:
+        """Whether it is always the first so many rows of the partition."""
+        return self.start == -UNBOUNDED and not self.exclude
+
     def is_whole(self, ordered: bool) -> bool:
         """Whether it is always the whole partition."""
         if self.start is None or self.end is None or self.exclude:
@@ -93,11 +98,11 @@ class Partitions:
         return edges(self.offsets, runs, shift + is_stop)
 
 
-def only_rows(frames: Frames, rows: Rows) -> Frames:
-    """The frames, as places in a rising list of the rows that are left to be in them."""
-    if rows.size == frames.size:
+def only_rows(frames: Frames, rows: Rows, size: int) -> Frames:
+    """The frames, as places in a rising list of the rows, of `size`, that are left."""
+    if rows.size == size:
         return frames
-    places = rows_before(rows, row_range(0, frames.size + 1))
+    places = rows_before(rows, row_range(0, size + 1))
     return Frames([(places.take(starts), places.take(stops)) for starts, stops in frames.bounds])
 
 
@@ -105,7 +110,7 @@ def without_nulls(frames: Frames, values: Vector) -> tuple[Frames, Vector]:
     if not values.kinds & k.ABSENT:
         return frames, values
     rows = select(values, k.VALUES)
-    return only_rows(frames, rows), values.take(rows)
+    return only_rows(frames, rows, values.size), values.take(rows)
 
 
 def row_number(partitions: Partitions) -> Vector:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
+from steed.model.errors import QueryError
 from steed.model.paths import closest
 from steed.model.windows import UNBOUNDED, UP_TO_PEERS, Frame
 from steed.plan.calls import call
@@ -41,6 +42,9 @@ class _End(NamedTuple):
 
 def bind_over(binder: Binder, node: exp.Window) -> Over:
     statement = binder.statement
+    outer = node.find_ancestor(exp.Window, exp.Select)
+    if outer and outer.arg_key == "windows":  # It could name the window that it is in.
+        raise _nested(statement, node)
     select = node.parent_select
     named = select.args.get("windows") or [] if select else []
     clauses = _clauses(statement, node, named[: node.index] if node.arg_key == "windows" else named)
@@ -98,8 +102,12 @@ def _key(binder: Binder, node: exp.Expr) -> Expr:
 
 def check_not_nested(statement: Statement, node: exp.Expr, *inputs: Expr) -> None:
     if any(contains(expr, WindowCall) for expr in inputs):
-        hint = "compute the inner one in a subquery"
-        raise statement.error(node, "a window function cannot be inside another", hint)
+        raise _nested(statement, node)
+
+
+def _nested(statement: Statement, node: exp.Expr) -> QueryError:
+    hint = "compute the inner one in a subquery"
+    return statement.error(node, "a window function cannot be inside another", hint)
 
 
 def _frame(

@@ -44,11 +44,13 @@ def bind_window(binder: Binder, node: exp.Window) -> Expr:
     if node.args["over"] != "OVER":
         raise statement.unsupported(node, node.args["over"])
     over = bind_over(binder, node)
-    treatment = only_where = None
+    treatment = only_where = within = None
     if isinstance(function, _NULL_TREATMENTS):
         treatment, function = function, function.this
     if isinstance(function, exp.Filter):
         only_where, function = function.expression.this, function.this
+    if isinstance(function, exp.WithinGroup):
+        within, function = function.expression, function.this
     if not isinstance(function, exp.Anonymous):
         raise statement.unsupported(node)
     statement.allow_only(function, frozenset(("this", "expressions")))
@@ -59,10 +61,10 @@ def bind_window(binder: Binder, node: exp.Window) -> Expr:
                 message = "IGNORE NULLS or RESPECT NULLS can stand only after the last argument"
                 raise statement.error(arg, message)
             treatment = arg
-    # `first` and `last` are aggregates too, which is what they must be to take a FILTER.
-    if name in _NAMES and not (only_where and name in aggregates.AGGREGATE_NAMES):
-        if only_where:
-            raise statement.error(only_where, "FILTER can follow only an aggregate")
+    if name in _NAMES and (treatment or name not in aggregates.AGGREGATE_NAMES):
+        if clause := only_where or within:
+            word = "FILTER" if only_where else "WITHIN GROUP"
+            raise statement.error(clause, f"{word} can follow only an aggregate")
         return _bind_function(binder, function, treatment, over)
     if name not in aggregates.AGGREGATE_NAMES:
         near = closest(name, [*_NAMES, *aggregates.AGGREGATE_NAMES], likeness=0.75)
@@ -70,7 +72,7 @@ def bind_window(binder: Binder, node: exp.Window) -> Expr:
         raise statement.error(function, f"{name} is not a window function or an aggregate", hint)
     if treatment:
         raise statement.error(function, f"{name} cannot take IGNORE NULLS or RESPECT NULLS")
-    bound = aggregates.bind_aggregate(binder, function, only_where, over_groups=True)
+    bound = aggregates.bind_aggregate(binder, function, only_where, over_groups=True, within=within)
     return _over_frames(binder, function, bound, over)
 
 
@@ -108,13 +110,11 @@ def _bind_function(
 def _over_frames(binder: Binder, node: exp.Expr, bound: Expr, over: Over) -> Expr:
     """An expression on aggregates, with a window call in place of each outermost one."""
 
-    def convert(expr: Expr) -> Expr:
-        if not isinstance(expr, Aggregation):
-            return map_children(expr, convert)
+    def convert(expr: Aggregation) -> Expr:
         options = WindowOptions(over.frame, aggregate=expr.options, distinct=expr.distinct)
         return _window_call(binder, node, expr, options, over)
 
-    result = convert(bound)
+    result = aggregates.map_aggregations(bound, convert)
     if isinstance(result, Call):
         return replace(result, template=verbatim(show(bound) + over.text))
     return result

@@ -3,9 +3,12 @@
 import json
 import math
 import random
+import statistics
 
 import duckdb
 import pytest
+
+import steed
 
 from .modes import PARALLEL, PLAIN, connect, load
 from .rows import SEED, order_key, scaled
@@ -62,6 +65,14 @@ def distinct(items):
     return list({order_key(item): item for item in items}.values())
 
 
+def having(frame, *names):
+    return [row for row in frame if all(row.get(name) is not None for name in names)]
+
+
+def passing(frame):
+    return [row for row in frame if row.get("b")]
+
+
 def total(items):
     return sum(items) if items else None
 
@@ -100,13 +111,30 @@ OF_FRAME = {
     "sum(big)": lambda f: total(values(f, "big")),
     "sum(huge)": lambda f: total(values(f, "huge")),
     "sum(DISTINCT n)": lambda f: total(distinct(values(f, "n"))),
-    "sum(n) FILTER (b)": lambda f: total(values([row for row in f if row.get("b")], "n")),
+    "sum(n) FILTER (b)": lambda f: total(values(passing(f), "n")),
     "avg(n)": lambda f: sum(v) / len(v) if (v := values(f, "n")) else None,
     "min(s)": lambda f: min(values(f, "s"), default=None),
     "max(q)": lambda f: max(values(f, "q"), default=None),
     "min(big)": lambda f: min(values(f, "big"), default=None),
     "max(huge)": lambda f: max(values(f, "huge"), default=None),
     "max(b)": lambda f: max(values(f, "b"), default=None),
+    "bool_and(b)": lambda f: min(values(f, "b"), default=None),
+    "count_if(b)": lambda f: total(values(f, "b")),
+    "count(DISTINCT (g, m))": lambda f: len(distinct([row.get("g"), row.get("m")] for row in f)),
+    "product(n)": lambda f: float(math.prod(v)) if (v := values(f, "n")) else None,
+    "list(m)": lambda f: [row.get("m") for row in f] or None,
+    "list(DISTINCT s) FILTER (b)": lambda f: distinct(r.get("s") for r in passing(f)) or None,
+    "list(id ORDER BY id DESC)": lambda f: sorted(values(f, "id"), reverse=True) or None,
+    "string_agg(DISTINCT s, '-')": lambda f: (
+        "-".join(v) if (v := distinct(values(f, "s"))) else None
+    ),
+    "last(m) FILTER (b)": lambda f: item([row.get("m") for row in passing(f)], -1),
+    "any_value(m)": lambda f: item(values(f, "m"), 0),
+    "arg_max(m, q)": lambda f: max(having(f, "m", "q"), key=lambda r: r["q"], default={}).get("m"),
+    "arg_min_null(m, s)": lambda f: min(having(f, "s"), key=lambda r: r["s"], default={}).get("m"),
+    "min(o, 2)": lambda f: sorted(values(f, "o"))[:2] or None,
+    "median(q)": lambda f: statistics.median(v) if (v := values(f, "q")) else None,
+    "quantile_disc(s, [0, 1])": lambda f: [min(v), max(v)] if (v := values(f, "s")) else None,
 }
 
 
@@ -131,6 +159,8 @@ def test_windows_agree_with_the_reference(mode):
 ANY_ORDER = (
     *("rank()", "dense_rank()", "percent_rank()", "cume_dist()"),
     *("count(*)", "count(DISTINCT s)", "sum(f)", "avg(n) FILTER (b)", "min(s)", "max(f)"),
+    *("stddev(f)", "var_pop(n)", "covar_samp(f, n)", "median(f)", "quantile_cont(o, 0.3)"),
+    *("quantile_disc(o, 0.7)", "bool_or(b)", "avg(DISTINCT n)"),
 )
 ONE_ORDER = (
     *("row_number()", "ntile(3)", "lag(s, 2, 'z')", "lead(n IGNORE NULLS)"),
@@ -160,3 +190,46 @@ def test_windows_agree_with_duckdb(write):
             for ours, theirs in zip(db.sql(sql).fetchall(), duck.sql(sql).fetchall(), strict=True):
                 for call, a, b in zip(calls, ours, theirs, strict=True):
                     assert is_close(a, b), f"{call} OVER ({over})"
+
+
+def test_long_frames_are_not_read_anew_for_each_row(monkeypatch):
+    monkeypatch.setattr("steed.execution.framing.MOST_FRAME_ROWS", 10_000)
+    size = 3000
+    with connect(PLAIN) as db:
+        load(db, "t", [json.dumps({"id": i, "x": i % 7, "huge": 2**70 + i}) for i in range(size)])
+        calls = {
+            "sum(huge)": sum(range(2**70, 2**70 + size)),
+            "count(DISTINCT x)": 7,
+            "sum(DISTINCT x)": 21,
+            "median(id)": 1499.5,
+            "arg_max(id, x)": 6,
+            "product(1)": 1.0,
+            "var_pop(5)": 0.0,
+        }
+        listed = ", ".join(f"{call} OVER (ORDER BY id)" for call in calls)
+        assert db.sql(f"SELECT {listed} FROM t").fetchall()[-1] == tuple(calls.values())
+        with pytest.raises(steed.Error, match="limit of 10,000 rows"):
+            db.sql("SELECT list(x) OVER (ORDER BY id) FROM t")
+
+
+def test_a_moving_deviation_forgets_a_large_value():
+    with connect(PLAIN) as db:
+        load(db, "t", [json.dumps({"x": x}) for x in (1e150, 1e9 + 1, 1e9 + 2, 1e9 + 3, 1e9 + 4)])
+        rows = db.sql("SELECT stddev(x) OVER (ROWS 2 PRECEDING) FROM t").fetchall()
+    assert rows[3:] == [(pytest.approx(1.0),), (pytest.approx(1.0),)]
+
+
+@pytest.mark.parametrize(
+    ("test", "most"), [("r = 1", 1), ("2 > r", 1), ("r <= 1", 1), ("r <= 2", 2), ("r < 3", 2)]
+)
+def test_only_first_rows_are_found_without_a_sort(test, most, monkeypatch):
+    documents = random_documents(random.Random(SEED), 80, COLUMNS)
+    over = Over(["g", "b"], [Key("m", True, False), Key("q", False, True)], "ROWS", None, 0, "TIES")
+    numbers = [(place.rows[place.at]["id"], place.at + 1) for place in places(documents, over)]
+    if most == 1:
+        monkeypatch.delattr("steed.execution.windowing.Sorter")
+    with connect(PARALLEL) as db:
+        load(db, "t", list(map(json.dumps, documents)), PARALLEL.parts)
+        inner = f"SELECT id, row_number() OVER ({over}) AS r FROM t"
+        for sql in (f"{inner} QUALIFY {test}", f"SELECT id, r FROM ({inner}) WHERE {test}"):
+            assert db.sql(sql).fetchall() == [row for row in numbers if row[1] <= most]
