@@ -1,4 +1,4 @@
-"""Kernels that make one value from a group's rows once all of them are at hand."""
+"""Counts of groups: of the rows that pass a test, and by a sketch of distinct values."""
 
 cimport cython
 from libc.math cimport llround, log
@@ -6,34 +6,14 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from steed_ext.accumulators cimport groups_in, widen_cells
 from steed_ext.intrinsics cimport fold_multiply, leading_zeros
-from steed_ext.kinds cimport INTEGER, NIL, STRING, STRINGS, TRUE
-from steed_ext.memory cimport Buffer, Rows, Text, append, new_rows, zeroed_buffer
-from steed_ext.text cimport encode_text, text_in
-from steed_ext.vector cimport Strings, Vector, filled_vector, new_vector, read_text
+from steed_ext.kinds cimport INTEGER, TRUE
+from steed_ext.memory cimport Buffer, Rows, new_rows, zeroed_buffer
+from steed_ext.vector cimport Vector, filled_vector
 
 
 cdef enum:
     REGISTER_BITS = 14  # A HyperLogLog sketch of this size errs by about 0.8%.
     SIEVED_GROUPS = 128
-
-
-def join_runs(Rows offsets not None, Vector texts not None, str separator not None):
-    """Each run of strings as one string; null for an empty run."""
-    cdef bytes between = encode_text(separator)
-    cdef Text text, gap = text_in(between)
-    cdef Strings strings = Strings()
-    cdef Vector out = new_vector(offsets.size - 1, STRINGS | 1 << NIL, (strings,))
-    cdef Py_ssize_t i, row
-    with nogil:
-        for i in range(out.size):
-            for row in range(offsets.at[i], offsets.at[i + 1]):
-                if row > offsets.at[i]:
-                    append(&strings.data, gap.data, gap.size)
-                read_text(texts, row, &text)
-                append(&strings.data, text.data, text.size)
-            out.tags[i] = STRING if offsets.at[i] < offsets.at[i + 1] else NIL
-            out.words[i] = strings.add(Text(NULL, 0))
-    return out
 
 
 def count_true(Rows offsets not None, Vector truths not None):

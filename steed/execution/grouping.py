@@ -27,6 +27,7 @@ from steed.plan.nodes import Aggregate
 from steed_ext import kinds as k
 from steed_ext.memory import row_range
 from steed_ext.selection import count_from
+from steed_ext.strings import MAX_TEXT
 
 # A thread moves to the shared tables if it has more groups than this, and few rows to a group.
 PARTITIONED_MERGE_GROUPS = 4096
@@ -225,6 +226,8 @@ def _written_name(call: Aggregation | WindowCall) -> str:
 
 def failure_in(call: Aggregation | WindowCall, cause: int, row: int) -> DataError:
     """Why an aggregate failed a group, for `Failures.label`."""
+    if cause == k.OUT_OF_RANGE and call.name == "string_agg":
+        return DataError(f"{show(call)} is past the limit of {MAX_TEXT:,} bytes")
     if cause == k.OUT_OF_RANGE:
         return DataError(f"{show(call)} overflows")
     if cause == k.REPEATED_KEY:

@@ -32,7 +32,8 @@ from steed_ext.selection import (
     rows_at,
 )
 from steed_ext.sorting import Sorter, integers_fit_floats
-from steed_ext.summaries import Sieve, estimate_distinct, join_runs
+from steed_ext.strings import join_runs
+from steed_ext.summaries import Sieve, estimate_distinct
 from steed_ext.vector import Vector, integer_vector
 
 Order = Sequence[tuple[bool, bool]]  # (descending, nulls first)
@@ -105,10 +106,11 @@ def listed(order: Order) -> State:
 
 def joined(order: Order, separator: str | None = ",") -> State:
     def reduce(groups: Rows, size: int, columns: Columns) -> Vector:
-        if separator is None:
-            return constant(None).repeated(size)
         offsets, rows = _in_order(order, groups, size, columns)
-        return join_runs(offsets, _as_text(columns[0].take(rows)), separator)
+        items = columns[0].take(rows)
+        return _unless_empty(
+            make_nested(k.ARRAY, offsets, items), join_runs(offsets, items, constant(separator))
+        )
 
     return Held(len(order) + 2, reduce, needed=(0,))
 

@@ -18,13 +18,15 @@ from steed_ext.nested import element_at, elements, owners
 from steed_ext.summaries import count_true
 from steed_ext.vector import Vector
 
+_NO_SHORT_FORM = ("list", "first", "last", "percentile_cont", "percentile_disc")
 # `list_sum(x)` is short for `list_aggregate(x, 'sum')`.
 SHORT_FORMS = {
     f"list_{alias}": alias
     for alias, name in AGGREGATE_ALIASES.items()
-    if AGGREGATES[name].operands == 1 and name != "list" and not name.startswith("percentile")
+    if AGGREGATES[name].operands == 1 and name not in _NO_SHORT_FORM
 }
 LONG_FORMS = ("list_aggregate", "list_aggr", "array_aggregate", "array_aggr", "aggregate")
+_LISTED = ("count", "sum", "avg", "min", "max", "median", "stddev")  # For hints and the reference.
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ FUNCTIONS: dict[str, Function] = {
         doc="The named aggregate of the elements. `list_sum(list)` is short for"
         " `list_aggregate(list, 'sum')`, and so for every aggregate of one value.",
         parameters="list, name[, constant]",
-        aliases=LONG_FORMS[1:],
+        aliases=(*LONG_FORMS[1:], *(f"list_{name}" for name in _LISTED)),
         takes_constants=False,
     ),
     "over unnest": Function(
