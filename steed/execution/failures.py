@@ -57,6 +57,8 @@ def _holds(expr: Expr) -> str:
 
 
 def _ways_out(expr: Expr, wanted: int) -> str:
+    if wanted & k.TIMES and not wanted & k.STRINGS and expr.shape.kinds & k.TIMES:
+        return "use " + wrapped(expr, "TRY_CAST({} AS TIMESTAMP)") + ", or a typeof test"
     names = [name for name in type_names(wanted) if f"as_{name}" in FUNCTIONS]
     present = [name for name in type_names(wanted & expr.shape.kinds) if name in names]
     name, path = (present or names or ["string"])[0], show(expr)
