@@ -63,7 +63,9 @@ cdef class RowKernel:
                     tag = self.step(&row)
                     out.words[i] = row.word
                     if is_text(tag):
-                        out.words[i] = strings.add(Text(NULL, 0))
+                        append_word(row.ends, row.out.size)
+                        out.words[i] = strings.size
+                        strings.size += 1
                     elif tag == ARRAY:
                         out.words[i] = i
                         strings.size = strings.offsets.size // 8 - 1

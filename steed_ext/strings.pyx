@@ -1,8 +1,9 @@
 """Functions of strings. Positions and lengths count code points."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
+from steed_ext.intrinsics cimport high_bits, trailing_zeros
 from steed_ext.json_string cimport put_code_point
 from steed_ext.json_writer cimport JsonWriter
 from steed_ext.kinds cimport (
@@ -127,6 +128,11 @@ cdef inline int64_t bounded(int64_t count) noexcept nogil:
 
 
 cdef inline int give_characters(Row* row, int64_t first, int64_t last) except -1 nogil:
+    cdef Place p = row.texts[0].data
+    if 0 <= first <= last <= min(row.texts[0].size, 32):  # Short and ASCII, so bytes count.
+        if trailing_zeros(high_bits(p) | high_bits(p + 16) << 16 | <uint64_t>1 << 32) >= last:
+            memcpy(extend(row.out, last - first), p + first, 32)
+            return STRING
     cdef Place end = end_of(row.texts[0])
     cdef Place start = skip_characters(row.texts[0].data, end, first)
     return give_text(row, start, skip_characters(start, end, last - max(first, 0)))
