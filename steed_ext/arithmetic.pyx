@@ -1,12 +1,15 @@
 """Arithmetic on numbers. Operands of other kinds must have been failed already."""
 
 from libc.math cimport NAN, fmod, isfinite, isinf
-from libc.stdint cimport INT64_MIN, int64_t, uint8_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint32_t
+from libc.string cimport memset
 
-from steed_ext.intrinsics cimport add_overflows, as_word, multiply_overflows, subtract_overflows
+from steed_ext.intrinsics cimport (
+    add_overflows, as_word, multiply_overflows, subtract_overflows, wide_void,
+)
 from steed_ext.kinds cimport (
-    DECIMAL, DIVISION_BY_ZERO, FAILED, FAILURES, FLOAT, INTEGER, NIL, OUT_OF_RANGE, is_value,
-    no_value,
+    ABSENT, DECIMAL, DIVISION_BY_ZERO, FAILED, FAILURES, FLOAT, INTEGER, NIL, OUT_OF_RANGE,
+    is_value, no_value,
 )
 from steed_ext.memory cimport Text
 from steed_ext.ordering cimport is_word_number, nearest_double, to_double
@@ -15,6 +18,10 @@ from steed_ext.vector cimport Vector, read_text, result_of, stride_of
 
 cpdef enum:
     ADD, SUBTRACT, MULTIPLY, DIVIDE, QUOTIENT, REMAINDER
+
+cdef enum:
+    BLOCK = 256
+    FEW_ROWS = 4
 
 
 cdef inline uint8_t on_integers(int operation, int64_t a, int64_t b, int64_t* out) noexcept nogil:
@@ -65,6 +72,105 @@ cdef inline int read_double(Vector values, Py_ssize_t row, double* out) except -
     return isfinite(out[0]) != 0
 
 
+cdef inline const double* floats_in(
+    Vector values, Py_ssize_t start, Py_ssize_t size, double* room
+) noexcept nogil:
+    cdef const int64_t* words = values.words + start
+    cdef Py_ssize_t i
+    if values.kinds >> FLOAT & 1:
+        return <const double*>words
+    for i in range(size):
+        room[i] = <double>words[i]
+    return room
+
+
+cdef wide_void on_all_floats(int operation, Vector a, Vector b, Vector out) noexcept nogil:
+    """For operands that each have one kind, and a result that is a float. Sets the words, and
+    FAILURES in the kinds if any is infinite, which may mean an overflow."""
+    cdef double[BLOCK] left, right
+    cdef const double* x = left
+    cdef const double* y = right
+    cdef Py_ssize_t i, size, start = 0
+    cdef int64_t* words
+    cdef int64_t infinite = 0
+    for i in range(BLOCK):  # A constant is a block of itself.
+        left[i] = to_double(a.tags[0], a.words[0])
+        right[i] = to_double(b.tags[0], b.words[0])
+    while start < out.size:
+        size, words = min(out.size - start, <Py_ssize_t>BLOCK), out.words + start
+        if not a.constant:
+            x = floats_in(a, start, size, left)
+        if not b.constant:
+            y = floats_in(b, start, size, right)
+        if operation == ADD:
+            for i in range(size):
+                words[i] = as_word(x[i] + y[i])
+        elif operation == SUBTRACT:
+            for i in range(size):
+                words[i] = as_word(x[i] - y[i])
+        elif operation == MULTIPLY:
+            for i in range(size):
+                words[i] = as_word(x[i] * y[i])
+        else:
+            for i in range(size):
+                words[i] = as_word(x[i] / y[i])
+        for i in range(size):
+            infinite |= -<int64_t>(words[i] & INT64_MAX == 0x7FF0000000000000LL)
+        start += size
+    out.kinds |= FAILURES & infinite
+
+
+cdef void on_all_integers(int operation, Vector a, Vector b, Vector out) noexcept nogil:
+    """Sets the words, and FAILURES in the kinds if any may have failed."""
+    cdef const int64_t* x = a.words
+    cdef const int64_t* y = b.words
+    cdef int64_t* words = out.words
+    cdef Py_ssize_t i, size = out.size, x_step = stride_of(a), y_step = stride_of(b)
+    cdef bint overflows = False
+    if operation == ADD:
+        for i in range(size):
+            overflows |= add_overflows(x[i * x_step], y[i * y_step], words + i)
+    elif operation == SUBTRACT:
+        for i in range(size):
+            overflows |= subtract_overflows(x[i * x_step], y[i * y_step], words + i)
+    else:
+        for i in range(size):
+            overflows |= multiply_overflows(x[i * x_step], y[i * y_step], words + i)
+    out.kinds |= FAILURES * overflows
+
+
+cdef bint on_one_kind(int operation, Vector a, Vector b, Vector out) noexcept nogil:
+    """Works on every row's word, absent or not, with no branch. False if that will not do."""
+    cdef uint32_t x = a.kinds & ~ABSENT, y = b.kinds & ~ABSENT, kinds = out.kinds
+    cdef uint8_t tag = FLOAT if operation == DIVIDE or (x | y) >> FLOAT & 1 else INTEGER
+    if operation > DIVIDE or out.size < FEW_ROWS:
+        return False
+    if x != 1 << INTEGER and x != 1 << FLOAT or y != 1 << INTEGER and y != 1 << FLOAT:
+        return False
+    if tag == FLOAT:
+        on_all_floats(operation, a, b, out)
+    else:
+        on_all_integers(operation, a, b, out)
+    if out.kinds != kinds:
+        out.kinds = kinds
+        return False
+    memset(out.tags, tag, out.size)
+    keep_nulls(a, out)
+    keep_nulls(b, out)
+    return True
+
+
+cdef inline void keep_nulls(Vector operand, Vector out) noexcept nogil:
+    cdef const uint8_t* given = operand.tags
+    cdef uint8_t* tags = out.tags
+    cdef Py_ssize_t i, size = out.size
+    if operand.constant:
+        memset(tags, NIL, size * (given[0] <= NIL))
+    elif operand.kinds & ABSENT:
+        for i in range(size):
+            tags[i] = tags[i] if given[i] > NIL else <uint8_t>NIL
+
+
 def calculate(int operation, Vector a not None, Vector b not None):
     """Rows that need exact decimal arithmetic are left null, for the caller to fill in."""
     cdef bint floats = operation == DIVIDE or (a.kinds | b.kinds) & 1 << FLOAT
@@ -78,7 +184,7 @@ def calculate(int operation, Vector a not None, Vector b not None):
         out.kinds |= a.kinds & b.kinds & 1 << INTEGER
         out.kinds |= ((a.kinds | b.kinds) >> DECIMAL & 1) << NIL
     with nogil:
-        for i in range(out.size):
+        for i in range(0 if on_one_kind(operation, a, b, out) else out.size):
             row_a = i * stride_a
             row_b = i * stride_b
             x = a.tags[row_a]

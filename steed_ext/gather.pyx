@@ -1,11 +1,16 @@
 """Kernels that build one vector from the rows of several. They move references, never values."""
 
 cimport cython
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from steed_ext.kinds cimport FAILED, FAILURES, REFERENCES, TRUE, bit_of
+from steed_ext.intrinsics cimport prefetch
+from steed_ext.kinds cimport BOOLEANS, FAILED, FAILURES, REFERENCES, TRUE, VALUES, bit_of
 from steed_ext.memory cimport Rows, new_rows, zeroed_buffer
 from steed_ext.vector cimport common_size, new_vector, stride_of
+
+
+cdef enum:
+    AHEAD = 24
 
 
 @cython.final
@@ -72,13 +77,24 @@ cpdef Vector pick(Vector references, uint8_t tag, list vectors, uint8_t otherwis
     cdef int64_t* out_words = out.words
     cdef Py_ssize_t size = out.size
     cdef bint is_plain = len(vectors) == 1 and references.kinds == bit_of(tag)
+    cdef bint is_scattered = len(vectors) > 1  # As after a join or a sort.
+    cdef const Cells* ahead
     with nogil:
         if is_plain and cells.moved == NULL:  # As after a filter on one part.
-            for i in range(size):
-                out_tags[i] = cells.tags[index_in(words[i])]
-                out_words[i] = cells.words[index_in(words[i])]
+            if out.kinds & (out.kinds - 1) == 0 and out.kinds != FAILURES and size:
+                memset(out_tags, cells.tags[0], size)
+            else:
+                for i in range(size):
+                    out_tags[i] = cells.tags[index_in(words[i])]
+            if out.kinds & VALUES & ~BOOLEANS:
+                for i in range(size):
+                    out_words[i] = cells.words[index_in(words[i])]
         else:
             for i in range(size):
+                if is_scattered and i + AHEAD < size and tags[i + AHEAD] == tag:
+                    ahead = inputs.cells + source_in(words[i + AHEAD])
+                    prefetch(ahead.tags + index_in(words[i + AHEAD]))
+                    prefetch(ahead.words + index_in(words[i + AHEAD]))
                 if tags[i] == tag:
                     copy_cell(out, i, inputs.cells + source_in(words[i]), index_in(words[i]))
                 else:

@@ -70,6 +70,7 @@ class KeyIndex:
     def __init__(self, keys: list[Vector], size: int) -> None:
         self._keys = keys
         self._integers = index_integers(keys[0]) if len(keys) == 1 else None
+        self.is_bitmap = self._integers is not None
         if self._integers is not None:
             self.size, self.ids = self._integers.size, self._integers.find(keys[0])
         else:

@@ -162,16 +162,19 @@ class _Planner:
         failures = self._run.failures
         terms = []
         bounds: list[Bound] = []
-        for join, key, value in plan.sieves:
+        for join, key, value, is_next in plan.sieves:
             if (index := self._joins[join].index_of(key)) is not None:
-                terms.append(Term(partial(_sift, index, compile_expression(value, failures)), True))
+                if index.is_bitmap or not is_next:
+                    sift = partial(_sift, index, compile_expression(value, failures))
+                    terms.append(Term(sift, is_optional=True))
                 # A Protobuf default is in no part's statistics.
                 if isinstance(value, Field) and isinstance(value.base, Column):
                     bounds += index.bounds(value.names) * (value.shape.implicit_default is None)
         terms += [Term(compile_term(term, failures)) for term in plan.terms]
         in_any_order = (len(terms) > 1 or bool(plan.sieves)) and not is_volatile(*plan.terms)
         child = self.prepare(plan.child, needed | columns_in(*expressions_of(plan)), tuple(bounds))
-        return child.then(partial(Change, Filtering(terms, needed, in_any_order)))
+        filtering = Filtering(terms, needed, in_any_order)
+        return child.then(partial(Change, filtering)) if terms else child
 
     def _join(self, plan: nodes.Join, needed: set[int]) -> Pipeline:
         if plan.parameters:

@@ -37,6 +37,7 @@ class Sieve(NamedTuple):
     join: int
     key: int
     value: Expr
+    is_next: bool = False  # Nothing lies between, so it pays only if it is cheaper than the join.
 
 
 @dataclass(frozen=True, slots=True)

@@ -410,7 +410,7 @@ def test_sieves_reach_scans_through_groups_and_joins(bind):
     def keyed(plan):
         return map_inputs(joins.find_join_keys(plan), keyed)
 
-    lines = outline(query, sieves.add_sieves(keyed(query.plan), estimates(query)))
+    lines = outline(query, sieves.add_sieves(keyed(query.plan)))
     filtered = [line.strip() for line in lines if "Filter" in line]
     assert filtered == ["Filter t.a IN join keys AND t.a IN join keys", "Filter v.b IN join keys"]
 

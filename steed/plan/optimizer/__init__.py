@@ -54,5 +54,5 @@ def optimize(query: Query, sample: Sampler | None = None) -> Query:
     plan = prune_columns(_rewrite(plan, _RULES), needed)
     if Join in kinds:
         estimates = Estimates(plan, sample)
-        plan = add_sieves(choose_hashed_sides(order_joins(plan, estimates), estimates), estimates)
+        plan = add_sieves(choose_hashed_sides(order_joins(plan, estimates), estimates))
     return share_in_outputs(fetch_from_rows(query._replace(plan=share_subexpressions(plan))))

@@ -1,11 +1,11 @@
 """Rules that choose how joins run: their keys, their order, and the side that each hashes."""
 
 from dataclasses import replace
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 from steed.plan.calls import TRUE, call, connect
-from steed.plan.expressions import Expr, columns_in
+from steed.plan.expressions import Call, Expr, columns_in, is_path
 from steed.plan.nodes import (
     MARKING,
     Join,
@@ -63,6 +63,23 @@ class _Part(NamedTuple):
     columns: set[int]
 
 
+def _equal_paths(terms: Terms, parts: list[_Part]) -> tuple[list[list[Expr]], Terms]:
+    """Lists of paths that are all equal, so that any two can key a join; and the other terms."""
+    equals: list[list[Expr]] = []
+    others = []
+    for term in terms:
+        sides = term.args if isinstance(term, Call) and term.name == "=" else ()
+        joined = [paths for paths in equals if any(side in paths for side in sides)]
+        merged = list(dict.fromkeys(chain(*joined, sides)))
+        # A join makes paths of different parts equal. Nothing would do so for two of one part.
+        apart = all(sum(map(over(part.columns), merged)) <= 1 for part in parts)
+        if len(set(sides)) == 2 and apart and all(map(is_path, sides)):
+            equals = [*(paths for paths in equals if paths not in joined), merged]
+        else:
+            others.append(term)
+    return equals, tuple(others)
+
+
 def order_joins(plan: Plan, estimates: Estimates) -> Plan:
     """Of each run of inner joins, make first the one that gives the fewest rows, and so on."""
     inputs: list[Plan] = []
@@ -78,11 +95,16 @@ def order_joins(plan: Plan, estimates: Estimates) -> Plan:
     if not 2 < len(inputs) <= _MOST_ORDERED_TABLES:
         return sink_semi_join(map_inputs(plan, lambda p: order_joins(p, estimates)), estimates)
 
+    parts = [_Part(p, columns_of(p)) for p in (order_joins(p, estimates) for p in inputs)]
+    equals, terms = _equal_paths(terms, parts)
+
     def joined(a: _Part, b: _Part) -> Join:
         keys, rest = split_keys(split(terms, over(a.columns | b.columns))[0], a.columns, b.columns)
+        for paths in equals:
+            ours, theirs = (next(filter(over(part.columns), paths), None) for part in (a, b))
+            keys += ((ours, theirs),) if ours and theirs else ()
         return Join(a.plan, b.plan, "inner", rest, keys)
 
-    parts = [_Part(p, columns_of(p)) for p in (order_joins(p, estimates) for p in inputs)]
     while len(parts) > 1:
         choices = ((joined(a, b), a, b) for a, b in combinations(parts, 2))
         best, a, b = min(choices, key=lambda c: (not c[0].keys, estimates.rows(c[0])))

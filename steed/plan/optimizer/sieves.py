@@ -20,28 +20,22 @@ from steed.plan.nodes import (
     map_inputs,
     new_key,
 )
-from steed.plan.optimizer.estimates import Estimates
-
-# Just below its join a sieve only serves to pass over parts, for which it must be this selective.
-_FEW_KEYS = 1 / 16
 
 
-def add_sieves(plan: Plan, estimates: Estimates) -> Plan:
+def add_sieves(plan: Plan) -> Plan:
     if isinstance(plan, Recursion):  # Its hash tables last from one round to the next.
-        return replace(plan, base=add_sieves(plan.base, estimates))
+        return replace(plan, base=add_sieves(plan.base))
     if isinstance(plan, Join) and (plan.hashes_left or plan.kind in ("inner", "semi")):
-        plan = _sieved(plan, estimates)
-    return map_inputs(plan, lambda child: add_sieves(child, estimates))
+        plan = _sieved(plan)
+    return map_inputs(plan, lambda child: add_sieves(child))
 
 
-def _sieved(join: Join, estimates: Estimates) -> Join:
-    hashed, probing = (join.left, join.right) if join.hashes_left else (join.right, join.left)
-    if isinstance(probing, Scan) and estimates.rows(hashed) > _FEW_KEYS * estimates.rows(probing):
-        return join
+def _sieved(join: Join) -> Join:
+    probing = join.right if join.hashes_left else join.left
     number, sieved = new_key(), probing
     for i, pair in enumerate(join.keys):
         if columns_in(value := pair[join.hashes_left]):
-            sieved = _sink(sieved, Sieve(number, i, value))
+            sieved = _sink(sieved, Sieve(number, i, value, isinstance(probing, Scan)))
     if sieved is probing:
         return join
     join = replace(join, sieve=number)
