@@ -265,6 +265,26 @@ def find_nearest(
     return places, errors
 
 
+def narrow_runs(Rows ids not None, Rows offsets not None, Rows firsts, Rows lasts, int32_t most):
+    """(IDs, offsets) that give each row its own part of its run: from its place in `firsts` to
+    that in `lasts`, and `most` members at most. Either may be None; -1 in one leaves nothing."""
+    cdef Rows own = new_rows(ids.size)
+    cdef Rows ends = new_rows(2 * ids.size)
+    cdef Py_ssize_t i
+    cdef int32_t first, last
+    with nogil:
+        for i in range(ids.size):
+            own.at[i] = -1
+            if ids.at[i] >= 0:
+                first = offsets.at[ids.at[i]] if firsts is None else firsts.at[i]
+                last = offsets.at[ids.at[i] + 1] - 1 if lasts is None else lasts.at[i]
+                if 0 <= first <= last:
+                    own.at[i] = 2 * i
+                    ends.at[2 * i] = first
+                    ends.at[2 * i + 1] = first + min(last - first + 1, most)
+    return own, ends
+
+
 def sample_rows(Py_ssize_t size, Py_ssize_t wanted, uint64_t seed):
     """`wanted` of `size` rows, in order, with each such choice as likely as any other."""
     cdef Rows rows = new_rows(min(wanted, size))

@@ -1,27 +1,31 @@
 """The hashed side of a join. A join with no keys has one bucket, which every row probes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from steed.execution.batch import ERRORS, Batch, concat_batches
 from steed.execution.evaluator import Evaluator
 from steed.execution.operators import Matches
+from steed.execution.ordering import sorted_rows
 from steed.execution.pipeline import Pipeline, Run
 from steed.model.vectors import has_kind
+from steed.plan.functions import COMPARISONS
 from steed.storage.parts import Bound
 from steed_ext import kinds as k
 from steed_ext.compare import EQUAL, GREATER, LESS
 from steed_ext.gather import choose, concat
 from steed_ext.hashing import KeyTable
 from steed_ext.logic import select
-from steed_ext.matching import index_integers, is_found
+from steed_ext.matching import find_nearest, index_integers, is_found
 from steed_ext.memory import Rows
 from steed_ext.objects import to_objects
 from steed_ext.pairing import bucket
-from steed_ext.vector import Vector, tag_vector
+from steed_ext.sorting import Sorter
+from steed_ext.vector import Vector, integer_vector, tag_vector
 
 _MOST_LISTED_KEYS = 64
+LONG_RUN = 16  # Past this many rows to a key, it pays not to try them all.
 
 
 class Keyed(NamedTuple):
@@ -100,13 +104,42 @@ class KeyIndex:
         return Bound(names, GREATER | EQUAL, (low,)), Bound(names, LESS | EQUAL, (high,))
 
 
-class _Runs:
+class Runs:
     """Rows, by some of their keys."""
 
     def __init__(self, rows: Keyed, by: Sequence[int]) -> None:
         self._partners = rows.batch
         self._by = by
+        self._ordered: Vector | None = None
         self.index = KeyIndex([rows.keys[i] for i in by], rows.batch.size)
+
+    @property
+    def are_long(self) -> bool:
+        return self._partners.size > LONG_RUN * self.index.size
+
+    def sort(self, values: Vector, run: Run) -> None:
+        """Put each run in the order of `values`, of which none may be null or an error."""
+        size, ids = values.size, self.index.ids
+        by = [(integer_vector(ids), False, False), (values, False, False)]
+        order = sorted_rows(Sorter(by, size, size), size, run, run.workers.threads)
+        self._buckets = bucket(ids, self.index.size)[0], order
+        self._ordered = values.take(order)
+
+    def nearest(self, matches: Matches, sign: str, values: Vector) -> tuple[Rows, Vector]:
+        """In sorted runs, the nearest place for which `value sign entry` holds; and any errors."""
+        assert self._ordered is not None
+        return find_nearest(matches.ids, matches.offsets, self._ordered, values, COMPARISONS[sign])
+
+    def within(self, matches: Matches, bounds: Iterable[tuple[str, Vector]]) -> Matches:
+        """Just the partners that can meet the bounds. The join's terms still judge each."""
+        if self._ordered is None:
+            return matches
+        ends: dict[str, Rows] = {}
+        for sign, values in bounds:
+            places, errors = self.nearest(matches, sign, values)
+            if not errors.kinds & k.FAILURES:
+                ends[sign[0]] = places
+        return matches.narrowed(ends.get("<"), ends.get(">"), self._partners.size)
 
     @cached_property
     def _buckets(self) -> tuple[Rows, Rows]:
@@ -121,14 +154,24 @@ class _Runs:
 class Hashed:
     """Rows that others can be matched with. Many threads may do so at once."""
 
-    def __init__(self, rows: Keyed) -> None:
+    def __init__(self, rows: Keyed, band: Evaluator | None, run: Run) -> None:
+        """`band` gives the value that the other side's rows will set bounds on."""
         self._all = self._sound = rows.matchable()
         self._failed = None
         if (errors := self._all.errors()) is not None:
             self._sound = self._all.take(select(errors, k.VALUES | k.ABSENT))
             marked = self._all._replace(batch=self._all.batch.with_errors(errors))
             self._failed = marked.take(select(errors, k.FAILURES))
-        self._runs = _Runs(self._sound, range(len(rows.keys)))
+        self._runs = Runs(self._sound, range(len(rows.keys)))
+        self.has_long_runs = self._runs.are_long
+        if band is not None and self.has_long_runs:
+            values = band(self._sound.batch).repeated(self._sound.batch.size)
+            if not values.first_failure():
+                present = select(values, k.VALUES)
+                if present.size < values.size:
+                    self._sound = self._sound.take(present)
+                    self._runs = Runs(self._sound, range(len(rows.keys)))
+                self._runs.sort(values.take(present), run)
 
     @property
     def is_empty(self) -> bool:
@@ -152,7 +195,9 @@ class Hashed:
             return None
         return self._runs.index if len(keys) == 1 else KeyIndex([keys[key]], self._sound.batch.size)
 
-    def match(self, rows: Keyed) -> list[tuple[Batch, Matches]]:
+    def match(
+        self, rows: Keyed, bounds: Sequence[tuple[str, Evaluator]]
+    ) -> list[tuple[Batch, Matches]]:
         """Usually the batch itself, once.
 
         A key that has failed might have matched anything. Its row pairs up by the other keys, and
@@ -160,7 +205,8 @@ class Hashed:
         """
         errors = rows.errors()
         sound = rows if errors is None else rows.take(select(errors, k.VALUES | k.ABSENT))
-        matches = [(sound.batch, self._runs.probe(sound))]
+        values = ((sign, bound(sound.batch).repeated(sound.batch.size)) for sign, bound in bounds)
+        matches = [(sound.batch, self._runs.within(self._runs.probe(sound), values))]
         if self._failed is not None:
             matches.append((sound.batch, _probe_loosely(sound, self._failed)._replace(pads=False)))
         if errors is not None:
@@ -174,4 +220,4 @@ class Hashed:
 def _probe_loosely(rows: Keyed, partners: Keyed) -> Matches:
     pairs = enumerate(zip(rows.keys, partners.keys, strict=True))
     by = [i for i, (ours, theirs) in pairs if not (ours.first_failure() or theirs.first_failure())]
-    return _Runs(partners, by).probe(rows)
+    return Runs(partners, by).probe(rows)

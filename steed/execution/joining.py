@@ -12,6 +12,7 @@ from steed.model.errors import DataError, printable
 from steed.plan.expressions import columns_in
 from steed.plan.nodes import MARKING, Join, columns_of
 from steed_ext import kinds as k
+from steed_ext.gather import patch
 from steed_ext.logic import combine, negate, select
 from steed_ext.matching import is_found, mark_rows, pair_singly
 from steed_ext.memory import Rows, row_range
@@ -57,7 +58,9 @@ class Joining:
             # A row's own error must not pass for that of a pair, which a mark would take on.
             batch = rows.batch.without_errors() if plan.kind in MARKING else rows.batch
             rows = rows._replace(batch=_numbered(batch, _RIGHT_ROW))
-        self.hashed = Hashed(rows)
+        self._bounds = [(sign, compile_expression(v, run.failures)) for sign, v, _ in plan.band]
+        band = compile_expression(plan.band[0].right, run.failures) if plan.band else None
+        self.hashed = Hashed(rows, band, run)
 
     def index_of(self, key: int) -> KeyIndex | None:
         return self.hashed.index_of(key)
@@ -81,7 +84,7 @@ class Joining:
         return self._with_unmatched(pairs) if self._keeps_hashed else pairs
 
     def _match(self, batch: Batch) -> list[tuple[Batch, Matches]]:
-        return self.hashed.match(Keyed.of(batch, self._probe_keys))
+        return self.hashed.match(Keyed.of(batch, self._probe_keys), self._bounds)
 
     def _with_unmatched(self, pairs: Pipeline) -> Pipeline:
         batches = self._run.collect(pairs, lambda batch: batch)
@@ -92,13 +95,21 @@ class Joining:
         return Pipeline.of([*batches, _padded(rest, self._other_columns)])
 
     def _each_pairs(
-        self, rows: Keyed, visit: Callable[[Rows, Rows, Vector | None], None], own_errors: bool
+        self,
+        rows: Keyed,
+        visit: Callable[[Rows, Rows, Vector | None], None],
+        own_errors: bool,
+        most: int = 0,
     ) -> None:
-        """Visit the pairs that pass, as rows of the batch, rows of the hashed side, and errors."""
+        """Visit the pairs that pass, as rows of the batch, rows of the hashed side, and errors.
+
+        With `most`, only so many of each row's partners are tried.
+        """
         batch = rows.batch if own_errors else rows.batch.without_errors()
         if rows.errors() is not None:
             batch = _numbered(batch, _LEFT_ROW)
-        for some, matches in self.hashed.match(rows._replace(batch=batch)):
+        for some, matches in self.hashed.match(rows._replace(batch=batch), self._bounds):
+            matches = matches.narrowed(None, None, most) if most else matches
             for left, right, errors, _ in pairs_of(some, matches, self._terms, self._read):
                 if self._run.cancel.is_set():
                     return
@@ -115,13 +126,21 @@ class Joining:
     def _mark(self, batch: Batch) -> Batch:
         rows = Keyed.of(batch, self._probe_keys)
         if (index := self._deciding_index(rows)) is None:
-            marks = tag_vector(k.FALSE, batch.size)
-            self._each_pairs(rows, lambda left, _, errors: mark_rows(marks, left, errors), False)
+            marks = self._try_partners(rows, 1 if self.hashed.has_long_runs else 0)
         elif len(rows.keys) == 1:
             marks = index.may_hold(rows.keys[0])
         else:
             marks = is_found(index.find(rows.keys, batch.size), tag_vector(k.NIL, batch.size))
         return self._marked(batch, marks)
+
+    def _try_partners(self, rows: Keyed, most: int) -> Vector:
+        """Most rows that have a partner among many find one among the first few."""
+        marks = tag_vector(k.FALSE, rows.batch.size)
+        self._each_pairs(rows, lambda left, _, errors: mark_rows(marks, left, errors), False, most)
+        if not most or not (undecided := select(marks, 1 << k.FALSE | k.FAILURES)).size:
+            return marks
+        more = 32 * most if 32 * most < self.hashed.sound_rows.size else 0
+        return patch(marks, undecided, self._try_partners(rows.take(undecided), more))
 
     def _marked(self, batch: Batch, marks: Vector) -> Batch:
         kind, mark = self._plan.kind, self._plan.mark

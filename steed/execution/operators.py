@@ -9,7 +9,7 @@ from steed.execution.batch import ERRORS, Batch
 from steed.execution.evaluator import Evaluator
 from steed_ext import kinds as k
 from steed_ext.logic import select
-from steed_ext.matching import found_pairs
+from steed_ext.matching import found_pairs, narrow_runs
 from steed_ext.memory import Rows, row_range
 from steed_ext.nested import elements, ordinals
 from steed_ext.pairing import integer_rows, pad_unmatched, pair_up
@@ -131,6 +131,10 @@ class Matches(NamedTuple):
     pads: bool = True  # Whether an outer join keeps the rows that have no partner here.
     is_unique: bool = False  # Each run is one place, the same as its ID.
     errors: Vector | None = None  # For each row, one that its pairs carry.
+
+    def narrowed(self, firsts: Rows | None, lasts: Rows | None, most: int) -> "Matches":
+        ids, offsets = narrow_runs(self.ids, self.offsets, firsts, lasts, most)
+        return self._replace(ids=ids, offsets=offsets, is_unique=False)
 
 
 # Usually gives the batch itself, once. Rows whose keys have failed are matched apart.

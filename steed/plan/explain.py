@@ -116,7 +116,7 @@ def _describe_join(plan: nodes.Join, qualified: bool) -> str:
     pairs = [("=", *pair) for pair in plan.keys] + ([plan.nearest] if plan.nearest else [])
     tests = [f"{show(a, qualified)} {sign} {show(b, qualified)}" for sign, a, b in pairs]
     tests += [show(term, qualified) for term in plan.terms]
-    method = "as-of" if plan.nearest else "hash" if plan.keys else "loop"
+    method = "as-of" if plan.nearest else "hash" if plan.keys else "band" if plan.band else "loop"
     method = "dependent" if plan.parameters else method
     side = ", hashing the first input" * plan.hashes_left
     return f"{plan.kind.title()} {method} join on {' AND '.join(tests) or 'true'}{side}"

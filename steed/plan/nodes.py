@@ -132,8 +132,8 @@ class Sample(Step):
     seed: int | None
 
 
-class Nearest(NamedTuple):
-    """The inequality of an as-of join."""
+class Inequality(NamedTuple):
+    """Between the two sides of a join."""
 
     sign: str
     left: Expr
@@ -159,7 +159,8 @@ class Join(Plan):
     terms: tuple[Expr, ...] = ()
     keys: tuple[tuple[Expr, Expr], ...] = ()
     mark: Column | None = None
-    nearest: Nearest | None = None
+    nearest: Inequality | None = None  # Makes it an as-of join.
+    band: tuple[Inequality, ...] = ()  # Terms that bound one value of the hashed side.
     # Columns that `right` and `terms` read, and their values. With any, `right` depends on the row.
     parameters: tuple[tuple[Column, Expr], ...] = ()
     hashes_left: bool = False
@@ -303,7 +304,7 @@ def map_expressions(plan: Plan, change: Callable[[Expr], Expr]) -> Plan:
                 plan,
                 terms=tuple(map(change, plan.terms)),
                 keys=tuple((change(a), change(b)) for a, b in plan.keys),
-                nearest=nearest and Nearest(nearest.sign, *map(change, nearest[1:])),
+                nearest=nearest and Inequality(nearest.sign, *map(change, nearest[1:])),
                 parameters=named(plan.parameters),
             )
     return plan

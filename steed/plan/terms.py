@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable
 
 from steed.plan.expressions import Call, Expr, columns_in, walk
 from steed.plan.functions import FUNCTIONS
+from steed.plan.nodes import Inequality
 
 Terms = tuple[Expr, ...]
+
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def split(terms: Iterable[Expr], test: Callable[[Expr], object]) -> tuple[Terms, Terms]:
@@ -34,6 +37,15 @@ def sides_of(term: Expr, left: set[int], right: set[int]) -> tuple[Expr, Expr] |
             if set() < columns_in(a) <= left and set() < columns_in(b) <= right:
                 return a, b
     return None
+
+
+def inequality_of(term: Expr, left: set[int], right: set[int]) -> Inequality | None:
+    if not (isinstance(term, Call) and term.name in _MIRRORED):
+        return None
+    sides = sides_of(term, left, right)
+    if sides is None:
+        return None
+    return Inequality(term.name if sides[0] is term.args[0] else _MIRRORED[term.name], *sides)
 
 
 def split_keys(

@@ -7,7 +7,6 @@ from sqlglot import exp
 from steed.model.shapes import BOOLEAN
 from steed.plan.calls import TRUE, call
 from steed.plan.expressions import (
-    Call,
     Expr,
     Subquery,
     columns_in,
@@ -20,15 +19,14 @@ from steed.plan.nodes import (
     MARKING,
     Join,
     JoinKind,
-    Nearest,
     OneRow,
     Plan,
     columns_of,
     filtered,
     substitute_in_plan,
 )
-from steed.plan.terms import Terms, sides_of, split, split_keys
-from steed.sql.comparisons import MIRRORED, compare
+from steed.plan.terms import Terms, inequality_of, split, split_keys
+from steed.sql.comparisons import compare
 from steed.sql.context import Context
 from steed.sql.expressions import ExpressionBinder
 from steed.sql.names import bind_known, bind_unknown
@@ -191,12 +189,9 @@ class Sources:
             return join
         left, right = columns_of(join.left), columns_of(join.right)
         keys, rest = split_keys(join.terms, left, right)
-        term = rest[0] if len(rest) == 1 else None
-        if isinstance(term, Call) and term.name in ("<", "<=", ">", ">="):
-            sides = sides_of(term, left, right)
-            if sides is not None and not any(contains(t, Subquery) for t in join.terms):
-                sign = term.name if sides[0] is term.args[0] else MIRRORED[term.name]
-                return replace(join, terms=(), keys=keys, nearest=Nearest(sign, *sides))
+        nearest = inequality_of(rest[0], left, right) if len(rest) == 1 else None
+        if nearest and not any(contains(term, Subquery) for term in join.terms):
+            return replace(join, terms=(), keys=keys, nearest=nearest)
         raise self._statement.error(
             node,
             "an ASOF JOIN takes equalities and one inequality, each between its two sides",

@@ -19,6 +19,7 @@ _SMALL_THRESHOLDS = {
     "steed.execution.ordering.OUTPUT_ROWS": 3,
     "steed.execution.filtering.MEASURED_ROWS": 0,
     "steed.execution.pipeline.MORSEL_ROWS": 3,
+    "steed.execution.hashed.LONG_RUN": 0,
     "steed.execution.operators.EXPANSION_ROWS": 5,
     "steed.execution.windowing.SHARE_ROWS": 2,
     "steed.execution.framing.FRAME_ROWS": 50,

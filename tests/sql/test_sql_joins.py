@@ -46,7 +46,19 @@ def expected_rows(kind, left, right, test):
 @pytest.mark.parametrize("keys", KEYS)
 def test_joins_match_nested_loops(keys, sizes, mode):
     random = Random(f"{keys}{sizes}")
+
+    def ordered(*values):
+        return None not in values and sorted(values) == list(values)
+
     conditions = {
+        "a.k <= b.k AND a.v = b.v": lambda a, b: ordered(a["k"], b["k"]) and a["v"] == b["v"],
+        "a.k > b.k AND a.id % 9 = b.v * a.v": lambda a, b: (
+            ordered(b["k"], a["k"]) and a["k"] != b["k"] and a["id"] % 9 == b["v"] * a["v"]
+        ),
+        "a.id BETWEEN b.id AND b.id + b.v": lambda a, b: ordered(
+            b["id"], a["id"], b["id"] + b["v"]
+        ),
+        "b.id BETWEEN a.v AND a.id - 3": lambda a, b: ordered(a["v"], b["id"], a["id"] - 3),
         "a.k = b.k": lambda a, b: a["k"] is not None and a["k"] == b["k"],
         "a.k = b.k AND a.v = b.v": lambda a, b: (
             a["k"] is not None and a | b | {"id": 0} == a | {"id": 0}

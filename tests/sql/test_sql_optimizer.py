@@ -250,6 +250,10 @@ def test_find_join_keys(bind):
             ["Left hash join on u.c = t.a, hashing the first input", "  Scan u", "  Scan t"],
         ),
         ("t LEFT JOIN u ON c = a", ["Left hash join on t.a = u.c", "  Scan t", "  Scan u"]),
+        (
+            "t JOIN u ON a BETWEEN c AND d",
+            ["Inner band join on (t.a >= u.c) AND (t.a <= u.d)", "  Scan u", "  Scan t"],
+        ),
         # Only one document of t has the key.
         ("t JOIN u ON rare = c", ["Inner hash join on u.c = t.rare", "  Scan u", "  Scan t"]),
     ],

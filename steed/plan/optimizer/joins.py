@@ -8,6 +8,7 @@ from steed.plan.calls import TRUE, call, connect
 from steed.plan.expressions import Call, Expr, columns_in, is_path
 from steed.plan.nodes import (
     MARKING,
+    Inequality,
     Join,
     Limit,
     Plan,
@@ -20,7 +21,7 @@ from steed.plan.nodes import (
     nodes_in,
 )
 from steed.plan.optimizer.estimates import Estimates
-from steed.plan.terms import Terms, is_volatile, over, split, split_keys
+from steed.plan.terms import Terms, inequality_of, is_volatile, over, split, split_keys
 
 # Hashing the side that a join keeps makes it wait for the end of the other, so it must be smaller
 # by this much.
@@ -135,7 +136,7 @@ def choose_hashed_sides(plan: Plan, estimates: Estimates, rounds: tuple[int, ...
     done = map_inputs(plan, lambda child: choose_hashed_sides(child, estimates, rounds))
     if not (isinstance(plan, Join) and isinstance(done, Join)):
         return done
-    if plan.nearest or plan.kind == "single":
+    if plan.nearest:
         return done
 
     def cost(side: Plan, key: Expr | None) -> float:
@@ -144,8 +145,27 @@ def choose_hashed_sides(plan: Plan, estimates: Estimates, rounds: tuple[int, ...
         return estimates.rows(side) * (estimates.present(key) if key else 1)
 
     left, right = map(cost, (plan.left, plan.right), plan.keys[0] if plan.keys else (None, None))
-    if plan.kind not in ("inner", "full"):
-        return replace(done, hashes_left=bool(plan.keys) and left * _KEPT_SIDE_COST < right)
-    if right <= left:
-        return done
-    return replace(done, left=done.right, right=done.left, keys=tuple((b, a) for a, b in plan.keys))
+    is_symmetric = plan.kind in ("inner", "full")
+    swaps = left < right if is_symmetric else bool(plan.keys) and left * _KEPT_SIDE_COST < right
+    bands = _band(plan, of_left=False), _band(plan, of_left=True)
+    if not plan.keys and len(bands[0]) != len(bands[1]) and max(left, right) < float("inf"):
+        swaps = len(bands[1]) > len(bands[0])  # A value between two bounds has few partners.
+    if not swaps or plan.kind == "single":
+        return replace(done, band=bands[0])
+    if not is_symmetric:
+        return replace(done, hashes_left=True, band=bands[1])
+    done = replace(done, left=done.right, right=done.left, keys=tuple((b, a) for a, b in plan.keys))
+    return replace(done, band=_band(done, of_left=False))
+
+
+def _band(join: Join, of_left: bool) -> tuple[Inequality, ...]:
+    """The bounds, from above and from below, on whichever value of one side has the most.
+
+    Each is put with the other side's value first.
+    """
+    other, own = (join.right, join.left) if of_left else (join.left, join.right)
+    bounds: dict[Expr, dict[str, Inequality]] = {}
+    for term in join.terms:
+        if found := inequality_of(term, columns_of(other), columns_of(own)):
+            bounds.setdefault(found.right, {})[found.sign[0]] = found
+    return tuple(max(bounds.values(), key=len, default={}).values())
