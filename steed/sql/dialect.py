@@ -21,9 +21,9 @@ MAX_SQL_CHARACTERS = 1 << 20
 
 
 _INSTEAD: dict[type[exp.Expr], str] = {
-    exp.Describe: "`steed schema DB TABLE` shows a table's paths",
-    exp.Summarize: "`steed schema DB TABLE` shows a table's paths",
-    exp.Show: "`steed tables DB` lists the tables",
+    exp.Describe: "DESCRIBE cannot stand in a view",
+    exp.Summarize: "SUMMARIZE cannot stand in a view",
+    exp.Show: "SHOW TABLES lists the tables, and DESCRIBE a table's keys",
     exp.Table: "put a file's name in single quotes: FROM 'events.jsonl'",
 }
 

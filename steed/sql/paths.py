@@ -13,6 +13,7 @@ from steed.model.paths import quote
 from steed.model.shapes import Shape
 from steed.plan.calls import call, literal
 from steed.plan.expressions import Call, Column, Expr, Lambda, make_field, show, verbatim
+from steed.plan.terms import is_volatile
 from steed.sql.dialect import Statement
 from steed.sql.scope import Name, match
 from steed.sql.suggestions import did_you_mean, suggest
@@ -76,7 +77,13 @@ def bind_path(
             crosses = True
             shape = shape.element
         resolved.append(step)
-    path = _follow(base, resolved, depth)
+    if crosses and is_volatile(base):  # The branches for arrays and objects must see one value.
+        once = parameter(base.shape, depth)
+        body = _follow(once, resolved, depth + 1)
+        mapped = call("map", call("array", base), Lambda(body.shape, once, body))
+        path: Expr = call("subscript", mapped, literal(0))
+    else:
+        path = _follow(base, resolved, depth)
     if crosses and isinstance(path, Call):
         text = _show_steps(resolved)
         text = text.removeprefix(".") if holder else show(base) + text

@@ -190,6 +190,7 @@ def test_a_result_is_the_same_each_time_it_is_read(db):
     db.create_function("f", lambda: {"a": {"b": next(numbers)}})
     result = db.sql("SELECT v.a.b, v.a.b FROM (SELECT f() AS v FROM t)")
     assert result.fetchall() == result.fetchall() == [(0, 0), (1, 1), (2, 2)]
+    assert column(db, "SELECT f().a.b FROM t") == [3, 4, 5]
 
 
 def test_only_a_deterministic_function_is_folded(db):
