@@ -53,7 +53,7 @@ from steed.sql.scope import Relation, Scope, Surroundings, name_of
 from steed.sql.set_operations import bind_set_operation, bind_values
 from steed.sql.subqueries import Attachment
 from steed.sql.window_clauses import check_named_windows
-from steed.sql.windows import plan_windows
+from steed.sql.windows import check_above_groups, plan_windows
 from steed_ext import kinds as k
 
 _ENDINGS = ("with_", "order", "limit", "offset")
@@ -145,6 +145,8 @@ class _SelectBinder:
             source = attach(self._unnest.source)
             self._plan = replace(self._unnest, child=attach.plan, source=source)
         if sets is not None or args.get("having") or self._has(Aggregation):
+            having = self._tests["having"]
+            check_above_groups(self._statement, self._node, self._expressions(), having)
             self._group(sets or [[]])
             self._filter(tuple(self._tests.pop("having")))
         self._compute()

@@ -19,12 +19,14 @@ from steed.plan.expressions import (
     map_children,
     show,
     verbatim,
+    walk,
 )
-from steed.plan.nodes import Aggregate, Filter, Plan, Unnest, Window, expressions_of
+from steed.plan.nodes import Plan, Unnest, Window
 from steed.plan.windows import WINDOW_FUNCTIONS, WindowOptions
 from steed.sql import aggregates
 from steed.sql.comparisons import as_alternatives
 from steed.sql.context import Binder, Context, Form
+from steed.sql.dialect import Statement
 from steed.sql.window_clauses import WINDOW_PARTS, Over, bind_over, check_not_nested
 
 _NAMES = {alias: name for name, f in WINDOW_FUNCTIONS.items() for alias in (name, *f.aliases)}
@@ -144,7 +146,6 @@ def plan_windows(
 
     If the select list `unnests`, it does so after the windows, unless they read its elements.
     """
-    _check_none_below(plan)
     windows: dict[object, dict[WindowCall, Column]] = {}
 
     def lift(expr: Expr) -> Expr:
@@ -168,16 +169,17 @@ def plan_windows(
     return above(plan), exprs
 
 
-def _check_none_below(plan: Plan) -> None:
+def check_above_groups(
+    statement: Statement, node: exp.Select, exprs: list[Expr], having: list[Expr]
+) -> None:
     """Windows are computed after grouping, so nothing that groups can read one."""
-    while isinstance(plan, Filter | Aggregate):
-        if any(contains(expr, WindowCall) for expr in expressions_of(plan)):
-            if isinstance(plan, Filter):
-                hint = "filter on its result with QUALIFY"
-                raise QueryError("a window function cannot stand in HAVING", hint)
-            hint = "compute it in a subquery"
-            raise QueryError("a window function cannot be inside an aggregate", hint)
-        plan = plan.child
+    if any(contains(test, WindowCall) for test in having):
+        message = "a window function cannot stand in HAVING"
+        raise statement.error(node.args["having"], message, "filter on its result with QUALIFY")
+    for part in (part for expr in exprs for part in walk(expr)):
+        if isinstance(part, Aggregation) and contains(part, WindowCall):
+            message = f"a window function cannot be inside an aggregate, as in {show(part)}"
+            raise QueryError(message, "compute it in a subquery")
 
 
 FORMS: dict[type[exp.Expr], Form] = {exp.Window: Form(bind_window, WINDOW_PARTS)}
