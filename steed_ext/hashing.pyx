@@ -1,7 +1,7 @@
 """Hashing of rows by value: the table behind groups, joins, DISTINCT and IN, and partitioning."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from steed_ext.interner cimport Interner, hash_bytes
@@ -112,6 +112,19 @@ cdef Py_ssize_t dictionary_size(Vector values) noexcept:
     return 0
 
 
+cdef Py_ssize_t small_range(Vector values, int64_t* low) noexcept nogil:
+    """How many integers there are from the least to the greatest, if that is small; else more."""
+    cdef int64_t least = INT64_MAX, most = INT64_MIN
+    cdef Py_ssize_t i
+    for i in range(values.size):
+        if values.tags[i] == INTEGER and unlikely(not least <= values.words[i] <= most):
+            least, most = min(least, values.words[i]), max(most, values.words[i])
+            if <uint64_t>(most - least) >= SMALL_DOMAIN:
+                return SMALL_DOMAIN
+    low[0] = least
+    return most - least + 1 if least <= most else 0
+
+
 cdef tuple distinct_codes(list vectors, Py_ssize_t size):
     """For keys with few possible codes: (a local ID for each row, the first row of each ID).
 
@@ -119,13 +132,20 @@ cdef tuple distinct_codes(list vectors, Py_ssize_t size):
     """
     cdef Vector vector
     cdef Py_ssize_t i, entries, domain = 1, found = 0
+    cdef uint8_t tag
+    cdef int64_t low
+    cdef list codings = []
     for vector in vectors:
-        entries = dictionary_size(vector)
-        domain *= entries + TRUE + 1
-        if vector.kinds & ~(ABSENT | BOOLEANS | (STRINGS if entries else 0)):
+        tag, low, entries = STRING, 0, dictionary_size(vector)
+        if not vector.kinds & ~(ABSENT | BOOLEANS | 1 << INTEGER) and vector.kinds & 1 << INTEGER:
+            with nogil:
+                tag, entries = INTEGER, small_range(vector, &low)
+        elif vector.kinds & ~(ABSENT | BOOLEANS | (STRINGS if entries else 0)):
             return None
+        domain *= entries + TRUE + 1
         if domain > min(<Py_ssize_t>SMALL_DOMAIN, size // 2):
             return None
+        codings.append((vector, tag, low, entries + TRUE + 1))
 
     cdef Rows ids = filled_rows(size, 0)
     cdef Rows seen = filled_rows(domain, -1)
@@ -134,14 +154,13 @@ cdef tuple distinct_codes(list vectors, Py_ssize_t size):
     cdef int32_t* id_of = seen.at
     cdef const uint8_t* tags
     cdef const int64_t* words
-    cdef int32_t radix, is_string
-    for vector in vectors:
-        radix = dictionary_size(vector) + TRUE + 1
+    cdef int32_t radix, code
+    for vector, tag, low, radix in codings:
         tags, words = vector.tags, vector.words
         with nogil:
             for i in range(size):
-                is_string = -<int32_t>(tags[i] == STRING)
-                at[i] = at[i] * radix + (<int32_t>words[i] & is_string) + min(tags[i], TRUE + 1)
+                code = <int32_t>(words[i] - low) & -<int32_t>(tags[i] == tag)
+                at[i] = at[i] * radix + code + min(tags[i], TRUE + 1)
     with nogil:
         for i in range(size):
             if id_of[at[i]] < 0:
