@@ -52,7 +52,7 @@ class Failures:
 def _holds(expr: Expr) -> str:
     if isinstance(expr, Literal):
         name = type_names(expr.shape.kinds)[0]
-        return f"{expr.text} is {'an' if name[0] in 'ao' else 'a'} {name}"
+        return f"{expr.text} is {'an' if name[0] in 'aio' else 'a'} {name}"
     return f"{show(expr)} holds {expr.shape.describe()}"
 
 

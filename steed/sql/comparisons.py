@@ -11,6 +11,8 @@ from steed.model.shapes import TYPE_NAME, union
 from steed.plan.calls import call, connect, fold, literal
 from steed.plan.expressions import ELEMENT_OF, Column, Expr, Literal, show, verbatim, wrapped
 from steed.sql.dialect import Statement
+from steed.sql.intervals import spelled
+from steed.sql.time_operands import Site, how_to_get
 from steed_ext import kinds as k
 
 MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -83,7 +85,7 @@ def check_orderable(statement: Statement, node: exp.Expr, expr: Expr) -> None:
 def as_alternatives(statement: Statement, node: exp.Expr, values: Sequence[Expr]) -> list[Expr]:
     """The branches of a CASE or a coalesce: among times, a string literal is a time."""
     others = union(value.shape for value in values if not _is_text(value))
-    if domains_of(others.kinds) != k.TIMES:
+    if domains_of(others.kinds) not in (k.TIMES, k.INTERVALS):
         return list(values)
     times = [_beside(statement, node, value, Expr(others)) for value in values]
     if others.kinds != 1 << k.DATE:
@@ -99,12 +101,14 @@ def _is_text(expr: Expr) -> bool:
 
 
 def _beside(statement: Statement, node: exp.Expr, expr: Expr, other: Expr) -> Expr:
-    """A string literal as what `other` needs it to be: a time, or the name of a kind."""
+    """A string literal as what `other` needs: a time, an interval, or the name of a kind."""
     if not (isinstance(expr, Literal) and isinstance(expr.value, str)):
         return expr
     if other.shape is TYPE_NAME and expr.value not in TYPE_NAMES:
         words = join_words([f"'{name}'" for name in TYPE_NAMES], "or")
         raise statement.error(node, f"typeof never gives {expr.text}", f"it gives {words}")
+    if other.shape.kinds == k.INTERVALS:
+        return spelled(Site(statement, node, "INTERVAL"), expr.value)
     if domains_of(other.shape.kinds) != k.TIMES:
         return expr
     for kind in (k.NANOTIME, k.TIMESTAMP):  # The finer, if it reaches.
@@ -154,6 +158,8 @@ def _way_out(sign: str, a: Expr, b: Expr) -> str:
         return f"to test its elements, write {show(b)} {MIRRORED.get(sign, '=')} ANY({show(a)})"
     if a.shape.kinds & k.BLOBS:
         return f"write bytes as unhex('0A1B'), or compare {wrapped(a, 'hex({})')}"
+    if k.INTERVALS in (a.shape.kinds, b.shape.kinds):
+        return how_to_get(k.INTERVALS, b if a.shape.kinds == k.INTERVALS else a)
     if a.shape.enum and b.shape.kinds & k.NUMBERS:
         return f"an enum reads as names, such as {literal(next(iter(a.shape.enum))).text}"
     if b.shape.kinds & k.STRINGS and not isinstance(b, Literal):
