@@ -11,7 +11,7 @@ from steed.model.vectors import coalesce, constant, constant_tag
 from steed_ext import accumulators, arithmetic, moments
 from steed_ext import kinds as k
 from steed_ext.gather import patch
-from steed_ext.logic import retag, select
+from steed_ext.logic import select
 from steed_ext.memory import Rows
 from steed_ext.nested import elements, even_offsets, make_nested, owners
 from steed_ext.objects import from_objects, to_objects
@@ -182,15 +182,3 @@ class Filtered(Wrapper):
         kept = select(others.pop(self._test), 1 << k.TRUE)
         groups = None if groups is None else groups.take(kept)
         self._inner.update(groups, size, [column.take(kept) for column in others], kept.size)
-
-
-def accumulate_checked(
-    make: Callable[[], State], accepts: int, groups: Rows, size: int, values: Vector
-) -> Vector:
-    """Like `accumulate`, but a group that holds a kind outside `accepts` fails."""
-    wrong = k.VALUES & ~accepts
-    result = accumulate(make(), groups, size, [retag(values, wrong, k.NIL)])
-    if not values.kinds & wrong:
-        return result
-    failed = groups.take(select(values, wrong))
-    return patch(result, failed, constant_tag(k.WRONG_KIND)) if failed.size else result

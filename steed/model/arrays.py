@@ -105,12 +105,6 @@ def quantify(decisive: int, values: Vector, test: Mapper) -> Vector:
     return combine_runs(decisive, offsets, test(items, offsets))
 
 
-def reduce_elements(values: Vector, reduce: Callable[[Rows, int, Vector], Vector]) -> Vector:
-    """One value for each array, from `reduce(groups, number of groups, elements)`."""
-    offsets, items = elements(values, 0)
-    return shaped_like(values, k.ARRAY, reduce(owners(offsets), values.size, items), k.NIL)
-
-
 def slice_arrays(first: int, last: int, values: Vector) -> Vector:
     return shaped_like(values, k.ARRAY, make_nested(k.ARRAY, *elements(values, 0, first, last)))
 

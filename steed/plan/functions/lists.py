@@ -76,6 +76,20 @@ FUNCTIONS: dict[str, Function] = {
         "array_extract",
     ),
     **named(
+        "list_first(list)",
+        _LIST,
+        _element,
+        lambda values: lists.extract(values, constant(1)),
+        "The first element.",
+    ),
+    **named(
+        "list_last(list)",
+        _LIST,
+        _element,
+        lambda values: lists.extract(values, constant(-1)),
+        "The last element.",
+    ),
+    **named(
         "list_slice(list, first, last)",
         (k.ARRAYS, INTEGERS, INTEGERS),
         _same,
