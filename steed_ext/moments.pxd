@@ -56,7 +56,9 @@ cdef inline uint8_t statistic_of(
     if statistic == COVARIANCE:
         value = xy / count
     elif statistic == CORRELATION:
-        value = max(min(xy / (sqrt(xx) * sqrt(yy)), 1.0), -1.0) if xx > 0 and yy > 0 else NAN
+        # One root rounds less than two, but the product can be out of range.
+        value = sqrt(xx * yy) if 1e-300 < xx * yy < 1e300 else sqrt(xx) * sqrt(yy)
+        value = max(min(xy / value, 1.0), -1.0) if xx > 0 and yy > 0 else NAN
     else:
         value = 0.0 if xx < 0 else xx / count
     word[0] = as_word(sqrt(value) if statistic == DEVIATION else value)

@@ -4,11 +4,15 @@ cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from steed_ext.intrinsics cimport int128, unlikely
+from steed_ext.intrinsics cimport int128, prefetch, unlikely
 from steed_ext.kinds cimport ABSENT, INTEGER, MISSING, NIL, REFERENCES, is_reference
 from steed_ext.memory cimport Rows, check_row_count, filled_rows, new_rows
 from steed_ext.ordering cimport KeyWriter
 from steed_ext.vector cimport Vector, index_in, new_vector, reference, source_in
+
+
+cdef enum:
+    AHEAD = 24
 
 
 @cython.final
@@ -18,6 +22,7 @@ cdef class RangeTable:
     cdef Rows ids  # Null's, then those of the integers from `base` up.
     cdef int64_t base
     cdef int32_t size
+    cdef bint seldom_new  # As in the last call.
 
     def __cinit__(self):
         self.ids = filled_rows(1, -1)
@@ -37,6 +42,7 @@ cdef class RangeTable:
                 done = self.assign_from(values, done, ids.at, firsts)
             if done == values.size:
                 new.size = self.size - before
+                self.seldom_new = 8 * new.size < values.size
                 return ids, new
             if not self.cover(values, widest):
                 return None
@@ -51,13 +57,19 @@ cdef class RangeTable:
         cdef uint64_t slot, is_integer, base = self.base, span = self.ids.size - 1
         cdef Py_ssize_t i, stop = values.size
         cdef int32_t id, is_new, size = self.size
+        cdef bint seldom_new = self.seldom_new
         for i in range(start, stop):
+            if i + <int>AHEAD < stop:
+                prefetch(known + (<uint64_t>words[i + <int>AHEAD] - base))
             slot = <uint64_t>words[i] - base
             is_integer = tags[i] == INTEGER
             if unlikely(is_integer & (slot >= span)):
                 stop = i
                 break
             slot = (slot + 1) & -is_integer
+            if seldom_new and known[slot] >= 0:
+                ids[i] = known[slot]
+                continue
             is_new = known[slot] >> 31  # Used as a mask: a branch on it would be a coin toss.
             id = known[slot] + (size + 1 & is_new)
             known[slot] = ids[i] = id

@@ -26,13 +26,24 @@ def count_from(int64_t start, Py_ssize_t size):
     return out
 
 
-def is_rising(Vector integers not None):
-    cdef Py_ssize_t i
-    cdef bint falls = False
+def mend_runs(Rows offsets not None, Rows rows not None, Vector integers not None):
+    """Sort each run of `rows` by its integers, in place; or give up, if that is much work."""
+    cdef const int64_t* words = integers.words
+    cdef Py_ssize_t run, i, j, moves_left = 4 * rows.size
+    cdef int32_t row
     with nogil:
-        for i in range(1, integers.size):
-            falls |= integers.words[i] < integers.words[i - 1]
-    return not falls
+        for run in range(offsets.size - 1):
+            for i in range(offsets.at[run] + 1, offsets.at[run + 1]):
+                row, j = rows.at[i], i
+                while j > offsets.at[run] and words[rows.at[j - 1]] > words[row]:
+                    rows.at[j] = rows.at[j - 1]
+                    j -= 1
+                rows.at[j] = row
+                moves_left -= i - j
+                if moves_left < 0:
+                    with gil:
+                        return False
+    return True
 
 
 cdef struct Key:

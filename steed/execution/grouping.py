@@ -21,7 +21,6 @@ from steed.model.aggregates import Count, accumulate
 from steed.model.errors import DataError
 from steed.model.numbering import Numbering
 from steed.plan.aggregates import AGGREGATES, new_state
-from steed.plan.aggregates import aggregate_rows as aggregate_rows
 from steed.plan.expressions import Aggregation, Expr, WindowCall, show
 from steed.plan.nodes import Aggregate
 from steed_ext import kinds as k

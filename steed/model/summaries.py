@@ -27,7 +27,7 @@ from steed_ext.selection import (
     best_rows,
     count_from,
     interpolate,
-    is_rising,
+    mend_runs,
     quantile_places,
     rows_at,
 )
@@ -69,8 +69,11 @@ def _sorted(groups: Rows, size: int, keys: Keys) -> tuple[Rows, Rows]:
 
 
 def _in_order(order: Order, groups: Rows, size: int, columns: Columns) -> tuple[Rows, Rows]:
-    keys = _keys([*order, _RISING], columns)
-    return _sorted(groups, size, keys[:-1] if is_rising(columns[-1]) else keys)
+    if not order:  # Rows are out of order only where threads have shared a group.
+        offsets, rows = bucket(groups, size)
+        if mend_runs(offsets, rows, columns[-1]):
+            return offsets, rows
+    return _sorted(groups, size, _keys([*order, _RISING], columns))
 
 
 def _unless_empty(arrays: Vector, values: Vector) -> Vector:

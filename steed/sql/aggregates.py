@@ -129,6 +129,9 @@ def restrict(whole: Aggregation, test: Expr) -> Aggregation:
 def _read(binder: Binder, node: exp.Anonymous, within: exp.Order | None) -> _Written:
     statement, shown, given = binder.statement, node.name.lower(), list(node.expressions)
     statement.allow_only(node, frozenset(("this", "expressions")))
+    if any(isinstance(arg, exp.IgnoreNulls | exp.RespectNulls) for arg in given):
+        message = "IGNORE NULLS and RESPECT NULLS are only for window functions"
+        raise statement.error(node, message, "add FILTER (WHERE x IS NOT NULL)")
     order: list[SortKey] = []
     if given and isinstance(given[-1], exp.Order):
         order, given[-1] = _sort_keys(binder, given[-1]), given[-1].this

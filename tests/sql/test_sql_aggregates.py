@@ -15,6 +15,8 @@ import pytest
 import steed
 from steed.execution.grouping import Groups
 from steed.model.numbering import Numbering
+from steed.plan.aggregates import new_state
+from steed_ext.memory import Rows, row_range
 from steed_ext.objects import from_objects, to_objects
 
 from .modes import PARALLEL, PLAIN, connect, load
@@ -241,3 +243,20 @@ def test_keys_are_numbered_as_they_first_come(seed):
         found = table.assign([from_objects(column) for column in zip(*rows, strict=True)], 80)
         assert list(found) == [numbers.setdefault(order_key(row), len(numbers)) for row in rows]
     assert list(map(order_key, zip(*map(to_objects, table.keys()), strict=True))) == list(numbers)
+
+
+@pytest.mark.parametrize("size", [1, 400])
+def test_partials_merge_in_any_order(size):
+    """Whichever way threads happen to share out the morsels, which a query cannot arrange."""
+    morsels, count = [4, 1, 5, 0, 3, 2], 300
+    whole = new_state("list", False, (), 1)
+    for morsel in morsels:
+        state, numbers = (
+            new_state("list", False, (), 1),
+            range(morsel * count, (morsel + 1) * count),
+        )
+        places = from_objects(numbers)
+        state.update(Rows([n % size for n in numbers]), size, [places, places], count)
+        whole.merge(row_range(0, size), size, state.partial(size))
+    expected = [list(range(g, len(morsels) * count, size)) for g in range(size)]
+    assert to_objects(whole.finish(size)) == expected
