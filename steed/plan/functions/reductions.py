@@ -18,7 +18,7 @@ from steed_ext.nested import element_at, elements, owners
 from steed_ext.summaries import count_true
 from steed_ext.vector import Vector
 
-_NO_SHORT_FORM = ("list", "percentile_cont", "percentile_disc")
+_NO_SHORT_FORM = ("list", "first", "last", "percentile_cont", "percentile_disc")
 # `list_sum(x)` is short for `list_aggregate(x, 'sum')`.
 SHORT_FORMS = {
     f"list_{alias}": alias
