@@ -100,7 +100,10 @@ class _Planner:
                 return Pipeline.union([self.prepare(child, needed) for child in plan.inputs])
             case nodes.With():
                 self._kept[plan.key] = cache(partial(self._keep, plan))
-                return self.prepare(plan.body, needed)
+                try:
+                    return self.prepare(plan.body, needed)
+                finally:
+                    del self._kept[plan.key]  # Its rows last only as long as a pipeline reads them.
             case nodes.Read():
                 names = {ours.id: theirs.id for ours, theirs in plan.columns if ours.id in needed}
                 rename = partial(_renamed, names, plan.with_errors)
@@ -218,6 +221,7 @@ class _Planner:
             return recur(plan, base, step, self._run)
         finally:
             self._settled = outer
+            self._kept.pop(plan.key, None)
 
 
 def _is_lasting(plan: Plan, settled: set[int]) -> bool:

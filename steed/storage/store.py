@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from contextlib import suppress
 from functools import cached_property
@@ -139,6 +140,8 @@ class Store:
         blocked = set()  # A reader of an older version may also use parts that left later.
         for retired in self.catalog.retired():
             lease = self.parts_directory / retired.lease
+            if retired.lease in self._leases:
+                gc.collect()  # What holds it may be only a cycle that a finished query has left.
             try:
                 with suppress(FileNotFoundError):
                     _held = self.files.lock(lease, exclusive=True)
