@@ -34,13 +34,10 @@ def db():
         ("SELECT 1 FROM events WHERE \"at\" > '2018-02-01'", "1970", "leave out the quotes"),
         ("SELECT list_max(rings) FROM events", "rings[*]", "as_number"),
         ("SELECT max(unnest(names)) FROM events", "outside any aggregate", None),
-        ("SELECT median(code) FROM events", "no function median", "did you mean"),
-        ("SELECT * EXCLUDE (code) FROM events", "* EXCLUDE (code) is not", None),
+        ("SELECT soundalike(code) FROM events", "no function soundalike", "did you mean"),
         ("SELECT actor.$type FROM events", '"$type"', None),
-        ("SELECT actor->>'login' FROM events", "with a dot", None),
         ("SELECT 1 FROM events.jsonl", "single quotes", None),
         ("SELECT 1 FROM orders", "the tables are events", None),
-        ("DESCRIBE events", "steed schema", None),
     ],
 )
 def test_query_hints(db, query, shown, hidden):

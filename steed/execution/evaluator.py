@@ -5,9 +5,8 @@ from functools import partial
 
 from steed.execution.batch import Batch
 from steed.execution.failures import Failures, failure_of, operation_name, wrong_kind
-from steed.model.dictionaries import over_entries
 from steed.model.errors import DataError
-from steed.model.vectors import constant
+from steed.model.vectors import constant, over_entries
 from steed.plan.calls import call, connect
 from steed.plan.expressions import (
     Call,

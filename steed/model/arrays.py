@@ -82,6 +82,16 @@ def flatten(values: Vector) -> Vector:
     return shaped_like(values, k.ARRAY, make_nested(k.ARRAY, *flat_elements(values)))
 
 
+def step(name: str, values: Vector) -> Vector:
+    """One key of a path, where some rows are objects and some are arrays to map over."""
+    members = field(values, (name,))
+    if not values.kinds & k.ARRAYS:
+        return members
+    offsets, items = flat_elements(values)
+    mapped = flatten(make_nested(k.ARRAY, offsets, field(items, (name,))))
+    return choose(has_kind(values, k.ARRAYS), mapped, members)
+
+
 def map_elements(values: Vector, mapper: Mapper) -> Vector:
     offsets, items = elements(values, 0)
     return shaped_like(values, k.ARRAY, make_nested(k.ARRAY, offsets, mapper(items, offsets)))

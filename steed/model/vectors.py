@@ -1,14 +1,14 @@
 """Operations on vectors of any kind, composed from kernels."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 from steed.model.kinds import TYPE_NAMES
 from steed_ext import kinds as k
-from steed_ext.gather import choose, pick, sources_in_use
+from steed_ext.entries import Entries, count_entries
+from steed_ext.gather import choose
 from steed_ext.logic import combine, retag
 from steed_ext.objects import from_objects
-from steed_ext.vector import Strings, Vector, tag_vector, whole_vector
+from steed_ext.vector import Vector, tag_vector
 
 
 def constant(value: object) -> Vector:
@@ -83,21 +83,12 @@ def on_rows(kernel: Callable[..., Vector]) -> Callable[..., Vector]:
     return repeating
 
 
-def once_per_entry(kernel: Callable[..., Vector], operands: Sequence[Vector]) -> Vector:
-    """Run a kernel that gives null for null; on dictionaries in place of their rows, if shorter."""
-    values, *others = operands
-    if values.kinds & ~(k.STRINGS | k.ABSENT) or not all(other.constant for other in others):
-        return kernel(*operands)
-    dictionaries = sources_in_use(values, k.STRING)
-    sizes = [source.size if isinstance(source, Strings) else 0 for source in dictionaries]
-    # A call for each dictionary costs as much as some hundreds of rows.
-    if not any(sizes) or sum(size + 256 for size in sizes if size) - 256 >= values.size:
-        return kernel(*operands)
-    results: list[Any] = [
-        source and kernel(whole_vector(source, k.STRING, size), *others).repeated(size)
-        for source, size in zip(dictionaries, sizes, strict=True)
-    ]
-    return pick(values, k.STRING, results, k.NIL)
+def over_entries(function: Callable[[Vector], Vector], values: Vector) -> Vector:
+    """`function(values)`, computed for the entries of dictionaries if they are the fewer."""
+    if values.kinds & ~(k.STRINGS | k.ABSENT) or not 0 < count_entries(values) < 0.75 * values.size:
+        return function(values)
+    entries = Entries(values)
+    return entries.spread(function(entries.values).repeated(entries.values.size))
 
 
 def from_rows(documents: Vector) -> Vector:

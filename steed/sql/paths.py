@@ -103,6 +103,8 @@ def _follow(base: Expr, steps: Sequence[Step], depth: int) -> Expr:
             parent, base = base, make_field(base.shape.field(step.text), base, (step.text,))
             if base.shape.declared_default is not None:
                 base = call("or default", base, parent, literal(base.shape.declared_default))
+        elif base.shape.kinds & k.OBJECTS and isinstance([*steps, step][i + 1], Name):
+            base = call("step", base, options=(step.text,))
         else:
             items = call("flat", base) if base.shape.element.kinds & k.ARRAYS else base
             mapped = _map_over(items, base.shape.element.flattened, steps[i:], depth)

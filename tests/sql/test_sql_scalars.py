@@ -14,7 +14,7 @@ import pytest
 import steed
 from steed.model import regex_syntax
 from steed.model.regexes import Regex
-from steed.model.vectors import once_per_entry
+from steed.model.vectors import over_entries
 from steed_ext.characters import upper
 from steed_ext.gather import concat
 from steed_ext.memory import Rows
@@ -123,10 +123,10 @@ def test_functions_run_once_for_each_entry_of_several_dictionaries():
         sizes.append(values.size)
         return upper(values)
 
-    parts = [from_objects(words).take(Rows([0, 1, -1] * 200)) for words in ("ab", "cd")]
-    result = once_per_entry(kernel, [concat(parts)])
+    parts = [from_objects(words).take(Rows([0, 1, -1] * 200)) for words in ("abz", "cd")]
+    result = over_entries(kernel, concat(parts))
     assert to_objects(result) == ["A", "B", None] * 200 + ["C", "D", None] * 200
-    assert sizes == [2, 2]
+    assert sizes == [5]  # With null, and without the entry that no row uses.
 
 
 def test_arrow_results_have_what_rows_have(engines):

@@ -83,7 +83,7 @@ def _conversion(convert: Kernel, returns: Callable[..., Shape]) -> Function:
         result = convert(*options, values)
         return numbers.forgiving(result, values) if lenient else result
 
-    return Function((ANY,), returns, kernel, per_entry=True)
+    return Function((ANY,), returns, kernel)
 
 
 def _decimal_shape(precision: int, scale: int, *_: object) -> Shape:
@@ -122,22 +122,19 @@ FUNCTIONS: dict[str, Function] = {
     "condition": predicate(lambda values: values, (k.BOOLEANS,), "{0}"),
     "is": predicate(lambda kinds, values: vectors.has_kind(values, kinds), (ANY,), ""),
     **{
-        sign: predicate(
-            partial(compare, outcomes), (ANY, ANY), f"({{0}} {sign} {{1}})", per_entry=True
-        )
+        sign: predicate(partial(compare, outcomes), (ANY, ANY), f"({{0}} {sign} {{1}})")
         for sign, outcomes in COMPARISONS.items()
         if sign not in ("=", "<>")
     },
-    "=": predicate(equality.equals, (ANY, ANY), "({0} = {1})", per_entry=True),
-    "<>": predicate(equality.differs, (ANY, ANY), "({0} != {1})", per_entry=True),
+    "=": predicate(equality.equals, (ANY, ANY), "({0} = {1})"),
+    "<>": predicate(equality.differs, (ANY, ANY), "({0} != {1})"),
     "not distinct": predicate(equality.not_distinct, (ANY, ANY), "({0} IS NOT DISTINCT FROM {1})"),
-    "in": predicate(negate, (ANY,), "", prepare=_membership, takes_constants=False, per_entry=True),
+    "in": predicate(negate, (ANY,), "", prepare=_membership, takes_constants=False),
     "case": Function((ANY,), lambda *s: union([*s[1::2], s[-1]]), vectors.case, variadic=True),
     "cast": Function(
         (ANY,),
         lambda target, *_: Shape(k.BOOLEANS if target == k.FALSE else 1 << target),
         numbers.cast,
-        per_entry=True,
     ),
     "cast decimal": _conversion(numbers.cast_decimal, _decimal_shape),
     "cast wide": _conversion(numbers.cast_wide_integer, always(Shape(INTEGERS | 1 << k.DECIMAL))),
@@ -156,6 +153,12 @@ FUNCTIONS: dict[str, Function] = {
         template="{0}[{1}]",
     ),
     "slice": row_by_row((ANY,), lambda _, __, shape: shape.only(k.ARRAYS), arrays.slice_arrays),
+    "step": Function(
+        (ANY,),
+        lambda name, s: union([s.field(name), array_of(s.element.flattened.field(name).flattened)]),
+        arrays.step,
+        takes_constants=False,
+    ),
     "flat": row_by_row((ANY,), lambda shape: array_of(shape.element.flattened), arrays.flatten),
     "map": row_by_row((ANY, ANY), lambda _, body: array_of(body), arrays.map_elements),
     "listed": row_by_row(

@@ -32,7 +32,6 @@ class Function:
     check: Callable[..., object] | None = None  # Of a call: from the options, then the arguments.
     variadic: bool = False  # The last of `accepts` stands for any number of arguments.
     takes_constants: bool = True  # Else constant vectors are first repeated for every row.
-    per_entry: bool = False  # Null gives null, so it may run on a dictionary in place of rows.
     volatile: bool = False  # Like calls differ, so none is folded, shared or moved.
     prepare: Callable[..., Kernel] | None = None  # Makes the kernel, once, from the options.
     # What a failed row met, by cause, and a hint. The message adds the row's first operand.

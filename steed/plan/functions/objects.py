@@ -66,6 +66,5 @@ FUNCTIONS: dict[str, Function] = {
         always(BOOLEAN),
         _is_json,
         "Whether a string holds JSON.",
-        per_entry=True,
     ),
 }

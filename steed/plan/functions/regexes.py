@@ -56,7 +56,6 @@ def _regex(
         defaults=defaults,
         check=check,
         explain=explain,
-        per_entry=True,
     )
 
 

@@ -44,7 +44,6 @@ def _text(
     failures = TOO_LONG | (
         {k.NOT_CONVERTIBLE: (refuses, "try(...) gives NULL instead")} if refuses else {}
     )
-    traits.setdefault("per_entry", True)
     traits.setdefault("failures", failures)
     return named(signature, accepts, always(gives), kernel, *words, **traits)
 
@@ -95,7 +94,6 @@ def _format(name: str, braces: bool, doc: str) -> dict[str, Function]:
         doc,
         variadic=True,
         check=check,
-        per_entry=False,
         failures=None,
     )
 
@@ -112,15 +110,14 @@ def _uuids(rows: int) -> Vector:
 
 
 FUNCTIONS: dict[str, Function] = {
-    "like": predicate(texts.like, _TWO, "({0} LIKE {1})", per_entry=True),
-    "ilike": predicate(texts.ilike, _TWO, "({0} ILIKE {1})", per_entry=True),
+    "like": predicate(texts.like, _TWO, "({0} LIKE {1})"),
+    "ilike": predicate(texts.ilike, _TWO, "({0} ILIKE {1})"),
     "||": Function(
         (ANY & ~(k.ARRAYS | k.OBJECTS),) * 2,
         _appended_shape,
         texts.append,
         "({0} || {1})",
         for_lists="list ||",
-        per_entry=True,
     ),
     **_text(
         "len(x)",
@@ -159,7 +156,6 @@ FUNCTIONS: dict[str, Function] = {
         _TEXT,
         partial(texts.each_value, partial(unicodedata.normalize, "NFC")),
         "In Unicode's composed form.",
-        per_entry=False,  # A dictionary may hold bytes too, which Python cannot read as text.
     ),
     **_text(
         "reverse(text)",
@@ -257,7 +253,6 @@ FUNCTIONS: dict[str, Function] = {
         texts.concat,
         "The arguments as text, end to end, with nulls left out.",
         variadic=True,
-        per_entry=False,
         for_lists="list_concat",
     ),
     **_text(
@@ -266,7 +261,6 @@ FUNCTIONS: dict[str, Function] = {
         texts.concat_with,
         "As `concat`, with a separator. A list stands for its elements.",
         variadic=True,
-        per_entry=False,
     ),
     **_format("format", True, "Fills in `{}`, `{0}`, `{:,}`, `{:>8.2f}` and the like."),
     **_format("printf", False, "Fills in `%s`, `%d`, `%05x`, `%-8.2f` and the like."),

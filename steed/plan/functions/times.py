@@ -156,7 +156,6 @@ def _strptime(lenient: bool, doc: str) -> Function:
         _by_binder,
         doc=doc,
         parameters="text, format",
-        per_entry=True,
         prepare=partial(_parser, lenient),
         failures={
             k.NOT_CONVERTIBLE: ("text that is no such time", "try_strptime gives NULL instead"),
@@ -276,7 +275,6 @@ FUNCTIONS: dict[str, Function] = {
         (ANY,),
         always(INTERVAL),
         cast_interval,
-        per_entry=True,
         failures={
             k.NOT_CONVERTIBLE: ("a value that it cannot convert", "TRY_CAST gives NULL instead"),
             k.WRONG_KIND: ("months, which have no exact length", "write INTERVAL (n) MONTH"),

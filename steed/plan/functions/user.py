@@ -14,9 +14,7 @@ class Use:
 
     @property
     def entry(self) -> str:
-        if not self.function.deterministic:
-            return "user function"
-        return "pure user function" if self.function.takes_nulls else "strict pure user function"
+        return "pure user function" if self.function.deterministic else "user function"
 
 
 _PURE = Function(
@@ -35,5 +33,4 @@ FUNCTIONS = {
         kernel=lambda *args: _PURE.kernel(*args[:-1]),  # Less the row count.
     ),
     "pure user function": _PURE,
-    "strict pure user function": replace(_PURE, per_entry=True),
 }

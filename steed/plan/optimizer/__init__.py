@@ -7,12 +7,12 @@ error, which is raised only if nothing later drops the row.
 from collections.abc import Callable
 
 from steed.plan.expressions import columns_in
-from steed.plan.first_rows import number_only_first_rows
 from steed.plan.nodes import Filter, Join, Limit, Plan, Query, With, map_inputs, nodes_in
 from steed.plan.optimizer.conditions import simplify_filter
 from steed.plan.optimizer.decorrelation import decorrelate
 from steed.plan.optimizer.estimates import Estimates, Sampler
 from steed.plan.optimizer.filters import push_filter, push_join_terms
+from steed.plan.optimizer.first_rows import number_only_first_rows
 from steed.plan.optimizer.joins import choose_hashed_sides, find_join_keys, order_joins, peek_once
 from steed.plan.optimizer.pruning import inline_single_reads, prune_columns
 from steed.plan.optimizer.scans import bound_scan, fetch_from_rows, sort_only_the_top

@@ -65,7 +65,7 @@ def fetch_from_rows(query: Query) -> Query:
 
     def fetch(output: Output) -> Output:
         table = scans.get(output.expr) if isinstance(output.expr, Column) else None
-        if table is None or rows > table.documents * _FEW_DOCUMENTS:
+        if table is None or rows > max(table.documents, 1) * _FEW_DOCUMENTS:
             return output
         return output._replace(expr=call("from rows", output.expr))
 
