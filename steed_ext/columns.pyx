@@ -5,7 +5,7 @@ from libc.stdint cimport INT32_MAX, uint8_t, uint64_t
 
 from steed_ext.intrinsics cimport as_double, load64
 from steed_ext.kinds cimport (
-    BOOLEANS, FALSE, FLOAT, INTEGER, KEY, NIL, OBJECT, STRING, is_repeated, is_text,
+    BOOLEANS, FALSE, FLOAT, INTEGER, KEY, NIL, OBJECT, STRING, is_repeated, is_time, is_text,
 )
 from steed_ext.levels cimport Depth, offsets_in, positions_in, read_runs
 from steed_ext.memory cimport Buffer, extend, new_rows
@@ -120,11 +120,12 @@ cdef class Columns:
         return self.chunks[id]
 
     def extremes(self, Py_ssize_t id):
-        """The least and greatest value of a node of numbers; of strings, their first 8 bytes."""
+        """The least and greatest value of a node of numbers; of strings, their first 8 bytes;
+        of times, their words."""
         self.tree.check(id)
         cdef const Chunk* chunk = self.chunks + id
         cdef uint8_t kind = node_at(self.tree, id).kind
-        if kind == INTEGER:
+        if kind == INTEGER or is_time(kind):
             return chunk.low, chunk.high
         if kind == FLOAT:
             return as_double(chunk.low), as_double(chunk.high)

@@ -11,7 +11,7 @@ from steed.execution.ordering import sorted_rows
 from steed.execution.pipeline import Pipeline, Run
 from steed.model.vectors import has_kind
 from steed.plan.functions import COMPARISONS
-from steed.storage.parts import Bound
+from steed.storage.parts import Bound, are_limits
 from steed_ext import kinds as k
 from steed_ext.compare import EQUAL, GREATER, LESS
 from steed_ext.gather import choose, concat
@@ -96,7 +96,7 @@ class KeyIndex:
         """For an index of one key: what a path must meet to be in it."""
         if self.ids.size <= _MOST_LISTED_KEYS:
             values = tuple(to_objects(self._keys[0]))
-            if all(type(value) in (int, float, str) for value in values):
+            if are_limits(values):
                 return (Bound(names, EQUAL, values),)
         if self._integers is None:
             return ()

@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterable
 from copy import copy
+from datetime import date, datetime, time, timedelta
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -17,8 +18,19 @@ from steed_ext.records import Records
 from steed_ext.stored import Stored
 from steed_ext.tree import Tree
 
+_EPOCH = datetime(1970, 1, 1)
+
 # (kind, least, greatest) for each node at a path; None where the statistics say nothing.
 _Ranges = list[tuple[int, Any, Any]] | None
+
+
+Limit = int | float | str | date
+_DOMAIN_OF = {int: k.NUMBERS, float: k.NUMBERS, str: k.STRINGS, date: k.TIMES, datetime: k.TIMES}
+
+
+def are_limits(values: Iterable[object]) -> bool:
+    """Whether a Bound can have these values."""
+    return all(type(value) in _DOMAIN_OF for value in values)
 
 
 class Bound(NamedTuple):
@@ -26,7 +38,7 @@ class Bound(NamedTuple):
 
     names: tuple[str, ...]
     outcomes: int
-    values: tuple[int | float | str, ...]
+    values: tuple[Limit, ...]
 
 
 class Part:
@@ -75,7 +87,7 @@ class Part:
                 return False
         return True
 
-    def _may_compare(self, names: tuple[str, ...], outcomes: int, value: int | float | str) -> bool:
+    def _may_compare(self, names: tuple[str, ...], outcomes: int, value: Limit) -> bool:
         if names not in self._ranges:
             self._ranges[names] = self._find_ranges(names)
         ranges = self._ranges[names]
@@ -84,8 +96,11 @@ class Part:
         for kind, low, high in ranges:
             key: Any = value
             wanted = outcomes
-            if (kind == k.STRING) != isinstance(value, str):
+            if not _DOMAIN_OF[type(value)] >> kind & 1:
                 return True
+            if isinstance(value, date):
+                moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+                key = (moment - _EPOCH) // timedelta(microseconds=1) * 1000 ** (kind == k.NANOTIME)
             if isinstance(value, str):
                 # Only the first eight bytes are known, so a tie on them decides nothing.
                 key = value.encode("utf-8", "surrogatepass")[:8].ljust(8, b"\0")

@@ -481,3 +481,22 @@ def test_statistics_prune_parts_and_never_rows(db, layout, condition, parts, row
     text = f"SELECT count(*) FROM t_{layout} WHERE {condition}"
     assert f"{parts} of 4 parts" in explained(db, text)[-1]
     assert db.sql(text).fetchall() == [(rows,)]
+
+
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP", "TIMESTAMP_NS"])
+def test_statistics_prune_stored_times(kind):
+    with connect(PLAIN) as db:
+        db.insert("t", [])
+        for month in range(1, 5):
+            db.sql(
+                f"INSERT INTO t (day) VALUES ('2020-{month}-1'::{kind}), ('2020-{month}-9'::{kind})"
+            )
+        for condition, parts, rows in [
+            ("day >= '2020-03-09'", 2, 3),
+            ("day > '2020-03-09'", 1, 2),
+            ("day = DATE '2020-02-01'", 1, 1),
+            ("day < TIMESTAMP '2020-02-01 00:00:00.000001'", 2, 3),
+        ]:
+            text = f"SELECT count(*) FROM t WHERE {condition}"
+            assert f"{parts} of 4 parts" in explained(db, text)[-1]
+            assert db.sql(text).fetchall() == [(rows,)]

@@ -7,7 +7,7 @@ from steed.plan.expressions import Call, Column, Expr, Field, Literal
 from steed.plan.functions import COMPARISONS
 from steed.plan.nodes import Filter, Limit, Output, Plan, Query, Scan, Sort, scans_in
 from steed.plan.optimizer.estimates import Estimates
-from steed.storage.parts import Bound
+from steed.storage.parts import Bound, are_limits
 from steed_ext.compare import EQUAL
 
 _FEW_DOCUMENTS = 0.5
@@ -41,7 +41,7 @@ def _bound_of(term: Expr) -> Bound | None:
         case _:
             return None
     values = tuple(constant.value for constant in constants)
-    if len(values) > 64 or not all(type(value) in (int, float, str) for value in values):
+    if len(values) > 64 or not are_limits(values):
         return None
     # A Protobuf default is in no part's statistics, so only a term that it fails can prune.
     default = path.shape.implicit_default
