@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, NamedTuple
@@ -101,15 +101,16 @@ class Subquery(Expr):
 
 
 def children(expr: Expr) -> tuple[Expr, ...]:
-    if isinstance(expr, Field):
+    # Binding a short query is mostly such walks, so the commonest kinds come first.
+    if type(expr) is Field:
         return (expr.base,)
-    if isinstance(expr, Call | Aggregation | Subquery):
+    if type(expr) is Column or type(expr) is Literal:
+        return ()
+    if isinstance(expr, (Call, Aggregation, Subquery)):
         return expr.args
-    if isinstance(expr, Lambda):
-        return (expr.body,)
     if isinstance(expr, WindowCall):
         return (*expr.args, *expr.partition, *(key.expr for key in expr.order))
-    return ()
+    return (expr.body,) if isinstance(expr, Lambda) else ()
 
 
 def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
@@ -137,15 +138,15 @@ def make_field(shape: Shape, base: Expr, names: tuple[str, ...]) -> Expr:
     return Field(shape, base, names)
 
 
-def walk(expr: Expr) -> Iterator[Expr]:
-    pending = [expr]
-    while pending:
-        yield (expr := pending.pop())
-        pending += children(expr)
+def walk(expr: Expr) -> list[Expr]:
+    parts = [expr]
+    for part in parts:
+        parts += children(part)
+    return parts
 
 
 def contains(expr: Expr, kind: type[Expr]) -> bool:
-    return any(isinstance(part, kind) for part in walk(expr))
+    return kind in map(type, walk(expr))
 
 
 def columns_in(*exprs: Expr) -> set[int]:
