@@ -208,7 +208,8 @@ class Hashed:
         values = ((sign, bound(sound.batch).repeated(sound.batch.size)) for sign, bound in bounds)
         matches = [(sound.batch, self._runs.within(self._runs.probe(sound), values))]
         if self._failed is not None:
-            matches.append((sound.batch, _probe_loosely(sound, self._failed)._replace(pads=False)))
+            loose = _probe_loosely(sound, self._failed)
+            matches.insert(0, (sound.batch, loose._replace(pads=False)))
         if errors is not None:
             places = select(errors, k.FAILURES)
             failed = rows.take(places)

@@ -56,7 +56,7 @@ class Joining:
         self._rows = rows.batch
         if self._keeps_hashed:
             # A row's own error must not pass for that of a pair, which a mark would take on.
-            batch = rows.batch.without_errors() if plan.kind in MARKING else rows.batch
+            batch = rows.batch.without_errors() if plan.hashes_left else rows.batch
             rows = rows._replace(batch=_numbered(batch, _RIGHT_ROW))
         self._bounds = [(sign, compile_expression(v, run.failures)) for sign, v, _ in plan.band]
         band = compile_expression(plan.band[0].right, run.failures) if plan.band else None
@@ -89,9 +89,15 @@ class Joining:
     def _with_unmatched(self, pairs: Pipeline) -> Pipeline:
         batches = self._run.collect(pairs, lambda batch: batch)
         marks = tag_vector(k.FALSE, self._rows.size)
-        for batch in batches:
-            mark_rows(marks, integer_rows(batch.columns.pop(_RIGHT_ROW)), None)
-        rest = self._rows.take(select(marks, 1 << k.FALSE))
+        for i, batch in enumerate(batches):
+            rows = integer_rows(batch.columns.pop(_RIGHT_ROW))
+            mark_rows(marks, rows, batch.columns.get(ERRORS))
+            if self._plan.hashes_left and ERRORS in self._rows.columns:
+                batches[i] = batch.with_errors(self._rows.columns[ERRORS].take(rows))
+        # A row whose only pairs have failed may have no partner. It is padded, with the error.
+        rows = select(marks, 1 << k.FALSE | k.FAILURES)
+        rest = self._rows.take(rows)
+        rest = rest.with_errors(marks.take(rows)) if marks.kinds & k.FAILURES else rest
         return Pipeline.of([*batches, _padded(rest, self._other_columns)])
 
     def _each_pairs(

@@ -9,11 +9,11 @@ from steed.execution.batch import ERRORS, Batch
 from steed.execution.evaluator import Evaluator
 from steed_ext import kinds as k
 from steed_ext.logic import select
-from steed_ext.matching import found_pairs, narrow_runs
+from steed_ext.matching import found_pairs, mark_rows, narrow_runs
 from steed_ext.memory import Rows, row_range
 from steed_ext.nested import elements, ordinals
 from steed_ext.pairing import integer_rows, pad_unmatched, pair_up
-from steed_ext.vector import Vector, integer_vector
+from steed_ext.vector import Vector, integer_vector, tag_vector
 
 # A join or an unnest hands on about this many rows at a time, however many it makes.
 EXPANSION_ROWS = 1 << 16
@@ -128,7 +128,7 @@ class Matches(NamedTuple):
     offsets: Rows
     order: Rows | None  # From a place in a run to a row of `partners`; None if they are the same.
     partners: Batch
-    pads: bool = True  # Whether an outer join keeps the rows that have no partner here.
+    pads: bool = True  # False if the same rows are matched again next, and padded then.
     is_unique: bool = False  # Each run is one place, the same as its ID.
     errors: Vector | None = None  # For each row, one that its pairs carry.
 
@@ -209,15 +209,29 @@ class Expand(Stage):
         return None
 
     def _expand(self, whole: Batch) -> Iterator[Batch]:
+        marks = None  # Once a pair has failed: whether each row has a partner, or else an error.
         for batch, matches in self._match(whole):
-            for left, right, errors, span in pairs_of(batch, matches, self._terms, self._read):
-                if self._outer and matches.pads:
+            bare = batch.without_errors()
+            for left, right, errors, span in pairs_of(bare, matches, self._terms, self._read):
+                if self._outer and (marks or errors):
+                    marks = marks or tag_vector(k.FALSE, batch.size)
+                    mark_rows(marks, left, errors)
+                    if matches.pads:
+                        yield self._unmatched(batch, matches, marks, row_range(*span))
+                elif self._outer and matches.pads:
                     left, places = pad_unmatched(left, *span)
-                    right, errors = right.take(places), errors and errors.take(places)
+                    right = right.take(places)
                 is_all = matches.is_unique and left.size == batch.size
                 ours = batch.only(self._keep) if is_all else batch.take(left, self._keep)
                 pairs = ours.beside(matches.partners.take(right, self._keep))
                 yield pairs if errors is None else pairs.with_errors(errors)
+            marks = None if matches.pads else marks
+
+    def _unmatched(self, batch: Batch, matches: Matches, marks: Vector, rows: Rows) -> Batch:
+        """A row whose only pairs have failed may have no partner. It is padded, with the error."""
+        rows = rows.take(select(marks.take(rows), 1 << k.FALSE | k.FAILURES))
+        nulls = matches.partners.take(integer_rows(tag_vector(k.NIL, rows.size)), self._keep)
+        return batch.take(rows, self._keep).beside(nulls).with_errors(marks.take(rows))
 
 
 def unnest_matcher(source: Evaluator, element: int, ordinal: int | None) -> Matcher:
