@@ -7,11 +7,13 @@ KERNELS := $(wildcard steed_ext/*.pyx steed_ext/*.pxd)
 DEMO := .data/demo
 SECONDS ?= 1200
 TARGET ?= json
+QUERIES ?= 10000
+SEED ?= 0
 
 # cython-lint looks for its helper there.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint docs bench fuzz clean
+.PHONY: build demo test lint docs bench fuzz fuzz-sql clean
 
 build: $(VENV)/.test
 	$(BIN)/python setup.py --quiet build_ext --inplace
@@ -60,6 +62,9 @@ bench: build $(VENV)/.bench
 # Needs clang and its sanitizer runtimes (Debian: clang, libclang-rt-dev).
 fuzz: build $(VENV)/.fuzz
 	$(BIN)/python tests/fuzz/run.py $(SECONDS) --target $(TARGET)
+
+fuzz-sql: build
+	$(BIN)/python -m tests.sql.random_queries --queries $(QUERIES) --seed $(SEED)
 
 clean:
 	rm -rf build .data *.egg-info steed_ext/*.so
