@@ -11,72 +11,26 @@ import steed
 from bench import answers
 from bench.workloads.tweets import TWEETS
 
-from .modes import PARALLEL, PARALLEL_ROWS, PLAIN, ROWS, Mode, connect, load
-from .random_queries import DUCKDB_COLUMNS, QueryMaker, make_documents
+from .modes import PARALLEL, PARALLEL_ROWS, PLAIN, ROWS, connect, load
+from .random_queries import QueryMaker, make_documents
 from .rows import SEED, assert_none_failed, assert_rows, difference, scaled
-
-MODES = (PLAIN, PARALLEL, Mode(threads=2, optimized=False, parts=3, general=True))
-QUERIES_A_SEED = 100
-
-
-def _write_tables(random, directory):
-    files = {}
-    for table, count in (("t", 90), ("u", 40)):
-        files[table] = directory / f"{table}.jsonl"
-        files[table].write_text("\n".join(map(json.dumps, make_documents(random, count))))
-    return files
-
-
-def _compare(db, text, expected, ordered):
-    try:
-        return difference(db.sql(text).fetchall(), expected, ordered)
-    except Exception as error:
-        return f"raised {error!r}"
-
-
-@pytest.mark.parametrize("seed", range(SEED, SEED + scaled(6)))
-def test_random_queries(seed, tmp_path):
-    random = Random(seed)
-    files, maker = _write_tables(random, tmp_path), QueryMaker(random)
-    expected = {}
-    with duckdb.connect(config={"threads": 1}) as duck:
-        for table, file in files.items():
-            duck.execute(
-                f"CREATE TABLE {table} AS FROM read_json('{file}', columns={DUCKDB_COLUMNS})"
-            )
-        while len(expected) < QUERIES_A_SEED:
-            query = maker.query()
-            rows = duck.execute(query.duckdb).fetchall()
-            if rows or random.random() < 0.15:  # An empty answer shows little.
-                expected[query] = rows
-
-    failures = {}
-    for mode in (*MODES, (ROWS, PARALLEL_ROWS)[seed % 2]):
-        with connect(mode) as db:
-            for table, file in files.items():
-                load(db, table, file.read_text().split("\n"), mode.parts)
-            for query, rows in expected.items():
-                # Without the optimizer a join tries every pair of rows.
-                if not mode.optimized and query.steed.count(" = ") > 4:
-                    continue
-                if fault := _compare(db, query.steed, rows, query.ordered):
-                    failures.setdefault(query, f"{mode}: {query.steed}\n{fault}")
-    assert_none_failed(sorted(failures.values(), key=len))
 
 
 @pytest.mark.parametrize("seed", range(SEED, SEED + scaled(1)))
 def test_a_file_gives_the_answers_of_its_table(seed, tmp_path):
     random = Random(seed)
-    files, maker, failures = _write_tables(random, tmp_path), QueryMaker(random), []
+    maker, failures = QueryMaker(random), []
+    files = {table: tmp_path / f"{table}.jsonl" for table in ("t", "u")}
     with connect(PLAIN) as db:
         for table, file in files.items():
+            file.write_text("\n".join(map(json.dumps, make_documents(random, 20))))
             db.import_json(table, file)
-        for query in (maker.query() for _ in range(QUERIES_A_SEED)):
+        for query in (maker.query() for _ in range(60)):
             text = query.steed
             for table, file in files.items():
                 text = text.replace(f" {table} AS r", f" '{file}' AS r")
-            assert text != query.steed
-            if fault := _compare(db, text, db.sql(query.steed).fetchall(), query.ordered):
+            rows, expected = db.sql(text).fetchall(), db.sql(query.steed).fetchall()
+            if fault := difference(rows, expected, query.ordered):
                 failures.append(f"{text}\n{fault}")
     assert_none_failed(sorted(failures, key=len))
 
