@@ -265,6 +265,21 @@ def find_nearest(
     return places, errors
 
 
+def greatest_so_far(Rows offsets not None, Vector values not None):
+    """For each row, that of the greatest value in its run up to there."""
+    cdef Rows rows = new_rows(values.size)
+    cdef KeyWriter keys = KeyWriter()
+    cdef Py_ssize_t run, i, best
+    with nogil:
+        for run in range(offsets.size - 1):
+            best = offsets.at[run]
+            for i in range(offsets.at[run], offsets.at[run + 1]):
+                if keys.compare(values, i, values, best) > 0:
+                    best = i
+                rows.at[i] = best
+    return rows
+
+
 def narrow_runs(Rows ids not None, Rows offsets not None, Rows firsts, Rows lasts, int32_t most):
     """(IDs, offsets) that give each row its own part of its run: from its place in `firsts` to
     that in `lasts`, and `most` members at most. Either may be None; -1 in one leaves nothing."""

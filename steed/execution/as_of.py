@@ -33,7 +33,7 @@ class AsOf:
         columns = needed & columns_of(plan.right)
         partners, (*self._keys, times) = collect_keyed(right, prepare, len(keys), columns, run)
         self._runs = Runs(Keyed(partners, self._keys), range(len(self._keys)))
-        self._runs.sort(times, run)
+        self._runs.sort(run, times)
         self.needs_no_partners = plan.kind == "inner" and not partners.size
 
     def index_of(self, key: int) -> KeyIndex:

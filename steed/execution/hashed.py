@@ -17,7 +17,7 @@ from steed_ext.compare import EQUAL, GREATER, LESS
 from steed_ext.gather import choose, concat
 from steed_ext.hashing import KeyTable
 from steed_ext.logic import select
-from steed_ext.matching import find_nearest, index_integers, is_found
+from steed_ext.matching import find_nearest, greatest_so_far, index_integers, is_found
 from steed_ext.memory import Rows
 from steed_ext.objects import to_objects
 from steed_ext.pairing import bucket
@@ -110,29 +110,36 @@ class Runs:
     def __init__(self, rows: Keyed, by: Sequence[int]) -> None:
         self._partners = rows.batch
         self._by = by
-        self._ordered: Vector | None = None
+        self._rising: dict[str, Vector] = {}  # What a search by `>`, and one by `<`, goes through.
         self.index = KeyIndex([rows.keys[i] for i in by], rows.batch.size)
 
     @property
     def are_long(self) -> bool:
         return self._partners.size > LONG_RUN * self.index.size
 
-    def sort(self, values: Vector, run: Run) -> None:
-        """Put each run in the order of `values`, of which none may be null or an error."""
+    def sort(self, run: Run, values: Vector, ends: Vector | None = None) -> None:
+        """Put each run in the order of `values`, of which none may be null or an error.
+
+        With `ends`, rows are intervals. Those before the first that ends late enough are then
+        passed over by a search in the latest end so far.
+        """
         size, ids = values.size, self.index.ids
         by = [(integer_vector(ids), False, False), (values, False, False)]
         order = sorted_rows(Sorter(by, size, size), size, run, run.workers.threads)
         self._buckets = bucket(ids, self.index.size)[0], order
-        self._ordered = values.take(order)
+        self._rising = dict.fromkeys("<>", values.take(order))
+        if ends is not None:
+            ends = ends.take(order)
+            self._rising["<"] = ends.take(greatest_so_far(self._buckets[0], ends))
 
     def nearest(self, matches: Matches, sign: str, values: Vector) -> tuple[Rows, Vector]:
         """In sorted runs, the nearest place for which `value sign entry` holds; and any errors."""
-        assert self._ordered is not None
-        return find_nearest(matches.ids, matches.offsets, self._ordered, values, COMPARISONS[sign])
+        rising = self._rising[sign[0]]
+        return find_nearest(matches.ids, matches.offsets, rising, values, COMPARISONS[sign])
 
     def within(self, matches: Matches, bounds: Iterable[tuple[str, Vector]]) -> Matches:
         """Just the partners that can meet the bounds. The join's terms still judge each."""
-        if self._ordered is None:
+        if not self._rising:
             return matches
         ends: dict[str, Rows] = {}
         for sign, values in bounds:
@@ -154,8 +161,8 @@ class Runs:
 class Hashed:
     """Rows that others can be matched with. Many threads may do so at once."""
 
-    def __init__(self, rows: Keyed, band: Evaluator | None, run: Run) -> None:
-        """`band` gives the value that the other side's rows will set bounds on."""
+    def __init__(self, rows: Keyed, band: Sequence[Evaluator], run: Run) -> None:
+        """`band` gives the values that the other side's rows will set bounds on."""
         self._all = self._sound = rows.matchable()
         self._failed = None
         if (errors := self._all.errors()) is not None:
@@ -164,14 +171,14 @@ class Hashed:
             self._failed = marked.take(select(errors, k.FAILURES))
         self._runs = Runs(self._sound, range(len(rows.keys)))
         self.has_long_runs = self._runs.are_long
-        if band is not None and self.has_long_runs:
-            values = band(self._sound.batch).repeated(self._sound.batch.size)
-            if not values.first_failure():
-                present = select(values, k.VALUES)
-                if present.size < values.size:
-                    self._sound = self._sound.take(present)
+        if band and self.has_long_runs:
+            bounded = Keyed.of(self._sound.batch, band)
+            if bounded.errors() is None:
+                batch, keys = Keyed(bounded.batch, self._sound.keys + bounded.keys).matchable()
+                if batch is not bounded.batch:
+                    self._sound = Keyed(batch, keys[: len(rows.keys)])
                     self._runs = Runs(self._sound, range(len(rows.keys)))
-                self._runs.sort(values.take(present), run)
+                self._runs.sort(run, *keys[len(rows.keys) :])
 
     @property
     def is_empty(self) -> bool:

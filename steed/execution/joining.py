@@ -59,7 +59,7 @@ class Joining:
             batch = rows.batch.without_errors() if plan.hashes_left else rows.batch
             rows = rows._replace(batch=_numbered(batch, _RIGHT_ROW))
         self._bounds = [(sign, compile_expression(v, run.failures)) for sign, v, _ in plan.band]
-        band = compile_expression(plan.band[0].right, run.failures) if plan.band else None
+        band = [compile_expression(v, run.failures) for v in {b.right: None for b in plan.band}]
         self.hashed = Hashed(rows, band, run)
 
     def index_of(self, key: int) -> KeyIndex | None:

@@ -53,6 +53,8 @@ def user_errors(data_error: type[Error] = DataError) -> Iterator[None]:
         raise CorruptionError(f"the database is damaged: {error}") from error
     except KernelError as error:
         raise data_error(str(error)) from error
+    except MemoryError:
+        raise Error("out of memory") from None
     except BrokenPipeError:
         raise
     except OSError as error:

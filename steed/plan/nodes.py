@@ -160,7 +160,7 @@ class Join(Plan):
     keys: tuple[tuple[Expr, Expr], ...] = ()
     mark: Column | None = None
     nearest: Inequality | None = None  # Makes it an as-of join.
-    band: tuple[Inequality, ...] = ()  # Terms that bound one value of the hashed side.
+    band: tuple[Inequality, ...] = ()  # Terms that bound the hashed side's values: above, below.
     # Columns that `right` and `terms` read, and their values. With any, `right` depends on the row.
     parameters: tuple[tuple[Column, Expr], ...] = ()
     hashes_left: bool = False

@@ -51,6 +51,10 @@ def test_joins_match_nested_loops(keys, sizes, mode):
         return None not in values and sorted(values) == list(values)
 
     conditions = {
+        "a.id <= b.id + b.v AND b.id <= a.id + a.v": lambda a, b: (
+            -a["v"] <= a["id"] - b["id"] <= b["v"]
+        ),
+        "a.k <= b.k AND b.id <= a.v": lambda a, b: ordered(a["k"], b["k"]) and b["id"] <= a["v"],
         "a.k <= b.k AND a.v = b.v": lambda a, b: ordered(a["k"], b["k"]) and a["v"] == b["v"],
         "a.k > b.k AND a.id % 9 = b.v * a.v": lambda a, b: (
             ordered(b["k"], a["k"]) and a["k"] != b["k"] and a["id"] % 9 == b["v"] * a["v"]

@@ -1,7 +1,7 @@
 """Rules that choose how joins run: their keys, their order, and the side that each hashes."""
 
 from dataclasses import replace
-from itertools import chain, combinations
+from itertools import chain, combinations, product
 from typing import NamedTuple
 
 from steed.plan.calls import TRUE, call, connect
@@ -148,8 +148,9 @@ def choose_hashed_sides(plan: Plan, estimates: Estimates, rounds: tuple[int, ...
     is_symmetric = plan.kind in ("inner", "full")
     swaps = left < right if is_symmetric else bool(plan.keys) and left * _KEPT_SIDE_COST < right
     bands = _band(plan, of_left=False), _band(plan, of_left=True)
-    if not plan.keys and len(bands[0]) != len(bands[1]) and max(left, right) < float("inf"):
-        swaps = len(bands[1]) > len(bands[0])  # A value between two bounds has few partners.
+    gain = _tightness(bands[1]) - _tightness(bands[0])
+    if gain and not plan.keys and max(left, right) < float("inf"):
+        swaps = gain > 0  # A value between two bounds has few partners.
     if not swaps or plan.kind == "single":
         return replace(done, band=bands[0])
     if not is_symmetric:
@@ -159,13 +160,15 @@ def choose_hashed_sides(plan: Plan, estimates: Estimates, rounds: tuple[int, ...
 
 
 def _band(join: Join, of_left: bool) -> tuple[Inequality, ...]:
-    """The bounds, from above and from below, on whichever value of one side has the most.
+    """A bound from above and one from below on one side's values, and on one value if it can be.
 
     Each is put with the other side's value first.
     """
     other, own = (join.right, join.left) if of_left else (join.left, join.right)
-    bounds: dict[Expr, dict[str, Inequality]] = {}
-    for term in join.terms:
-        if found := inequality_of(term, columns_of(other), columns_of(own)):
-            bounds.setdefault(found.right, {})[found.sign[0]] = found
-    return tuple(max(bounds.values(), key=len, default={}).values())
+    found = [inequality_of(term, columns_of(other), columns_of(own)) for term in join.terms]
+    above, below = ([b for b in found if b and b.sign[0] == sign] for sign in "><")
+    return max(product(above, below), key=_tightness, default=tuple((above + below)[:1]))
+
+
+def _tightness(band: tuple[Inequality, ...]) -> int:
+    return len(band) + (len(band) == 2 and band[0].right == band[1].right)
