@@ -56,7 +56,8 @@ def bind_item(context: Context, node: exp.Expr, around: Surroundings) -> Item:
     if node.args.get("db"):
         raise statement.unsupported(node, f"the table name {to_sql(node)}")
     statement.allow_only(node, _ITEM_PARTS)
-    if isinstance(node, exp.Subquery):
+    # VALUES is wrapped as a table where it opens joins in parentheses.
+    if isinstance(node, exp.Subquery) or isinstance(node.this, exp.Values):
         plan, names = _of_query(context, context.bind_query(context, node.this, around), alias, "")
     elif isinstance(node.this, exp.Anonymous):
         plan, names = _of_function(context, node.this, alias, around)

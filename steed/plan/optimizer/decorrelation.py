@@ -129,9 +129,12 @@ class _Puller:
         if self._reads_outer(*expressions_of(plan)):
             raise _StaysDependentError
         match plan:
-            case Project() | Unnest() | Sort():
+            case Project() | Unnest():
                 child, terms = self._pull(plan.child)
                 return replace(plan, child=child), terms
+            case Sort():  # It raises its rows' errors, so it must not see those that none asks for.
+                child, pairs, terms = self._keyed(plan.child)
+                return replace(plan, child=child), terms + tuple(call("=", *p) for p in pairs)
             case Join() if plan.kind != "full" and not self._depends(plan.right):
                 left, terms = self._pull(plan.left)
                 return replace(plan, left=left), terms
