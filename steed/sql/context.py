@@ -26,6 +26,11 @@ from steed.sql.literals import ParameterValues
 from steed.sql.scope import Scope, Surroundings
 from steed.storage.store import TableVersion
 
+_FOR_AGGREGATES = {
+    "WHERE": "filter groups with HAVING",
+    "unnest": "aggregate in a subquery, and unnest its result",
+}
+
 
 class Tables(Protocol):
     """What names outside a statement stand for."""
@@ -76,7 +81,7 @@ class Context:
             hint = "filter on its result with QUALIFY" if clause == "WHERE" else ""
             raise self.statement.error(node, f"a window function cannot stand in {clause}", hint)
         if contains(expr, Aggregation):
-            hint = "filter groups with HAVING" if clause == "WHERE" else ""
+            hint = _FOR_AGGREGATES.get(clause, "")
             raise self.statement.error(node, f"an aggregate cannot stand in {clause}", hint)
         return expr
 

@@ -44,14 +44,24 @@ def with_ctes(context: Context, node: exp.With, around: Surroundings) -> Surroun
     return around
 
 
+def column_names(statement: Statement, alias: exp.Expr | None) -> list[str]:
+    columns = (alias and alias.args.get("columns")) or []
+    if any(isinstance(column, exp.ColumnDef) for column in columns):
+        raise statement.unsupported(columns[0].parent, "a type in an alias")
+    return [column.name for column in columns]
+
+
 def named_columns(
     statement: Statement, outputs: Sequence[Output], alias: exp.Expr | None
-) -> list[Output]:
+) -> tuple[Output, ...]:
     """The outputs under the names that an alias such as `t(a, b)` gives them."""
-    names = [column.name for column in alias.args.get("columns") or ()] if alias else []
-    if len(names) > len(outputs) or any(output.star for output in outputs[: len(names)]):
+    names = column_names(statement, alias)
+    if any(output.star for output in outputs[: len(names)]):
+        message = "the alias cannot count through *, as keys have no fixed order"
+        raise statement.error(alias, message, "write * RENAME (key AS name), or list the paths")
+    if len(names) > len(outputs):
         raise statement.error(alias, "the alias names columns that the subquery lacks")
-    return [o._replace(name=names[i]) if i < len(names) else o for i, o in enumerate(outputs)]
+    return tuple(o._replace(name=names[i]) if i < len(names) else o for i, o in enumerate(outputs))
 
 
 def _read(key: int, query: Query) -> Query:
@@ -97,16 +107,25 @@ class _Cte:
         return _handed_down(self._bind(), self._around.correlation, around.correlation)
 
     def _bind(self) -> Query:
-        context, node = self._context, self._node
-        body = node.this.unnest() if self._recurs else node.this
-        query = context.bind_query(context, body.this if self._recurs else body, self._around)
-        outputs = named_columns(context.statement, query.outputs, node.args["alias"])
-        query = query._replace(outputs=tuple(outputs))
-        return self._recursion(body, query) if self._recurs else with_computed_outputs(query)
+        if self._recurs:
+            return self._recursion()
+        return with_computed_outputs(self._named(self._node.this, self._around))
 
-    def _recursion(self, body: exp.Union, base: Query) -> Query:
+    def _named(self, body: exp.Expr, around: Surroundings) -> Query:
+        context, alias = self._context, self._node.args["alias"]
+        query = context.bind_query(context, body, around)
+        return query._replace(outputs=named_columns(context.statement, query.outputs, alias))
+
+    def _recursion(self) -> Query:
         context, statement, name = self._context, self._context.statement, self._node.alias
-        statement.allow_only(body, frozenset(("this", "expression", "distinct")))
+        body, outside = self._node.this, self._around
+        while isinstance(body, exp.Subquery):
+            statement.allow_only(body, frozenset(("this",)))
+            body = body.this
+        statement.allow_only(body, frozenset(("this", "expression", "distinct", "with_")))
+        if ctes := body.args.get("with_"):
+            outside = with_ctes(context, ctes, outside)
+        base = self._named(body.this, outside)
         key, outputs = new_key(), base.outputs
         found = [[output.expr.shape] for output in outputs]
         context.recursions.add(key)
@@ -117,7 +136,7 @@ class _Cte:
             )
             rows = tuple(o._replace(expr=c) for o, c in zip(outputs, columns, strict=True))
             last = _LastRound(key, Query(Values(columns, ()), rows))
-            around = self._around._replace(ctes=self._around.ctes | {name: last})
+            around = outside._replace(ctes=outside.ctes | {name: last})
             step = context.bind_query(context, body.expression, around)
             sides = base.outputs, step.outputs
             lined_up, values = line_up(statement, body, (body.this, body.expression), sides)
@@ -135,7 +154,7 @@ class _Cte:
             if not grown:
                 break
         context.recursions.discard(key)
-        if sum(isinstance(n, Read) and n.key == key for n in nodes_in(step.plan)) == 0:
+        if not any(isinstance(n, Read) and n.key == key for n in nodes_in(step.plan)):
             raise statement.error(body, f'the recursive part of "{name}" never reads it')
         first, rest = (
             giving(q.plan, columns, v) for q, v in zip((base, step), values, strict=True)

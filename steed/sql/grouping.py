@@ -53,6 +53,8 @@ def grouping_sets(statement: Statement, group: exp.Group, bind: Callable[[exp.Ex
         return [list(chain(*chosen)) for size in sizes for chosen in combinations(parts, size)]
 
     statement.allow_only(group, frozenset(("expressions",)))
+    if group.args.get("all") is False:
+        raise statement.unsupported(group, "GROUP BY DISTINCT")
     sets: Sets = [[]]
     for choices in map(sets_in, group.expressions):
         check(len(sets) * len(choices))

@@ -61,11 +61,12 @@ class Sources:
         self.plan = sampled(self._context, self.plan, select.args.get("sample"))
 
     def _start(self, node: exp.Expr, joins: list[exp.Join]) -> None:
-        inner = node.this
-        is_group = isinstance(inner, exp.Table) or (inner and inner.args.get("alias"))
-        if isinstance(node, exp.Subquery) and is_group and not isinstance(inner, exp.Values):
+        if _is_group(node):
+            if alias := node.args.get("alias"):
+                message = "an alias for a join in parentheses is not supported"
+                raise self._statement.error(alias, message, "write (SELECT * FROM ...) AS name")
             self._statement.allow_only(node, frozenset(("this", "joins")))
-            self._start(inner, [])  # Joins in parentheses.
+            self._start(node.this, [])
         else:
             self.plan, relations = bind_item(self._context, node, self.scope.around)
             self._add(node, relations)
@@ -111,7 +112,9 @@ class Sources:
                 node, f"a {_title(node)} whose item reads what is before it"
             )
         self._add(node.this, scope.relations)
-        self.scope = replace(self.scope, merged=scope.merged | before.merged)
+        both = scope.merged | before.merged  # A key that each side has merged is ambiguous.
+        merged = {key: both[key] for key in scope.merged.keys() ^ before.merged.keys()}
+        self.scope = replace(self.scope, merged=merged)
         terms = self._condition(node) + self._using(node, before, scope)
         sides = (right, self.plan) if node.side == "RIGHT" else (self.plan, right)
         mark = new_column(BOOLEAN, "has a partner") if kind in MARKING else None
@@ -222,6 +225,16 @@ class Sources:
 
         terms = tuple(map(answer, join.terms))
         return replace(join, left=sides[0].plan, right=sides[1].plan, terms=terms)
+
+
+def _is_group(node: exp.Expr) -> bool:
+    """Whether it is items of FROM in parentheses, rather than a query."""
+    if not isinstance(node, exp.Subquery):
+        return False
+    inner = node.this
+    if isinstance(inner, exp.Subquery):
+        return bool(inner.alias or inner.args.get("joins")) or _is_group(inner)
+    return isinstance(inner, exp.Table)
 
 
 def _title(node: exp.Join) -> str:

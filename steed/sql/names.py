@@ -34,6 +34,8 @@ def bind_known(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Exp
         return _bind_output(statement, scope, owner, found[0], steps)
     if relation is None:
         return None
+    if relation.is_series and [getattr(s, "text", None) for s in steps[1:]] in ([], [first.text]):
+        return relation.outputs[0].expr
     if relation.documents is not None:
         holder = "" if relation.is_value else relation.describe()
         return bind_path(statement, relation.documents, steps[1:], scope.depth, holder)

@@ -15,13 +15,18 @@ from steed.sql.stars import as_columns
 _ORDER_PARTS = frozenset(("this", "desc", "nulls_first"))
 
 
+def _without_parentheses(node: exp.Expr) -> exp.Expr:
+    return node.unnest() if isinstance(node, exp.Paren) else node
+
+
 def at_position(
     statement: Statement, node: exp.Expr, outputs: Sequence[Output], clause: str
 ) -> Expr | None:
-    if not (isinstance(node, exp.Literal) and not node.is_string and node.this.isdigit()):
+    node = _without_parentheses(node)
+    if not node.is_int:
         return None
-    position = int(node.this)
-    if any(output.star for output in outputs[:position]):
+    position: int = node.to_py()
+    if any(output.star for output in outputs[: max(position, 0)]):
         raise statement.error(node, f"{clause} cannot count through *", "name the path")
     if not 1 <= position <= len(outputs):
         raise statement.error(node, f"{clause} {position} is not in the select list")
@@ -30,6 +35,10 @@ def at_position(
 
 def output_or_value(binder: Binder, node: exp.Expr, outputs: Sequence[Output], clause: str) -> Expr:
     """Where an output's name or position wins over a key."""
+    node = _without_parentheses(node)
+    if node.is_string or isinstance(node, exp.Placeholder):
+        hint = "write the name in the SQL itself, bare or in double quotes"
+        raise binder.statement.error(node, f"{clause} cannot take a string or a parameter", hint)
     if isinstance(node, exp.Column) and not node.table and not node.is_star:
         named = {output.name: output.expr for output in reversed(outputs) if not output.star}
         name = name_of(node.this)
@@ -51,6 +60,8 @@ def sort_keys(binder: Binder, query: exp.Expr, outputs: Sequence[Output]) -> lis
         statement.allow_only(item, _ORDER_PARTS)
         if isinstance(item.this, exp.Var) and item.name.upper() == "ALL":
             exprs = [output.expr for output in as_columns(statement, item, outputs)]
+        elif (selected := _as_selected(query, item.this, outputs)) is not None:
+            exprs = [selected]
         else:
             exprs = [output_or_value(binder, item.this, outputs, "ORDER BY")]
         for expr in exprs:
@@ -59,6 +70,25 @@ def sort_keys(binder: Binder, query: exp.Expr, outputs: Sequence[Output]) -> lis
                 SortKey(expr, bool(item.args.get("desc")), bool(item.args.get("nulls_first")))
             )
     return keys
+
+
+def _as_selected(query: exp.Expr, node: exp.Expr, outputs: Sequence[Output]) -> Expr | None:
+    """The output of a set operation that one of its sides selects in just these words."""
+    is_name = isinstance(node, exp.Column) and any(o.name == node.parts[0].name for o in outputs)
+    if is_name or isinstance(query, exp.Select) or not node.find(exp.Column, exp.Anonymous):
+        return None
+    pending = [query]
+    items: list[tuple[exp.Expr, Output]] = []
+    while pending:
+        side = pending.pop().unnest()
+        if side.args.get("by_name") or (isinstance(side, exp.Select) and side.is_star):
+            return None  # Columns do not match by position.
+        if isinstance(side, exp.SetOperation):
+            pending += (side.expression, side.this)
+        elif isinstance(side, exp.Select):
+            items += zip(side.expressions, outputs, strict=False)
+    name = node.name if isinstance(node, exp.Column) and not node.table else None
+    return next((o.expr for x, o in items if x.unalias() == node or x.output_name == name), None)
 
 
 def limited(binder: Binder, query: exp.Expr, plan: Plan) -> Plan:

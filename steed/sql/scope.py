@@ -57,6 +57,7 @@ class Relation:
     outputs: list[Output]
     is_value: bool = False
     is_table: bool = False
+    is_series: bool = False  # Of `range`: its alias is also a name for its one column.
     # Keys of a join's USING: what `*` shows in place of each, or None if it shows nothing.
     merged: dict[str, Expr | None] = field(default_factory=dict)
 

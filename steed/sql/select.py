@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from steed.model.errors import QueryError
 from steed.model.shapes import INTEGER
-from steed.plan.calls import call, literal
+from steed.plan.calls import NULL, call, literal
 from steed.plan.expressions import (
     Aggregation,
     Expr,
@@ -50,13 +50,12 @@ from steed.sql.joins import Sources
 from steed.sql.literals import Parameters, ParameterValues
 from steed.sql.ordering import at_position, limited, output_or_value, sort_keys
 from steed.sql.scope import Relation, Scope, Surroundings, name_of
-from steed.sql.set_operations import bind_set_operation, bind_values
+from steed.sql.set_operations import ENDINGS, bind_set_operation, bind_values
 from steed.sql.subqueries import Attachment
 from steed.sql.window_clauses import check_named_windows
 from steed.sql.windows import check_above_groups, plan_windows
 from steed_ext import kinds as k
 
-_ENDINGS = ("with_", "order", "limit", "offset")
 _CLAUSES = frozenset(
     (
         "expressions",
@@ -69,7 +68,7 @@ _CLAUSES = frozenset(
         "windows",
         "qualify",
         "distinct",
-        *_ENDINGS,
+        *ENDINGS,
     )
 )
 
@@ -92,7 +91,7 @@ def _bind_query(context: Context, node: exp.Expr, around: Surroundings) -> Query
         statement.allow_only(node, _CLAUSES)
         return _SelectBinder(context, node, around).bind()
     if isinstance(node, exp.Subquery | exp.Paren):
-        statement.allow_only(node, frozenset(("this", *_ENDINGS)))
+        statement.allow_only(node, frozenset(("this", *ENDINGS)))
         query = _bind_query(context, node.this, around)
     elif isinstance(node, exp.SetOperation):
         query = bind_set_operation(context, node, around)
@@ -200,6 +199,12 @@ class _SelectBinder:
 
     def _group(self, sets: Sets) -> None:
         grouping = Grouping(self._binder, sets)
+        self._outputs = [
+            o._replace(expr=stars.by_keys(self._statement, o.expr))
+            if o.star and not any(part in grouping.keys for part in walk(o.expr))
+            else o
+            for o in self._outputs
+        ]
         self._change(grouping.rewrite)
         self._plan = grouping.plan(self._plan)
 
@@ -261,8 +266,6 @@ class _SelectBinder:
 
     def _bind_outputs(self) -> None:
         items = self._node.expressions
-        if not items:
-            raise QueryError("the select list is empty")
         whole_paths: dict[int, str] = {}
         for item in items:
             outputs = self._expand_star(item, alone=len(items) == 1)
@@ -276,13 +279,22 @@ class _SelectBinder:
                     whole_paths[len(self._outputs)] = ".".join(names)
                 shown = to_sql(item) if isinstance(expr, Literal) else show(expr)
                 outputs = [Output(names[-1] if names else shown, expr)]
-            self._outputs += outputs
+            self._outputs += map(self._told_apart, outputs)
             self._places += [item] * len(outputs)
+        if not self._outputs:
+            raise QueryError("the select list is empty")
 
         uses = Counter(output.name for output in self._outputs if not output.star)
         for i, path in whole_paths.items():
             if uses[self._outputs[i].name] > 1:
                 self._outputs[i] = self._outputs[i]._replace(name=path)
+
+    def _told_apart(self, output: Output) -> Output:
+        """A second `random()` must not equal the first, or ORDER BY could mix them up."""
+        if not (is_volatile(output.expr) and any(output.expr == o.expr for o in self._outputs)):
+            return output
+        nulls = [NULL] * len(self._outputs)
+        return output._replace(expr=call("coalesce", output.expr, *nulls, template="{0}"))
 
     def _written_path(self, node: exp.Expr, expr: Expr) -> list[str]:
         """The keys of a selected path, the last one spelled as it is stored; else nothing."""

@@ -31,13 +31,13 @@ from steed.sql.scope import Scope, Surroundings
 from steed.sql.stars import as_columns
 from steed.sql.subqueries import Attachment
 
-_ENDINGS = ("with_", "order", "limit", "offset")
-_PARTS = frozenset(("this", "expression", "distinct", "by_name", *_ENDINGS))
+ENDINGS = ("with_", "order", "limit", "offset")
+_PARTS = frozenset(("this", "expression", "distinct", "by_name", *ENDINGS))
 
 
 def bind_values(context: Context, node: exp.Values, around: Surroundings) -> Query:
     statement, binder = context.statement, ExpressionBinder(context, Scope(around=around))
-    statement.allow_only(node, frozenset(("expressions", "alias", *_ENDINGS)))
+    statement.allow_only(node, frozenset(("expressions", "alias", *ENDINGS)))
     rows = []
     for row in node.expressions:
         items = row.expressions if isinstance(row, exp.Tuple) else [row]
@@ -93,7 +93,7 @@ def _continues(inner: exp.Expr, outer: exp.Union) -> bool:
     return (
         type(inner) is exp.Union
         and all(bool(inner.args.get(a)) == bool(outer.args.get(a)) for a in ("distinct", "by_name"))
-        and not any(inner.args.get(part) for part in _ENDINGS)
+        and not any(inner.args.get(part) for part in ENDINGS)
     )
 
 
@@ -152,9 +152,11 @@ def _has_star(node: exp.Expr) -> bool:
     node = node.unnest()
     if isinstance(node, exp.SetOperation):
         return _has_star(node.expression)
-    return isinstance(node, exp.Select) and any(
-        item.is_star for item in node.expressions if not isinstance(item, exp.Query)
-    )
+    if not isinstance(node, exp.Select):
+        return False
+    if (source := node.args.get("from_")) and source.this.alias == "_values":
+        return False  # sqlglot's own wrapping of a bare VALUES.
+    return any(item.is_star for item in node.expressions if not isinstance(item, exp.Query))
 
 
 def _by_name(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import PurePath
 
 from sqlglot import exp
@@ -21,7 +22,7 @@ from steed.plan.nodes import (
     with_computed_outputs,
 )
 from steed.sql.context import Context
-from steed.sql.ctes import named_columns
+from steed.sql.ctes import column_names, named_columns
 from steed.sql.dialect import parse, to_sql
 from steed.sql.expressions import ExpressionBinder
 from steed.sql.scope import Relation, Scope, Surroundings, match, name_of
@@ -47,6 +48,12 @@ def bind_item(context: Context, node: exp.Expr, around: Surroundings) -> Item:
         statement.allow_only(node, frozenset(("this", "alias")))
         node = node.this
         alias = alias or node.args.get("alias")
+        if isinstance(node, exp.Anonymous):
+            return _of_function(context, node, alias, around)
+    elif isinstance(node, exp.Table) and isinstance(node.this, exp.Unnest | exp.Values):
+        statement.allow_only(node, frozenset(("this", "alias", "joins")))  # First in parentheses.
+        node = node.this
+        alias = alias or node.args.get("alias")
     if isinstance(node, exp.Unnest):
         return bind_unnest(ExpressionBinder(context, Scope(around=around)), OneRow(), node, alias)
     if isinstance(node, exp.Values):
@@ -70,7 +77,7 @@ def bind_item(context: Context, node: exp.Expr, around: Surroundings) -> Item:
 
 def _of_query(context: Context, query: Query, alias: exp.Expr | None, name: str) -> Item:
     outputs = named_columns(context.statement, query.outputs, alias)
-    query = with_computed_outputs(Query(query.plan, tuple(outputs)))
+    query = with_computed_outputs(Query(query.plan, outputs))
     return query.plan, [Relation((alias and alias.name) or name, list(query.outputs))]
 
 
@@ -135,7 +142,8 @@ def _of_function(
     if name in _SERIES:
         unnest = _unnest(binder, OneRow(), node, name)
         query = Query(unnest, (Output(name, unnest.element),))
-        return _of_query(context, query, alias, name)
+        plan, (relation,) = _of_query(context, query, alias, name)
+        return plan, [replace(relation, is_series=not column_names(context.statement, alias))]
     if name not in _FILE_READERS:
         hint = "put a JSON file's name in single quotes: FROM 'events.jsonl'"
         raise context.statement.error(node, f"the table function {name} is not supported", hint)
@@ -159,7 +167,7 @@ def bind_unnest(
     if len(node.expressions) != 1:
         raise statement.error(node, "unnest takes one array")
     name = alias.name if alias else "unnest"
-    columns = [column.name for column in alias.args.get("columns") or ()] if alias else []
+    columns = column_names(statement, alias)
     ordinal = node.args.get("offset")
     if isinstance(ordinal, exp.Expr):
         columns.append(ordinal.name)

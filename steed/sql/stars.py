@@ -50,6 +50,14 @@ def make_document(members: dict[str, Expr]) -> Expr:
     return call("document", *members.values(), options=(tuple(members),), template="{{{all}}}")
 
 
+def by_keys(statement: Statement, documents: Expr) -> Expr:
+    """The documents, rebuilt from their keys if those can be listed."""
+    fields, others, _ = documents.shape.inside
+    if others is not None:
+        return documents
+    return make_document({key: key_of(statement, documents, key) for key in fields})
+
+
 def edited(statement: Statement, outputs: Sequence[Output], edits: dict[str, Edit]) -> list[Output]:
     result = []
     for output in outputs:
@@ -109,7 +117,10 @@ def expand(binder: Binder, star: exp.Star, relations: list[Relation], whole: boo
 
     def holders(path: list[Name]) -> list[tuple[int, str, list[Name]]]:
         """The relations that have the path's first key; the key as spelled there; and the rest."""
-        named = [i for i, r in enumerate(relations) if r.alias == path[0].text and path[1:]]
+        aliases = [r.alias for r in relations]
+        is_key = path[0].text not in aliases and any(path[0].text in r.names() for r in relations)
+        alias = match(statement, path[0], aliases) if path[1:] and not is_key else None
+        named = [aliases.index(alias)] if alias else []
         first, *rest = path[bool(named) :]
         found = [
             (i, key, rest)

@@ -1,6 +1,7 @@
 """Binds subqueries that stand in expressions. Each becomes a join that answers it for every row."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -68,8 +69,20 @@ class _Bound:
             raise self._binder.statement.unsupported(self._node, what)
         question = _Question(plan, tuple(parameters.values()), value)
         shape = BOOLEAN if value is None else value.shape
-        text = f"({self._node.unnest().sql()})"
-        return Subquery(shape, text, role, tuple(parameters), question)
+        return Subquery(shape, self._text, role, tuple(parameters), question)
+
+    @cached_property
+    def _text(self) -> str:
+        """Subqueries with one text get one answer, so it must keep all that tells them apart."""
+        node = self._node.copy()
+        while (
+            isinstance(node, exp.Subquery | exp.Paren) and sum(map(bool, node.args.values())) == 1
+        ):
+            node = node.this
+        for join in node.find_all(exp.Join):
+            if join.meta.get("comma"):
+                join.set("kind", None)
+        return f"({node.sql(copy=False)})"
 
 
 def _exists(binder: Binder, node: exp.Exists) -> Expr:
