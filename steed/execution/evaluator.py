@@ -7,7 +7,7 @@ from steed.execution.batch import Batch
 from steed.execution.failures import Failures, failure_of, operation_name, wrong_kind
 from steed.model.errors import DataError
 from steed.model.vectors import constant, over_entries
-from steed.plan.calls import call, connect
+from steed.plan.calls import as_filter
 from steed.plan.expressions import (
     Call,
     Column,
@@ -56,17 +56,8 @@ def compile_checked(expr: Expr, failures: Failures) -> Evaluator:
 
 
 def compile_term(term: Expr, failures: Failures) -> Evaluator:
-    """For a filter, to which null is as good as false: under AND, either outweighs an error."""
-
-    def tighten(expr: Expr, under_and: bool) -> Expr:
-        if isinstance(expr, Call) and expr.name in ("and", "or"):
-            return connect(
-                expr.name, [tighten(a, under_and or expr.name == "and") for a in expr.args]
-            )
-        return call("is", expr, options=(1 << k.TRUE,), template="{0}") if under_and else expr
-
     shared = Shared([term]) if isinstance(term, Call) and term.name in ("and", "or") else None
-    term = tighten(term, False)
+    term = as_filter(term)
     if shared is None or not shared.calls:
         return compile_expression(term, failures)
     leaf = _only_string_in(term)

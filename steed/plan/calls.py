@@ -68,6 +68,14 @@ def condition(expr: Expr) -> Expr:
     return call("condition", expr) if expr.shape.kinds & ~k.BOOLEANS else expr
 
 
+def as_filter(test: Expr, under_and: bool = False) -> Expr:
+    """To a filter, null is as good as false: under AND, either outweighs an error."""
+    if isinstance(test, Call) and test.name in ("and", "or"):
+        under_and = under_and or test.name == "and"
+        return connect(test.name, [as_filter(arg, under_and) for arg in test.args])
+    return call("is", test, options=(1 << k.TRUE,), template="{0}") if under_and else test
+
+
 def fold(expr: Expr) -> Expr:
     """A call on literals as a literal. One that fails stays, to fail only if a row meets it."""
     if not isinstance(expr, Call) or not all(isinstance(arg, Literal) for arg in expr.args):

@@ -18,7 +18,7 @@ from steed.plan.aggregates import (
     order_template,
     settings_in,
 )
-from steed.plan.calls import NULL, TRUE, call, fold
+from steed.plan.calls import NULL, TRUE, as_filter, call, fold
 from steed.plan.expressions import (
     ELEMENT_OF,
     Aggregation,
@@ -112,6 +112,7 @@ def bind_aggregate(
     if test is None:
         return bound
     text = verbatim(f"{show(bound)} FILTER (WHERE {show(test)})")
+    test = as_filter(test)
     bound = map_aggregations(bound, lambda part: replace(restrict(part, test), template=text))
     return replace(bound, template=text) if isinstance(bound, Call) else bound
 

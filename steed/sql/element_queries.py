@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from steed.plan.aggregates import AGGREGATES
-from steed.plan.calls import TRUE, call, condition
+from steed.plan.calls import TRUE, as_filter, call, condition
 from steed.plan.expressions import (
     Aggregation,
     Call,
@@ -107,7 +107,7 @@ class _ElementQuery:
         scope = outer.scope.with_variable(name, self.element)
         self.binder = outer.within(replace(scope, aggregated=self.element))
         where = node.args.get("where")
-        self.test = condition(self.binder.bind(where.this)) if where else TRUE
+        self.test = as_filter(condition(self.binder.bind(where.this))) if where else TRUE
         if has_aggregate(self.test):
             raise statement.error(where, "an aggregate cannot stand in WHERE")
 
