@@ -11,12 +11,12 @@ from steed.model.arrays import make_arrays
 from steed.model.kinds import DOMAINS, domains_of
 from steed.model.numbers import cast
 from steed.model.summaries import Fractions
-from steed.model.vectors import constant, has_kind
+from steed.model.vectors import constant, constant_tag, has_kind
 from steed.model.windows import nth, only_rows, without_nulls
 from steed_ext import kinds as k
 from steed_ext import sliding
 from steed_ext.frames import Frames
-from steed_ext.gather import choose
+from steed_ext.gather import choose, concat, patch
 from steed_ext.hashing import KeyTable
 from steed_ext.logic import select
 from steed_ext.memory import Rows, row_range
@@ -26,7 +26,7 @@ from steed_ext.selection import interpolate
 from steed_ext.shares import invert
 from steed_ext.sorting import Sorter
 from steed_ext.tallies import count_distinct, quantile_ranks
-from steed_ext.vector import Vector
+from steed_ext.vector import Vector, integer_vector
 
 _BLOCK = 4
 _MEMBERS_AT_ONCE = 1 << 16
@@ -99,12 +99,16 @@ def merge_blocks(make: Callable[[], State], frames: Frames, columns: Columns) ->
     size, state = columns[0].size, make()
     blocks: Vector | None = None  # The partial results at this level; at the first, the rows.
 
-    def feed(target: State, groups: Rows, count: int, members: Rows) -> None:
+    def feed(target: State, groups: Rows, count: int, members: Rows) -> Rows:
+        """Returns the groups that get a block that has overflowed, as `merge` passes over it."""
         if blocks is None:
             target.update(groups, count, [c.take(members) for c in columns], members.size)
-        else:
-            target.merge(groups, count, blocks.take(members))
+            return Rows([])
+        partials = blocks.take(members)
+        target.merge(groups, count, partials)
+        return groups.take(select(partials, k.FAILURES)) if blocks.kinds & k.FAILURES else Rows([])
 
+    failed: list[Vector] = []
     spans = [Frames([bounds]) for bounds in frames.bounds]
     while True:
         for i, span in enumerate(spans):
@@ -113,11 +117,16 @@ def merge_blocks(make: Callable[[], State], frames: Frames, columns: Columns) ->
             while done < frames.size:
                 offsets, members = ends.members(done, _MEMBERS_AT_ONCE)
                 stop = done + offsets.size - 1
-                feed(state, row_range(done, stop).take(owners(offsets)), frames.size, members)
+                groups = row_range(done, stop).take(owners(offsets))
+                failed.append(integer_vector(feed(state, groups, frames.size, members)))
                 done = stop
         if not any(span.total() for span in spans):
-            return state.finish(frames.size)
+            return _overflowed(state.finish(frames.size), integer_rows(concat(failed)))
         size //= _BLOCK
         longer = make()
-        feed(longer, owners(even_offsets(size, _BLOCK)), size, row_range(0, size * _BLOCK))
-        blocks = longer.partial(size)
+        rows = feed(longer, owners(even_offsets(size, _BLOCK)), size, row_range(0, size * _BLOCK))
+        blocks = _overflowed(longer.partial(size), rows)
+
+
+def _overflowed(results: Vector, rows: Rows) -> Vector:
+    return patch(results, rows, constant_tag(k.OUT_OF_RANGE)) if rows.size else results

@@ -4,6 +4,7 @@ import json
 import math
 import random
 import statistics
+from decimal import Decimal
 
 import duckdb
 import pytest
@@ -233,3 +234,13 @@ def test_only_first_rows_are_found_without_a_sort(test, most, monkeypatch):
         inner = f"SELECT id, row_number() OVER ({over}) AS r FROM t"
         for sql in (f"{inner} QUALIFY {test}", f"SELECT id, r FROM ({inner}) WHERE {test}"):
             assert db.sql(sql).fetchall() == [row for row in numbers if row[1] <= most]
+
+
+@pytest.mark.parametrize("aggregate", ["product(x)", "sum(x)"])
+def test_an_overflow_deep_in_a_frame_is_not_lost(db, aggregate):
+    """The two rows are in one block at every level, and the decimal keeps a sum off its kernel."""
+    huge = {20: 1.7e308, 21: 1.7e308, 70: Decimal("1.00000000000000000000001")}
+    db.insert("t", [{"i": i, "x": huge.get(i, 1.0)} for i in range(200)])
+    for frame in ("UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING", "200 PRECEDING AND 90 FOLLOWING"):
+        with pytest.raises(steed.DataError, match="overflows"):
+            db.sql(f"SELECT {aggregate} OVER (ORDER BY i ROWS BETWEEN {frame}) FROM t").fetchall()
