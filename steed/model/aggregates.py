@@ -8,9 +8,10 @@ from typing import Protocol
 from steed.model.arrays import make_arrays
 from steed.model.numbers import EXACT, calculate
 from steed.model.vectors import coalesce, constant, constant_tag
-from steed_ext import accumulators, arithmetic, moments
+from steed_ext import accumulators, arithmetic, moments, sketches
 from steed_ext import kinds as k
 from steed_ext.gather import patch
+from steed_ext.hashing import hash_values
 from steed_ext.logic import select
 from steed_ext.memory import Rows
 from steed_ext.nested import elements, even_offsets, make_nested, owners
@@ -149,6 +150,26 @@ class ExactSum:
         if self._overflowed:
             sums = patch(sums, Rows(list(self._overflowed)), constant_tag(k.OUT_OF_RANGE))
         return sums
+
+
+class Sketch:
+    """An estimate of how many values are distinct. A partial result is an array of codes."""
+
+    def __init__(self) -> None:
+        self._kernel = sketches.Sketches()
+
+    def update(self, groups: Rows | None, size: int, columns: Columns, rows: int) -> None:
+        self._kernel.add(groups, size, sketches.codes_of(hash_values(columns[0].repeated(rows))))
+
+    def partial(self, size: int) -> Vector:
+        return make_nested(k.ARRAY, *self._kernel.codes(size))
+
+    def merge(self, groups: Rows | None, size: int, partials: Vector) -> None:
+        groups, codes = unpack(groups, partials)
+        self._kernel.add(groups, size, codes)
+
+    def finish(self, size: int) -> Vector:
+        return sketches.estimate_distinct(*self._kernel.codes(size))
 
 
 class Wrapper:

@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
-from steed.model.aggregates import Columns, Count, State, Wrapper, accumulate, as_floats, extreme
+from steed.model.aggregates import Columns, Count, State, accumulate, as_floats, extreme
 from steed.model.arrays import from_entries, make_arrays, make_objects
 from steed.model.holding import Distinct, Held
 from steed.model.kinds import DOMAINS, domains_of
@@ -18,7 +18,6 @@ from steed.model.vectors import constant, constant_tag, has_kind
 from steed_ext import kinds as k
 from steed_ext.compare import GREATER, compare
 from steed_ext.gather import choose
-from steed_ext.hashing import hash_values
 from steed_ext.logic import select
 from steed_ext.memory import Rows
 from steed_ext.nested import array_sizes, elements, make_nested
@@ -33,7 +32,6 @@ from steed_ext.selection import (
 )
 from steed_ext.sorting import Sorter, integers_fit_floats
 from steed_ext.strings import join_runs
-from steed_ext.summaries import Sieve, estimate_distinct
 from steed_ext.vector import Vector, integer_vector
 
 Order = Sequence[tuple[bool, bool]]  # (descending, nulls first)
@@ -217,18 +215,3 @@ def histogram() -> State:
         return _unless_empty(entries, from_entries(entries))
 
     return Distinct(1, reduce, [Count()])
-
-
-class Sketch(Wrapper):
-    """HyperLogLog. Only the registers in use are held, so that a small group stays small."""
-
-    def __init__(self) -> None:
-        def reduce(groups: Rows, size: int, columns: Columns) -> Vector:
-            return estimate_distinct(groups, size, columns[1])
-
-        super().__init__(Distinct(1, reduce, [extreme(1)]))
-        self._sieve = Sieve()
-
-    def update(self, groups: Rows | None, size: int, columns: Columns, rows: int) -> None:
-        kept, *updates = self._sieve.updates(groups, size, hash_values(columns[0].repeated(rows)))
-        self._inner.update(None if groups is None else groups.take(kept), size, updates, kept.size)

@@ -19,6 +19,7 @@ from steed.model.aggregates import (
     Mapped,
     Moments,
     Running,
+    Sketch,
     State,
     accumulate,
     as_floats,
@@ -164,7 +165,7 @@ AGGREGATES = {
     "approx_count_distinct": AggregateFunction(
         k.VALUES,
         lambda _: INTEGER,
-        summaries.Sketch,
+        Sketch,
         "How many values are distinct, usually to within 2%, in little memory.",
     ),
     "sum": AggregateFunction(

@@ -228,6 +228,24 @@ def test_distinct_counts_are_estimated_closely(mode):
             assert found == pytest.approx((count, count), rel=0.03)
 
 
+@MODES
+def test_a_group_is_estimated_as_it_would_be_alone(mode):
+    """Groups of every size, on both sides of where one gets a table of registers."""
+    chance = random.Random(SEED)
+    rows = [(int(chance.paretovariate(0.7)), chance.randrange(9000)) for _ in range(30_000)]
+    rows += [(g, None) for g in range(3)]
+    with connect(mode) as db:
+        load(db, "t", [json.dumps({"g": g, "n": n}) for g, n in rows], mode.parts)
+        found = db.sql(
+            "SELECT g, approx_count_distinct(n), count(DISTINCT n) FROM t GROUP BY g ORDER BY g"
+        ).fetchall()
+        for _, estimate, exact in found:
+            assert estimate == pytest.approx(exact, rel=0.03, abs=2)
+        for g, estimate, _ in found[:25:3]:
+            alone = db.sql(f"SELECT approx_count_distinct(n) FROM t WHERE g = {g}").fetchall()
+            assert alone == [(estimate,)]
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_keys_are_numbered_as_they_first_come(seed):
     """Each batch may break a guess that held for those before it."""
