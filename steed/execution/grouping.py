@@ -104,11 +104,10 @@ class _Grouping:
         self._keys = {column.id: compile_checked(e, run.failures) for column, e in plan.keys}
         self._values: dict[int, Evaluator] = {}
         self.inputs: Inputs = {}
-        readers: dict[
-            tuple[Expr, int], int
-        ] = {}  # Each value is read once for each set it refuses.
+        # Each value is read once for each set of kinds that is refused.
+        readers: dict[tuple[Expr, int], int] = {}
         for column, aggregation in plan.aggregations:
-            function, name = AGGREGATES[aggregation.name], _written_name(aggregation)
+            function, name = AGGREGATES[aggregation.name], written_name(aggregation)
             inputs = self.inputs[column.id] = []
             for i, arg in enumerate(aggregation.args):
                 accepts = function.accepts if i < function.operands else k.VALUES
@@ -219,7 +218,7 @@ def group(plan: Aggregate, child: Pipeline, run: Run) -> Pipeline:
     return Pipeline.of(run.each(own, finish) if len(own) > 1 else list(map(finish, own)))
 
 
-def _written_name(call: Aggregation | WindowCall) -> str:
+def written_name(call: Aggregation | WindowCall) -> str:
     return show(call).partition("(")[0]
 
 
@@ -232,4 +231,4 @@ def failure_in(call: Aggregation | WindowCall, cause: int, row: int) -> DataErro
     if cause == k.REPEATED_KEY:
         message = f"{show(call)} met values of unlike kinds that have the same text"
         return DataError(message, "use as_number or as_string, or GROUP BY the value")
-    return unordered(_written_name(call), [call.args[AGGREGATES[call.name].compares or 0]])
+    return unordered(written_name(call), [call.args[AGGREGATES[call.name].compares or 0]])

@@ -14,7 +14,7 @@ from steed.execution.batch import Batch
 from steed.execution.evaluator import Evaluator, compile_restricted
 from steed.execution.failures import wrong_kind_in_aggregate
 from steed.execution.framing import FramedAggregate
-from steed.execution.grouping import failure_in
+from steed.execution.grouping import failure_in, written_name
 from steed.execution.ordering import sorted_rows
 from steed.execution.pipeline import Pipeline, Run
 from steed.execution.shares import Runs, deal, gather_run
@@ -29,7 +29,7 @@ from steed_ext import kinds as k
 from steed_ext.frames import Frames
 from steed_ext.gather import patch
 from steed_ext.hashing import KeyTable
-from steed_ext.memory import Rows
+from steed_ext.memory import Rows, row_range
 from steed_ext.nested import owners
 from steed_ext.pairing import bucket
 from steed_ext.selection import best_rows
@@ -39,9 +39,8 @@ from steed_ext.vector import Vector
 
 T = TypeVar("T")
 
-SHARE_ROWS = (
-    1 << 16
-)  # So that a share is sorted within one core's cache. With no sort, more will fit.
+# So that a share is sorted within one core's cache. With no sort, more will fit.
+SHARE_ROWS = 1 << 16
 _MOST_SHARES = 64
 
 
@@ -97,6 +96,7 @@ class _Share:
         self._inputs = inputs
         self._size = inputs.size
         self._threads = threads
+        self._in_order = not (windowing.partition or windowing.order)
         self._sorted: dict[Expr, Vector] = {}
         self._frames: dict[tuple[Frame, tuple[Expr, ...]], Frames] = {}
 
@@ -106,6 +106,8 @@ class _Share:
         return self._inputs.columns[self._windowing.columns[expr]]
 
     def _read_sorted(self, expr: Expr) -> Vector:
+        if self._in_order:
+            return self._read(expr)
         if expr not in self._sorted:
             values = self._read(expr)
             self._sorted[expr] = values if values.constant else values.take(self._order[1])
@@ -130,6 +132,8 @@ class _Share:
     @cached_property
     def _order(self) -> tuple[Rows, Rows]:
         """The offsets of the partitions, and their rows."""
+        if self._in_order:
+            return Rows([0, self._size]), row_range(0, self._size)
         offsets, rows = bucket(*self._groups)
         if self._keys:
             sorter = Sorter(self._keys, self._size, self._size, (offsets, rows))
@@ -166,7 +170,8 @@ class _Share:
                 *args,
                 **({"ignore_nulls": options.ignore_nulls} if function.picks else {}),
             )
-        return result.repeated(self._size).take(self._places)
+        result = result.repeated(self._size)
+        return result if self._in_order else result.take(self._places)
 
     def _framed(self, frame: Frame, targets: tuple[Expr, ...]) -> Frames:
         if (frame, targets) not in self._frames:
@@ -235,15 +240,11 @@ def _accepted(call: WindowCall) -> tuple[int, ...]:
     return AGGREGATES[call.name].accepted
 
 
-def _written_name(call: WindowCall) -> str:
-    return show(call).partition("(")[0]
-
-
 def _wrong_input(call: WindowCall, arg: Expr, accepts: int) -> DataError:
     if call.options[0].aggregate is not None:
-        return wrong_kind_in_aggregate(_written_name(call), arg, accepts)
+        return wrong_kind_in_aggregate(written_name(call), arg, accepts)
     return DataError(
-        f"{_written_name(call)} counts rows in integers, but {show(arg)} is not always one",
+        f"{written_name(call)} counts rows in integers, but {show(arg)} is not always one",
         f"write TRY_CAST({show(arg)} AS BIGINT)",
     )
 
