@@ -166,20 +166,27 @@ class Changes:
             return self._renamed(outputs, [Name(key, True) for key in keys])
         if not (command.named and all(command.named)):
             raise QueryError("INSERT matches by name, and a value has none", f"use AS, or {hint}")
+        aliased = [output.name in command.aliases for output in outputs]
         outputs = tuple(
-            o._replace(name=spelled(Name(o.name, o.name not in command.unquoted_aliases)).text)
+            o._replace(name=spelled(Name(o.name, command.aliases.get(o.name, True))).text)
             for o in outputs
         )
         names = [output.name for output in outputs if not output.star]
         starred = [key for o in outputs if o.star for key in o.expr.shape.inside.fields]
         if len({*names, *starred}) < len(names) + len(starred):
             raise QueryError("INSERT matches by name, and two values have the same one", hint)
+        if command.by_name:
+            return outputs
         new = [name for name in names if name not in keys]
         # As many values as keys may well be meant by position, as other databases would take them.
-        by_position = (len(outputs) == len(keys) and not has_star) or _OF_VALUES in new
-        if new and by_position and not command.by_name:
+        by_position = len(outputs) == len(keys) and not has_star
+        if new and (by_position or _OF_VALUES in new):
             message = f'INSERT matches by name, and table "{table.name}" has no key "{new[0]}"'
             raise QueryError(message, f"write BY NAME to add it, or {hint}")
+        for name, key, is_alias in zip(names, keys, aliased, strict=True) if by_position else ():
+            if name != key and not is_alias:
+                message = f'INSERT matches by name, and "{name}" stands in the place of "{key}"'
+                raise QueryError(message, f"write BY NAME if that is meant, or {hint}")
         return outputs
 
 

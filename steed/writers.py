@@ -32,6 +32,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "csv": {"header": True, "delimiter": ",", "escape_formulas": True},
     "parquet": {"compression": "snappy"},
 }
+_STREAMS = {Path("/dev/stdout"): 1, Path("/dev/stderr"): 2}
 _PARQUET_CODECS = ["snappy", "zstd", "gzip", "brotli", "lz4", "uncompressed"]
 
 
@@ -166,7 +167,7 @@ def opened(destination: Destination) -> Iterator[IO[bytes]]:
         if isinstance(destination, str | os.PathLike):
             if "\0" in os.fspath(destination):
                 raise UsageError(f"{destination!r} cannot be the name of a file")
-            with _replacing(Path(destination).expanduser()) as file:
+            with _replacing(Path(os.path.expanduser(destination))) as file:
                 yield file
         elif isinstance(destination, io.TextIOBase) or not hasattr(destination, "write"):
             raise UsageError("expected a binary file", hint='open it with "wb"')
@@ -178,11 +179,15 @@ def opened(destination: Destination) -> Iterator[IO[bytes]]:
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     from xopen import xopen
 
+    if path in _STREAMS:  # If it leads to a file, opening it again would empty that.
+        with open(_STREAMS[path], "wb", closefd=False) as file:
+            yield file
+        return
     if path.exists() and not path.is_file():  # A pipe or a device.
         with open(path, "wb") as file:
             yield file
         return
-    path = path.resolve()
+    path = Path(os.path.realpath(path))
     if not path.parent.is_dir():
         raise UsageError(f"there is no directory {path.parent}")
     unfinished = path.with_name(f".{os.urandom(4).hex()}-{path.name}")

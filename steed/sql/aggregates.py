@@ -135,7 +135,9 @@ def _read(binder: Binder, node: exp.Anonymous, within: exp.Order | None) -> _Wri
         raise statement.error(node, message, "add FILTER (WHERE x IS NOT NULL)")
     order: list[SortKey] = []
     if given and isinstance(given[-1], exp.Order):
-        order, given[-1] = _sort_keys(binder, given[-1]), given[-1].this
+        ordered = given.pop()
+        order = _sort_keys(binder, ordered)
+        given += [ordered.this] if ordered.this else []
     if distinct := bool(given) and isinstance(given[0], exp.Distinct):
         statement.allow_only(given[0], frozenset(("expressions",)))
         given[:1] = given[0].expressions
@@ -196,6 +198,9 @@ def _compose(binder: Binder, written: _Written) -> Expr:
         name, args = f"arg_{name}", [args[0], *args]
     function = AGGREGATES[name]
     operands, constants = args[: function.operands], _constants(binder, written, name, args)
+    if function.constant == "fractions" and not within_group and any(o.descending for o in order):
+        hint = f"write {shown}(fraction) WITHIN GROUP (ORDER BY x DESC)"
+        raise binder.statement.error(node, f"{shown} cannot take ORDER BY ... DESC", hint)
     order = order if function.ordered or within_group else ()
     compared = [] if function.compares is None else [operands[function.compares]]
     for expr in (*compared, *(key.expr for key in order)):

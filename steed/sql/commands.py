@@ -52,7 +52,7 @@ class Insert:
     columns: list[Name]
     by_name: bool
     named: list[bool]  # For each item of the select list, whether it has a name of its own.
-    unquoted_aliases: list[str]
+    aliases: dict[str, bool]  # For each name after an AS, whether it is in quotes.
 
 
 @dataclass(frozen=True)
@@ -231,7 +231,7 @@ def _insert(statement: Statement, node: exp.Insert) -> Command:
     named = [
         isinstance(i, exp.Alias | exp.Column | exp.Dot | exp.Star) or _is_key(i) for i in items
     ]
-    aliases = [i.alias for i in items if isinstance(i, exp.Alias) and not i.args["alias"].quoted]
+    aliases = {i.alias: bool(i.args["alias"].quoted) for i in items if isinstance(i, exp.Alias)}
     if outer := node.args.get("with_"):
         if "with_" not in query.tree.arg_types or query.tree.args.get("with_"):
             raise statement.unsupported(outer, "WITH before this INSERT")

@@ -54,7 +54,7 @@ def is_simple(node: exp.Expr) -> bool:
     while isinstance(place, exp.Subquery | exp.Paren):
         place = place.parent
     if isinstance(place, exp.Exists):
-        return True
+        return all(item == exp.Star() or not item.is_star for item in node.expressions)
     if len(node.expressions) != 1 or node.expressions[0].is_star:
         return False
     among = place.args.get("query") if isinstance(place, exp.In) else None
@@ -85,20 +85,13 @@ def _stays_within(clause: exp.Expr) -> bool:
 
 
 class _ElementQuery:
-    """`SELECT item FROM unnest(array) AS name [WHERE test]`"""
+    """`SELECT item FROM unnest(array) AS name [WHERE test]`, from a node that `is_simple`."""
 
     def __init__(self, outer: Binder, node: exp.Expr) -> None:
         statement = self.statement = outer.statement
         while isinstance(node, exp.Subquery | exp.Paren):
-            statement.allow_only(node, frozenset(("this",)))
             node = node.this
-        source = node.args["from_"].this if node.args.get("from_") else None
-        if not isinstance(source, exp.Unnest) or len(source.expressions) != 1:
-            raise statement.unsupported(node, "outside FROM, a subquery that is not over unnest")
-        statement.allow_only(node, _CLAUSES)
-        if source.args.get("offset"):
-            raise statement.unsupported(source, "WITH ORDINALITY in a subquery outside FROM")
-        statement.allow_only(source, frozenset(("expressions", "alias")))
+        source = node.args["from_"].this
         self.node = node
         name = (source.alias_column_names or [source.alias or "unnest"])[0]
         self.source = outer.bind(source.expressions[0])
@@ -112,8 +105,6 @@ class _ElementQuery:
             raise statement.error(where, "an aggregate cannot stand in WHERE")
 
     def item(self) -> Expr:
-        if len(self.node.expressions) != 1:
-            raise self.statement.error(self.node, "the subquery must select one value")
         return self.binder.bind(self.node.expressions[0].unalias())
 
     def over_elements(self, body: Expr) -> Lambda:
@@ -151,7 +142,7 @@ class _ElementQuery:
 
 def bind_exists(binder: Binder, node: exp.Exists) -> Expr:
     query = _ElementQuery(binder, node.this)
-    items = (item.unalias() for item in query.node.expressions if not isinstance(item, exp.Star))
+    items = (item.unalias() for item in query.node.expressions if not item.is_star)
     if any(has_aggregate(query.binder.bind(item)) for item in items):
         return TRUE  # An aggregate gives a row even from no elements.
     passes = query.over_elements(call("is", query.test, options=(1 << k.TRUE,)))

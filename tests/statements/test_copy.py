@@ -5,6 +5,8 @@ import gzip
 import io
 import json
 import random
+import subprocess
+import sys
 from decimal import Decimal
 
 import duckdb
@@ -144,3 +146,22 @@ def test_a_file_is_converted_without_a_database(write, tmp_path):
     path = write('{"a": 1}\n{"b": {"c": 2}}')
     steed.sql(f"COPY '{path}' TO '{tmp_path}/t.tsv'")
     assert (tmp_path / "t.tsv").read_text() == 'a\tb\n1\t\n\t"{""c"":2}"\n'
+
+
+def test_standard_output_keeps_what_it_holds(tmp_path):
+    path = tmp_path / "log"
+    path.write_text("before\n")
+    copy = "COPY (SELECT 1 AS a) TO '/dev/stdout' (FORMAT csv)"
+    with path.open("ab") as file:
+        script = f"import steed; steed.sql({copy!r}); print('after')"
+        subprocess.run([sys.executable, "-c", script], stdout=file, check=True)
+    assert path.read_text() == "before\na\n1\nafter\n"
+
+
+def test_a_name_that_leads_nowhere(db, tmp_path):
+    with pytest.raises(steed.Error, match="no directory"):
+        db.sql("COPY (SELECT 1 AS a) TO '~no one/t.csv'")
+    loop = tmp_path / "loop.csv"
+    loop.symlink_to(loop)
+    db.sql(f"COPY (SELECT 1 AS a) TO '{loop}'")
+    assert loop.read_text() == "a\n1\n"
