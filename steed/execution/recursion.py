@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from steed.execution.batch import concat_batches
+from steed.execution.batch import Batch, concat_batches
 from steed.execution.pipeline import Pipeline, Run
 from steed.model.errors import DataError
 from steed.plan.nodes import Recursion
@@ -18,7 +18,16 @@ def recur(
     """`step` gives the rows of a round from those of the last."""
     ids = [column.id for column in plan.columns]
     seen, rounds, total, pipeline = KeyTable(), [], 0, base
-    while batches := run.collect(pipeline, lambda batch: run.raise_errors(batch).only(set(ids))):
+    sizes: list[int] = []  # Of this round's batches.
+
+    def keep(batch: Batch) -> Batch:
+        sizes.append(batch.size)
+        if total + sum(sizes) > MAX_ROWS:  # One round can be too large for memory.
+            raise _endless(plan)
+        return run.raise_errors(batch).only(set(ids))
+
+    while batches := run.collect(pipeline, keep):
+        sizes.clear()
         batch = concat_batches(batches)
         if plan.distinct:
             keys = [run.failures.check(batch.columns[column]) for column in ids]
@@ -27,10 +36,14 @@ def recur(
                 break
         rounds.append(batch)
         total += batch.size
-        if len(rounds) > MAX_ROUNDS or total > MAX_ROWS:
-            raise DataError(
-                f'"{plan.name}" passed the limit of {MAX_ROUNDS:,} rounds or {MAX_ROWS:,} rows',
-                "if the data has a cycle, write UNION in place of UNION ALL, or bound the depth",
-            )
+        if len(rounds) > MAX_ROUNDS:
+            raise _endless(plan)
         pipeline = step(Pipeline.split(batch))
     return Pipeline.split(concat_batches(rounds)) if rounds else Pipeline.of([])
+
+
+def _endless(plan: Recursion) -> DataError:
+    return DataError(
+        f'"{plan.name}" passed the limit of {MAX_ROUNDS:,} rounds or {MAX_ROWS:,} rows',
+        "if the data has a cycle, write UNION in place of UNION ALL, or bound the depth",
+    )

@@ -60,6 +60,7 @@ class Context:
         self.shared: list[tuple[int, Plan]] = []  # Each runs once, and may read those before it.
         self.recursions: set[int] = set()  # Whose recursive part is being bound.
         self.views: list[str] = []  # That are being bound.
+        self.alias_uses = 0
 
     new_column = staticmethod(new_column)
 

@@ -9,8 +9,9 @@ from sqlglot import exp
 
 from steed.model.texts import glob_as_regex
 from steed.plan.calls import FALSE, NULL, TRUE, call, condition, connect, fold, literal
-from steed.plan.expressions import ELEMENT_OF, Call, Expr, Lambda, Literal, show, verbatim
+from steed.plan.expressions import ELEMENT_OF, Call, Expr, Lambda, Literal, show, verbatim, walk
 from steed.plan.functions.reductions import SHORT_FORMS
+from steed.plan.terms import is_volatile
 from steed.plan.windows import WINDOW_FUNCTIONS
 from steed.sql import (
     aggregates,
@@ -40,6 +41,9 @@ from steed.sql.paths import (
 from steed.sql.scope import Name, Scope, match, name_of
 from steed_ext import kinds as k
 
+MAX_ALIAS_USES = 10_000
+# These read a random output's own column.
+_LATER_CLAUSES = (exp.Group, exp.Having, exp.Qualify, exp.Order)
 _COMPARISONS: dict[type[exp.Expr], str] = {
     exp.EQ: "=",
     exp.NEQ: "<>",
@@ -192,9 +196,23 @@ class ExpressionBinder:
         if known is not None:
             return known
         if alias := match(statement, first, scope.aliases):
-            base = self.within(scope.without_alias(alias)).bind(scope.aliases[alias])
-            return bind_path(statement, base, steps[1:], scope.depth)
+            return bind_path(statement, self._aliased(alias, first), steps[1:], scope.depth)
         return bind_outer(statement, scope, steps) or bind_unknown(statement, scope, steps)
+
+    def _aliased(self, alias: str, use: Name) -> Expr:
+        """Each use of a select alias is a copy of its expression."""
+        hint = "compute it in a subquery"
+        self.context.alias_uses += 1
+        if self.context.alias_uses > MAX_ALIAS_USES:
+            message = f"aliases of aliases pass the limit of {MAX_ALIAS_USES:,} uses"
+            raise self.statement.error(use.node, message, hint)
+        value = self.within(self.scope.without_alias(alias)).bind(self.scope.aliases[alias])
+        clause = use.node and use.node.find_ancestor(exp.Select, *_LATER_CLAUSES)
+        is_random = any(isinstance(p, Call) and not p.args and is_volatile(p) for p in walk(value))
+        if is_random and isinstance(clause, exp.Select):
+            message = f'"{alias}" is random, and would have another value here'
+            raise self.statement.error(use.node, message, hint)
+        return value
 
     def _bracket(self, node: exp.Bracket) -> Step:
         if len(node.expressions) != 1:

@@ -145,3 +145,16 @@ def test_long_chains_bind(db):
     assert db.sql(f"WITH c0 AS (SELECT 1 AS n), {', '.join(ctes)} FROM c30").fetchall() == [
         (2**30,)
     ]
+
+
+def test_one_huge_round_of_a_recursion_is_stopped_as_it_runs(db, monkeypatch):
+    monkeypatch.setattr(recursion, "MAX_ROWS", 200_000)
+    text = "WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i FROM r, range(100000)) FROM r"
+    with pytest.raises(steed.DataError, match="passed the limit"):
+        db.sql(text)
+
+
+def test_aliases_that_keep_doubling_are_refused(db):
+    items = ", ".join(f"x{i} + x{i} AS x{i + 1}" for i in range(40))
+    with pytest.raises(steed.Error, match="limit of 10,000 uses"):
+        db.sql(f"SELECT id AS x0, {items} FROM t")
