@@ -34,7 +34,7 @@ _CLAUSES = frozenset(("expressions", "from_", "where"))
 def is_simple(node: exp.Expr) -> bool:
     """Whether this module can bind a subquery, by its syntax and the place where it stands.
 
-    As a value it must select an aggregate; under EXISTS, IN, ANY or ALL it need not.
+    As a value it must select an aggregate; under EXISTS, IN, ANY, ALL or ARRAY it need not.
     """
     while isinstance(node, exp.Exists | exp.Subquery | exp.Paren) and _has_only(node, {"this"}):
         node = node.this
@@ -60,12 +60,17 @@ def is_simple(node: exp.Expr) -> bool:
     among = place.args.get("query") if isinstance(place, exp.In) else None
     return (
         isinstance(place, exp.Any | exp.All)
+        or (isinstance(place, exp.Anonymous) and _is_array_of_query(place))
         or (among is not None and among.unnest() is node)
         or any(
             isinstance(part, exp.Anonymous) and part.name.lower() in AGGREGATE_NAMES
             for part in node.expressions[0].walk(prune=lambda part: isinstance(part, exp.Query))
         )
     )
+
+
+def _is_array_of_query(node: exp.Anonymous) -> bool:
+    return node.name.lower() == "array" and len(node.expressions) == 1
 
 
 def _has_only(node: exp.Expr, parts: Set[str]) -> bool:
@@ -150,7 +155,7 @@ def bind_exists(binder: Binder, node: exp.Exists) -> Expr:
 
 
 def bind_list(binder: Binder, node: exp.Expr) -> Expr:
-    """The subquery's rows as an array, for IN, ANY and ALL."""
+    """The subquery's rows as an array, for IN, ANY, ALL and ARRAY."""
     query = _ElementQuery(binder, node)
     item = query.item()
     if has_aggregate(item):

@@ -112,6 +112,8 @@ def bind_call(binder: Binder, node: exp.Anonymous) -> Expr | None:
         )
     if name != "array" or len(args) != 1 or not isinstance(args[0], exp.Query):
         return None
+    if element_queries.is_simple(args[0]):
+        return element_queries.bind_list(binder, args[0])
     bound = _Bound(binder, args[0])
     plan, values = _reduced(bound.query.plan, aggregation("list", *bound.values()))
     return bound.ask("array", plan, call("coalesce", values, literal([])))
