@@ -88,6 +88,16 @@ class Steed(DuckDB):
                 self._retreat(start)
             return self._parse_order(self._parse_disjunction())
 
+        def _parse_window_spec(self) -> dict[str, Any]:
+            """The tree would not show that BETWEEN lacks its AND, or that nothing follows that."""
+            before = self._prev.token_type
+            end = super()._parse_window_spec()
+            if (before is TokenType.AND and end["value"] is None) or (
+                before is TokenType.BETWEEN and self._curr.token_type is not TokenType.AND
+            ):
+                self.raise_error("Expecting the end of the frame")
+            return end
+
         def _parse_join(self, *args: Any, **options: Any) -> exp.Join | None:
             """A comma is a cross join; a JOIN that lacks its ON is not."""
             is_comma = self._curr.token_type is TokenType.COMMA
