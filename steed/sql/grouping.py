@@ -63,7 +63,9 @@ def grouping_sets(statement: Statement, group: exp.Group, bind: Callable[[exp.Ex
 
 
 class Grouping:
-    def __init__(self, binder: Binder, sets: Sets) -> None:
+    def __init__(self, binder: Binder, sets: Sets, later: set[Column]) -> None:
+        """The `later` columns are added to the groups afterwards."""
+        self._later = later
         self._binder = binder
         self._sets = sets
         self.keys = {key: new_column(key.shape, show(key)) for keys in sets for key in keys}
@@ -77,6 +79,8 @@ class Grouping:
             if found is self._groupings and not all(arg in self.keys for arg in expr.args):
                 raise statement.error(node, "GROUPING takes only the keys of GROUP BY")
             read = columns_in(*expr.args)
+            if any(column.id in read for column in self._later):
+                raise statement.error(node, "an aggregate cannot be inside another")
             is_known = not any(r.open_outputs() for r in self._binder.scope.relations)
             if is_known and set() < read <= {column.id for column in constants}:
                 what = f"in a subquery, {show(expr)} over the rows of the query around it"
@@ -92,7 +96,11 @@ class Grouping:
                 if column is not None:
                     return Field(expr.shape, column, expr.names[size:])
         base = expr.base if isinstance(expr, Field) else expr
-        if isinstance(base, Column) and base.id >= 0 and base not in (*self.keys, *constants):
+        if (
+            isinstance(base, Column)
+            and base.id >= 0
+            and base not in (*self.keys, *constants, *self._later)
+        ):
             raise statement.error(
                 node,
                 f"{show(expr)} is neither in GROUP BY nor inside an aggregate",

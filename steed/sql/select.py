@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 from sqlglot import exp
 
@@ -11,6 +12,7 @@ from steed.model.shapes import INTEGER
 from steed.plan.calls import NULL, call, literal
 from steed.plan.expressions import (
     Aggregation,
+    Column,
     Expr,
     Literal,
     SortKey,
@@ -139,21 +141,35 @@ class _SelectBinder:
         self._bind_outputs()
         sets = self._grouping_sets()
         self._bind_later_clauses(sets)
-        if self._unnest is not None:
-            attach = Attachment(self._binder, self._plan)
-            source = attach(self._unnest.source)
-            self._plan = replace(self._unnest, child=attach.plan, source=source)
-        if sets is not None or args.get("having") or self._has(Aggregation):
+        of_groups = self._element_of_groups()
+        if not of_groups:
+            self._add_unnest()
+        if sets is not None or args.get("having") or of_groups or self._has(Aggregation):
             having = self._tests["having"]
             check_above_groups(self._statement, self._node, self._expressions(), having)
-            self._group(sets or [[]])
+            if columns_in(*having, *chain(*sets or ())) & {column.id for column in of_groups}:
+                raise QueryError("unnest of an aggregate comes after GROUP BY and HAVING")
+            self._group(sets or [[]], of_groups)
             self._filter(tuple(self._tests.pop("having")))
+        if of_groups:
+            self._add_unnest()
         self._compute()
         self._filter(tuple(self._tests.pop("qualify")))
         if args.get("distinct"):
             self._distinct()
         plan = Sort(self._plan, tuple(self._order)) if self._order else self._plan
         return Query(limited(self._binder, self._node, plan), tuple(self._outputs))
+
+    def _element_of_groups(self) -> set[Column]:
+        """The element of the select list's unnest, if that is of an aggregate."""
+        unnest = self._unnest
+        return {unnest.element} if unnest and contains(unnest.source, Aggregation) else set()
+
+    def _add_unnest(self) -> None:
+        if self._unnest is not None:
+            attach = Attachment(self._binder, self._plan)
+            source = attach(self._unnest.source)
+            self._plan = replace(self._unnest, child=attach.plan, source=source)
 
     def _bind_later_clauses(self, sets: Sets | None) -> None:
         args, binder = self._node.args, self._select_binder()
@@ -197,8 +213,11 @@ class _SelectBinder:
             term = attach(term)
             self._plan = Filter(attach.plan, (term,))
 
-    def _group(self, sets: Sets) -> None:
-        grouping = Grouping(self._binder, sets)
+    def _group(self, sets: Sets, later: set[Column]) -> None:
+        grouping = Grouping(self._binder, sets, later)
+        if later and self._unnest:
+            source = grouping.rewrite(self._unnest.source, self._node)
+            self._unnest = replace(self._unnest, source=source)
         self._outputs = [
             o._replace(expr=stars.by_keys(self._statement, o.expr))
             if o.star and not any(part in grouping.keys for part in walk(o.expr))
@@ -244,7 +263,7 @@ class _SelectBinder:
             if not any(o.star or o.expr in walk(key.expr) for o in self._outputs):
                 message = f"with DISTINCT, ORDER BY {show(key.expr)} must be in the select list"
                 raise self._statement.error(self._node.args["order"], message)
-        self._group([[output.expr for output in self._outputs]])
+        self._group([[output.expr for output in self._outputs]], set())
 
     def _select_binder(self, scope: Scope | None = None) -> ExpressionBinder:
         binder = ExpressionBinder(self._context, scope or self._scope)
@@ -253,14 +272,15 @@ class _SelectBinder:
 
     def _unnest_in_list(self, node: exp.Expr, source: Expr) -> Expr:
         if self._unnest is None:
-            source = self._context.without_aggregates(source, node, "unnest")
+            if contains(source, WindowCall):
+                raise self._statement.error(node, "a window function cannot stand in unnest")
             self._unnest = self._context.unnest(OneRow(), source, f"unnest({show(source)})")
         elif source != self._unnest.source:
             both = f"unnest({show(self._unnest.source)}) AS a, unnest({show(source)}) AS b"
             raise self._statement.error(
                 node,
                 "the select list can have only one unnest, as two lists side by side can misalign",
-                f"write FROM ..., {both}",
+                f"write FROM ..., {both} for every pair; WITH ORDINALITY lets WHERE line them up",
             )
         return self._unnest.element
 
@@ -351,7 +371,8 @@ class _SelectBinder:
             return None
         if group.args.get("all"):
             self._statement.allow_only(group, frozenset(("all",)))
-            exprs = (output.expr for output in self._outputs if columns_in(output.expr))
+            later = {column.id for column in self._element_of_groups()}
+            exprs = (o.expr for o in self._outputs if (c := columns_in(o.expr)) and not c & later)
             return [[e for e in exprs if not (contains(e, Aggregation) or contains(e, WindowCall))]]
 
         def bind_key(node: exp.Expr) -> Expr:

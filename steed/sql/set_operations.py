@@ -136,7 +136,8 @@ def line_up(
         sides = [as_columns(statement, node, side) for side in sides]
         outputs = sides[0]
         if node.args.get("by_name") or any(starred):
-            strict = not (node.args.get("by_name") or all(starred))
+            # A NULL that is filled in shows in a union, but would quietly fail a comparison.
+            strict = not (node.args.get("by_name") or (all(starred) and node.key == "union"))
             outputs, sides = _by_name(statement, node, sides, strict)
     if sizes := [len(side) for side in sides if len(side) != len(outputs)]:
         message = (
