@@ -97,7 +97,9 @@ cdef int rewrite_step(Row* row) except -1 nogil:
     cdef Program* chain = <Program*>row.option
     cdef Place[MAX_LINKS + 1] places
     cdef Place new, p = row.texts[0].data
-    while search(chain, row.texts[0], p, places):
+    cdef int64_t left = row.words[2]
+    while left and search(chain, row.texts[0], p, places):
+        left -= 1
         give_text(row, p, places[0])
         new = row.texts[1].data
         while new < end_of(row.texts[1]):
@@ -142,6 +144,6 @@ cdef class Chain:
         """A group of the first match, or an empty string."""
         return row_kernel(extract_step, &self.program)(values, group)
 
-    def rewrite(self, values, replacement):
-        """Replaces every match."""
-        return row_kernel(rewrite_step, &self.program)(values, replacement)
+    def rewrite(self, values, replacement, most):
+        """Replaces the first `most` matches, or with -1 all."""
+        return row_kernel(rewrite_step, &self.program)(values, replacement, most)

@@ -1,3 +1,5 @@
 from steed_ext.rowwise import RowKernel
 
 md5: RowKernel
+sha1: RowKernel
+sha256: RowKernel

@@ -1,12 +1,13 @@
 """Mathematical functions, operations on bits, and sequences of numbers."""
 
+cimport cython
 from libc cimport math
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
 
 from steed_ext.intrinsics cimport (
     as_word, count_bits, fold_multiply, int128, multiply_overflows, unlikely,
 )
-from steed_ext.kinds cimport DECIMAL, FLOAT, INTEGER, OUT_OF_RANGE
+from steed_ext.kinds cimport DECIMAL, FALSE, FLOAT, INTEGER, OUT_OF_RANGE, TRUE
 from steed_ext.memory cimport Rows, new_rows
 from steed_ext.ordering cimport nearest_double, to_double
 from steed_ext.rowwise cimport Row, give_integer, row_kernel
@@ -25,7 +26,7 @@ cdef extern from "<math.h>" nogil:
 
 
 cpdef enum:
-    MAX_RANGE = 1 << 27  # Elements, over one batch of rows.
+    MAX_RANGE = 1 << 27  # Elements, of one row and of one batch.
 
 ctypedef double (*Unary)(double) noexcept nogil
 ctypedef double (*Binary)(double, double) noexcept nogil
@@ -64,8 +65,40 @@ cdef int binary_step(Row* row) except -1 nogil:
     return on_floats(row, 2)
 
 
+@cython.final
+cdef class UnaryKernel:
+    """Takes a batch in one tight loop, unless it has a null, a decimal or an infinite result."""
+
+    cdef Unary function
+
+    def __call__(self, Vector values not None):
+        cdef Vector out
+        if not values.kinds & ~(1 << INTEGER | 1 << FLOAT):
+            out = filled_vector(values.size, FLOAT)
+            out.constant = values.constant
+            if apply_all(self.function, values.tags, values.words, out.words, out.size):
+                return out
+        return row_kernel(unary_step, <void*>self.function)(values)
+
+
+cdef bint apply_all(
+    Unary function, const uint8_t* tags, const int64_t* words, int64_t* out, Py_ssize_t size
+) noexcept:
+    cdef Py_ssize_t i
+    cdef double value
+    with nogil:
+        for i in range(size):
+            value = function(to_double(tags[i], words[i]))
+            if unlikely(math.isinf(value)):
+                return False
+            out[i] = as_word(value)
+    return True
+
+
 cdef object unary(Unary function):
-    return row_kernel(unary_step, <void*>function)
+    cdef UnaryKernel kernel = UnaryKernel.__new__(UnaryKernel)
+    kernel.function = function
+    return kernel
 
 
 cdef object binary(Binary function):
@@ -162,8 +195,18 @@ def random_words(uint64_t seed, Py_ssize_t size, uint8_t tag):
     return out
 
 
+def refuse_ranges():
+    raise LimitError(
+        f"the ranges for one batch of rows have more than the limit of {<int>MAX_RANGE:,} elements"
+    )
+
+
 def ranges(bint inclusive, Vector starts not None, Vector stops not None, Vector steps not None):
-    """(offsets, integers) of each row's range, empty where an operand is null. None is constant."""
+    """(offsets, integers, which rows are too long) for each row's range. No operand is constant.
+
+    A range is empty where an operand is null, or where it is too long.
+    """
+    cdef Vector too_long = filled_vector(starts.size, FALSE)
     cdef Rows offsets = new_rows(starts.size + 1)
     cdef Py_ssize_t i, j
     cdef int128 reach, step, total = 0
@@ -175,14 +218,17 @@ def ranges(bint inclusive, Vector starts not None, Vector stops not None, Vector
             if step < 0:
                 reach, step = -reach, -step
             reach -= not inclusive
-            if reach >= 0:
+            if reach // step >= <int>MAX_RANGE:
+                too_long.tags[i] = TRUE
+                too_long.kinds |= 1 << TRUE
+            elif reach >= 0:
                 total += reach // step + 1
         if total > <int>MAX_RANGE:
-            raise LimitError(f"a range has more than the limit of {<int>MAX_RANGE:,} elements")
+            refuse_ranges()
         offsets.at[i + 1] = total
     cdef Vector out = filled_vector(total, INTEGER)
     with nogil:
         for i in range(starts.size):
             for j in range(offsets.at[i + 1] - offsets.at[i]):
                 out.words[offsets.at[i] + j] = starts.words[i] + j * steps.words[i]
-    return offsets, out
+    return offsets, out, too_long

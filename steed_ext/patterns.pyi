@@ -3,7 +3,8 @@ from steed_ext.vector import Vector
 
 MARK: bytes
 like: RowKernel
-replace_first: RowKernel
+quote: RowKernel
+replace: RowKernel
 replacements: RowKernel
 between_matches: RowKernel
 

@@ -7,7 +7,8 @@ from libc.string cimport memchr
 from steed_ext.kinds cimport (
     ARRAY, BOOLEANS, FALSE, NIL, NOT_CONVERTIBLE, STRING, TRUE, no_value,
 )
-from steed_ext.memory cimport Text, append, append_word
+from steed_ext.memory cimport Text, append, append_byte, append_word
+from steed_ext.numbers cimport is_digit
 from steed_ext.rowwise cimport Row, give_piece, give_text, row_kernel
 from steed_ext.scanning cimport Place, end_of, find, has_at, next_character
 from steed_ext.vector cimport (
@@ -102,6 +103,24 @@ cdef class Sequence:
         return out
 
 
+cdef int quote_step(Row* row) except -1 nogil:
+    """A regular expression for just this text."""
+    cdef Py_ssize_t i
+    cdef uint8_t byte
+    for i in range(row.texts[0].size):
+        byte = row.texts[0].data[i]
+        if byte == 0:
+            append(row.out, b"\\x00", 4)
+            continue
+        if not (byte >= 0x80 or byte == c'_' or is_digit(byte) or c'a' <= byte | 32 <= c'z'):
+            append_byte(row.out, c'\\')
+        append_byte(row.out, byte)
+    return STRING
+
+
+quote = row_kernel(quote_step)
+
+
 def lend_strings(Vector values not None):
     """(owner, (address, size) of 64-bit offsets, the same of bytes) for rows that are all strings.
 
@@ -150,6 +169,7 @@ cdef struct Match:
     Place before
     Text found
     Text replacement
+    bint counts  # RE2 also finds `\B` between the bytes of one character.
 
 
 cdef bint next_match(Place* p, Place end, Match* match) noexcept nogil:
@@ -164,16 +184,20 @@ cdef bint next_match(Place* p, Place end, Match* match) noexcept nogil:
     match.before = p[0]
     match.found = Text(marks[0] + 1, marks[1] - marks[0] - 1)
     match.replacement = Text(marks[1] + 1, marks[2] - marks[1] - 1)
+    match.counts = at == end or at[0] & 0xC0 != 0x80
     p[0] = at
     return True
 
 
-cdef int replace_first_step(Row* row) except -1 nogil:
+cdef int replace_step(Row* row) except -1 nogil:
+    """The second operand is how many matches to replace, or -1 for all."""
+    cdef int64_t left = row.words[1]
     cdef Place p = row.texts[0].data, end = end_of(row.texts[0])
     cdef Match match
     cdef Text kept
     while next_match(&p, end, &match):
-        kept = match.replacement if match.before == row.texts[0].data else match.found
+        kept = match.replacement if left and match.counts else match.found
+        left -= left > 0 and match.counts
         give_text(row, match.before, match.found.data - 1)
         give_text(row, kept.data, end_of(kept))
     return give_text(row, p, end)
@@ -183,22 +207,25 @@ cdef int replacements_step(Row* row) except -1 nogil:
     cdef Place p = row.texts[0].data
     cdef Match match
     while next_match(&p, end_of(row.texts[0]), &match):
-        give_piece(row, match.replacement.data, end_of(match.replacement))
+        if match.counts:
+            give_piece(row, match.replacement.data, end_of(match.replacement))
     return ARRAY
 
 
 cdef int between_matches_step(Row* row) except -1 nogil:
     cdef Place p = row.texts[0].data, end = end_of(row.texts[0])
     cdef Match match
+    cdef bint is_inside
     while next_match(&p, end, &match):
         give_text(row, match.before, match.found.data - 1)
         # An empty match at either end splits nothing off.
-        if match.found.size or (match.found.data - 1 > row.texts[0].data and p < end):
+        is_inside = match.found.data - 1 > row.texts[0].data and p < end
+        if match.found.size or (is_inside and match.counts):
             give_piece(row, p, p)
     give_piece(row, p, end)
     return ARRAY
 
 
-replace_first = row_kernel(replace_first_step)
+replace = row_kernel(replace_step)
 replacements = row_kernel(replacements_step)
 between_matches = row_kernel(between_matches_step)

@@ -6,4 +6,3 @@ round_to_zero: RowKernel
 round_down: RowKernel
 round_up: RowKernel
 to_decimal: RowKernel
-print_number: RowKernel

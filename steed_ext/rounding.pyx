@@ -1,4 +1,4 @@
-"""Numbers to a given count of decimal places: rounded, cast, or printed."""
+"""Numbers to a given count of decimal places: rounded or cast."""
 
 from libc cimport math
 from libc.stdint cimport int64_t, uint8_t
@@ -7,10 +7,10 @@ from libc.stdlib cimport strtoll
 from libc.string cimport memset
 
 from steed_ext.intrinsics cimport as_double, as_word
-from steed_ext.kinds cimport DECIMAL, FLOAT, INTEGER, NOT_CONVERTIBLE, OUT_OF_RANGE, STRING, TRUE
-from steed_ext.memory cimport Text, append, append_byte, extend, reserve
+from steed_ext.kinds cimport DECIMAL, FLOAT, INTEGER, NOT_CONVERTIBLE, OUT_OF_RANGE, TRUE
+from steed_ext.memory cimport Text, append, append_byte, extend
 from steed_ext.numbers cimport NUMBER_TEXT_SIZE, Number, format_number, is_digit, scan_number
-from steed_ext.ordering cimport nearest_double, to_double
+from steed_ext.ordering cimport to_double
 from steed_ext.rowwise cimport Row, give_integer, row_kernel
 
 
@@ -58,10 +58,10 @@ cdef inline Text digits_of(Row* row, uint8_t* room) noexcept nogil:
     return Text(room, format_number(row.tags[0], row.words[0], room))
 
 
-cdef int round_digits(Row* row, int mode, int64_t places, int64_t max_whole) except -1 nogil:
-    """Round the first operand as it is written, and read the result as the JSON parser would."""
-    cdef uint8_t[NUMBER_TEXT_SIZE] spelled
-    cdef Text text = digits_of(row, spelled)
+cdef int round_digits(
+    Row* row, Text text, int mode, int64_t places, int64_t max_whole
+) except -1 nogil:
+    """Round a number as it is written, and read the result as the JSON parser would."""
     row.scratch.size = 0
     append(row.scratch, text.data, text.size)
     append_byte(row.scratch, 0)
@@ -123,10 +123,11 @@ cdef int round_step(Row* row) except -1 nogil:
     cdef int mode = <size_t>row.option
     cdef int64_t places = max(min(row.words[1], <int64_t>MAX_PLACES), -<int64_t>MAX_PLACES)
     cdef double scale, value = as_double(row.words[0])
+    cdef uint8_t[NUMBER_TEXT_SIZE] room
     if row.tags[0] == INTEGER and places >= 0:
         return give_integer(row, row.words[0])
     if row.tags[0] != FLOAT:
-        return round_digits(row, mode, places, MAX_PLACES)
+        return round_digits(row, digits_of(row, room), mode, places, MAX_PLACES)
     scale = TENS[min(places if places >= 0 else -places, 309)]
     if places >= 0:
         value = round_float(mode, scaled(mode, value, scale)) / scale
@@ -143,6 +144,8 @@ cdef int decimal_step(Row* row) except -1 nogil:
     """The operands are a value, a precision and a scale."""
     cdef int64_t precision = row.words[1], scale = row.words[2]
     cdef double units
+    cdef uint8_t[64] room
+    cdef Text text = Text(&room[0], 0)
     cdef int tag
     if row.tags[0] <= TRUE:
         row.words[0] = row.tags[0] == TRUE
@@ -156,53 +159,14 @@ cdef int decimal_step(Row* row) except -1 nogil:
                 return NOT_CONVERTIBLE
             row.word = as_word(units / TENS[scale]) if scale else <int64_t>units
             return FLOAT if scale else INTEGER
+        if row.tags[0] == FLOAT and scale == 0 and math.fabs(units) < 1e40:
+            # The shortest digits of a large float are those of another integer.
+            text.size = snprintf(<char*>room, 64, "%.0f", units)
     elif row.tags[0] != DECIMAL:
         return NOT_CONVERTIBLE
-    tag = round_digits(row, HALF_AWAY, scale, precision - scale)
+    text = text if text.size else digits_of(row, room)
+    tag = round_digits(row, text, HALF_AWAY, scale, precision - scale)
     return NOT_CONVERTIBLE if tag == OUT_OF_RANGE else tag
-
-
-cdef int print_step(Row* row) except -1 nogil:
-    """A number by a C conversion, for a `long long` or a double. Operand 3 groups its digits.
-
-    The conversion `v` gives all the digits of any number, and takes only a sign as its flag.
-    """
-    cdef uint8_t[NUMBER_TEXT_SIZE] spelled
-    cdef Text text, conversion = row.texts[1], separator = row.texts[2]
-    cdef Py_ssize_t i, size, whole = 0, room = 2048
-    row.scratch.size = 0
-    reserve(row.scratch, room + conversion.size + 1)
-    row.scratch.size = room
-    append(row.scratch, conversion.data, conversion.size)
-    append_byte(row.scratch, 0)
-    row.scratch.size = 0
-    cdef char* printed = <char*>row.scratch.data
-    cdef double value = to_double(row.tags[0], row.words[0])
-    if row.tags[0] == DECIMAL:
-        value = nearest_double(row.texts[0])
-    if conversion.data[conversion.size - 1] == c'v':
-        text = digits_of(row, spelled)
-        append(row.scratch, conversion.data + 1, conversion.size > 2 and text.data[0] != c'-')
-        append(row.scratch, text.data, text.size)
-        append_byte(row.scratch, 0)
-        printed, room = <char*>row.scratch.data, row.scratch.size
-        size = room - 1
-    elif conversion.data[conversion.size - 2] != c'l':
-        size = snprintf(printed, room, printed + room, value)
-    elif row.tags[0] == INTEGER:
-        size = snprintf(printed, room, printed + room, <long long>row.words[0])
-    else:
-        return NOT_CONVERTIBLE
-    if not 0 <= size < room:
-        return OUT_OF_RANGE
-    whole = not is_digit(printed[0])
-    while is_digit(printed[whole]):
-        whole += 1
-    for i in range(size):
-        if 0 < i < whole and (whole - i) % 3 == 0 and is_digit(printed[i - 1]):
-            append(row.out, separator.data, separator.size)
-        append_byte(row.out, printed[i])
-    return STRING
 
 
 round_half_away = row_kernel(round_step, <void*>HALF_AWAY)
@@ -211,4 +175,3 @@ round_to_zero = row_kernel(round_step, <void*>TO_ZERO)
 round_down = row_kernel(round_step, <void*>DOWN)
 round_up = row_kernel(round_step, <void*>UP)
 to_decimal = row_kernel(decimal_step)
-print_number = row_kernel(print_step)

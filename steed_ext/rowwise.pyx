@@ -2,14 +2,11 @@
 
 cimport cython
 from cpython.ref cimport PyObject
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
-from steed_ext.intrinsics cimport unlikely
 from steed_ext.kinds cimport ARRAY, ARRAYS, NIL, bit_of, is_text, is_value, no_value
 from steed_ext.memory cimport Buffer, Rows, check_row_count, new_buffer, new_rows
-from steed_ext.vector cimport (
-    Container, Strings, Vector, new_vector, read_text, stride_of, whole_vector,
-)
+from steed_ext.vector cimport Container, Strings, Vector, new_vector, read_text, whole_vector
 
 from steed_ext.errors import LimitError
 
@@ -22,27 +19,49 @@ def check_text_size(size_t size):
     check_size(size)
 
 
+cdef struct Operand:
+    PyObject* vector
+    const uint8_t* tags
+    const int64_t* words
+    int place
+
+
+cdef inline int load(Row* row, Operand* operand, Py_ssize_t i, uint8_t tag) except -1 nogil:
+    """Gives `tag`, or if the operand has no value there, what the row's result is instead."""
+    cdef uint8_t own = operand.tags[i]
+    row.tags[operand.place] = own
+    row.words[operand.place] = operand.words[i]
+    if is_text(own):
+        read_text(<Vector>operand.vector, i, &row.texts[operand.place])
+    return tag if is_value(own) else no_value(tag, own)
+
+
 @cython.final
 cdef class RowKernel:
     def __call__(self, *operands):
-        cdef PyObject* inputs[MAX_OPERANDS]
-        cdef Py_ssize_t i, j, at, size = 1, count = len(operands)
+        cdef Operand[MAX_OPERANDS] inputs
+        cdef Py_ssize_t i, j, size = 1, varying = 0
         cdef Vector operand
-        cdef bint constant = True
-        if count > MAX_OPERANDS:
+        cdef Row row
+        cdef uint8_t tag, of_constants = 0
+        if len(operands) > MAX_OPERANDS:
             raise ValueError("too many operands")
         for j, operand in enumerate(operands):
-            inputs[j] = <PyObject*>operand
-            if not operand.constant:
-                size, constant = operand.size, False
+            inputs[varying] = Operand(<PyObject*>operand, operand.tags, operand.words, j)
+            if operand.constant:
+                of_constants = load(&row, &inputs[varying], 0, of_constants)
+            else:
+                size = operand.size
+                varying += 1
 
         cdef Strings strings = Strings()
         cdef Buffer scratch = new_buffer(0)
         cdef Vector out = new_vector(size, 0)
         cdef Rows offsets = new_rows(size + 1)
-        cdef Row row
         cdef uint32_t kinds = 0
-        cdef uint8_t tag
+        cdef Step step = self.step
+        cdef uint8_t* tags = out.tags
+        cdef int64_t* words = out.words
         row.option = self.option
         row.out = &strings.data
         row.ends = &strings.offsets
@@ -50,33 +69,27 @@ cdef class RowKernel:
         offsets.at[0] = 0
         with nogil:
             for i in range(size):
-                tag = 0
-                for j in range(count):
-                    at = i * stride_of(<Vector>inputs[j])
-                    row.tags[j] = (<Vector>inputs[j]).tags[at]
-                    row.words[j] = (<Vector>inputs[j]).words[at]
-                    if is_text(row.tags[j]):
-                        read_text(<Vector>inputs[j], at, &row.texts[j])
-                    elif unlikely(not is_value(row.tags[j])):
-                        tag = no_value(tag, row.tags[j])
+                tag = of_constants
+                for j in range(varying):
+                    tag = load(&row, &inputs[j], i, tag)
                 if tag < NIL:
-                    tag = self.step(&row)
-                    out.words[i] = row.word
+                    tag = step(&row)
+                    words[i] = row.word
                     if is_text(tag):
                         append_word(row.ends, row.out.size)
-                        out.words[i] = strings.size
+                        words[i] = strings.size
                         strings.size += 1
                     elif tag == ARRAY:
-                        out.words[i] = i
+                        words[i] = i
                         strings.size = strings.offsets.size // 8 - 1
                     else:  # A step that fails may have written part of a result.
                         strings.data.size = (<int64_t*>strings.offsets.data)[strings.size]
                     check_size(strings.data.size + strings.offsets.size)
-                out.tags[i] = tag
+                tags[i] = tag
                 offsets.at[i + 1] = strings.size
                 kinds |= bit_of(tag)
         out.kinds = kinds
-        out.constant = constant
+        out.constant = varying == 0
         if kinds & ARRAYS:
             check_row_count(strings.size)
             out.set_sources((Container(offsets, whole_vector(strings, STRING, strings.size)),))

@@ -22,7 +22,7 @@ from steed_ext.ordering cimport is_word_number, to_double
 from steed_ext.times cimport DAY, END_OF_TIME, FIRST_TIME, Moment, moment_of, word_for
 from steed_ext.vector cimport Container, Vector, new_vector, push, result_of, stride_of
 
-from steed_ext.errors import LimitError
+from steed_ext.maths import MAX_RANGE, refuse_ranges
 
 
 # From an option and two values, a value; or as its tag, why there is none.
@@ -31,7 +31,9 @@ ctypedef Number (*Step)(int64_t option, Number a, Number b) noexcept nogil
 cdef enum:
     MONDAY = 10_959  # 2000-01-03, from which buckets are counted.
     ALL_MONTHS = 120_000
-    MAX_SERIES = 1 << 24
+
+cpdef enum:
+    MAX_SERIES = 1 << 24  # Times in one row's range.
 
 
 cdef inline Vector run(Step step, int64_t option, Vector a, Vector b):
@@ -328,7 +330,7 @@ def series(
     cdef Vector out = new_vector(starts.size, ARRAYS), times = new_vector(0, 0)
     cdef Rows offsets = new_rows(starts.size + 1)
     cdef Py_ssize_t i
-    cdef int64_t micros, stop, sign
+    cdef int64_t micros = 0, stop = 0, sign, most = MAX_RANGE
     cdef Vector operand
     memset(out.tags, ARRAY, out.size)
     for operand in (starts, stops, months, lengths):
@@ -343,9 +345,12 @@ def series(
         if out.tags[i] == ARRAY:
             micros = micros_of(Number(starts.tags[i], starts.words[i]))
             stop = micros_of(Number(stops.tags[i], stops.words[i]))
+            if not months.words[i] and (stop - micros) // lengths.words[i] >= <int>MAX_SERIES:
+                out.tags[i] = OUT_OF_RANGE
+        if out.tags[i] == ARRAY:
             while FIRST_TIME <= micros < END_OF_TIME and sign * (stop - micros) + inclusive > 0:
-                if times.size == MAX_SERIES:
-                    raise LimitError(f"a range has more than the limit of {times.size:,} elements")
+                if times.size == most:
+                    refuse_ranges()
                 push(times, TIMESTAMP, micros)
                 if months.words[i]:
                     micros = months_later(micros, months.words[i])

@@ -158,16 +158,8 @@ def failure_of(call: Call, cause: int, first: Vector, row: int) -> DataError:
         return DataError(
             printable(subject.value) if isinstance(subject, Literal) else f"a row reached {text}"
         )
-    if call.name == "cast json":
-        hint = "TRY_CAST(text AS JSON) gives NULL instead, and json_valid(text) tests it"
-        return DataError(f"{text} met text that is not JSON, such as {_example(first, row)}", hint)
     if call.name in ("format", "printf"):
         return DataError(f"{text} met a value that its place in the format cannot take")
-    if call.name.startswith("cast"):
-        return DataError(
-            f"{text} met a value that it cannot convert, such as {_example(first, row)}",
-            "TRY_CAST gives NULL instead",
-        )
     if call.name.startswith("list_"):
         element = subject.shape.element
         fix = f"list_transform({path}, x -> as_number(x))"

@@ -17,9 +17,11 @@ from steed.model.vectors import (
     coalesce,
     constant,
     constant_tag,
+    fail_where,
     has_kind,
     on_rows,
     strict,
+    with_errors,
 )
 from steed_ext import kinds as k
 from steed_ext import maths
@@ -85,7 +87,7 @@ def position(arrays: Vector, wanted: Vector) -> Vector:
     both_null = combine(k.FALSE, has_kind(items, k.ABSENT), has_kind(spread, k.ABSENT))
     same = coalesce(compare(EQUAL, items, spread), both_null)
     first = extract(_rebuilt(arrays, *_where(offsets, ordinals(offsets), same)), _ONE)
-    return choose(has_kind(wanted, 0), first, first)
+    return with_errors(first, wanted)
 
 
 def sort(descending: bool, nulls_first: bool, arrays: Vector) -> Vector:
@@ -184,12 +186,15 @@ def intersect(arrays: Vector, others: Vector) -> Vector:
     if arrays.constant:
         return on_rows(intersect)(arrays, others)
     shared = distinct(_rebuilt(arrays, *_where(*_among(arrays, others))))
-    return choose(has_kind(others, 0), shared, shared)
+    return with_errors(shared, others)
 
 
 def ranges(inclusive: bool, *bounds: Vector) -> Vector:
     """From a start to a stop by a step."""
-    return strict(make_nested(k.ARRAY, *maths.ranges(inclusive, *bounds)), *bounds)
+    offsets, items, too_long = maths.ranges(inclusive, *bounds)
+    return strict(
+        fail_where(too_long, k.OUT_OF_RANGE, make_nested(k.ARRAY, offsets, items)), *bounds
+    )
 
 
 @on_rows

@@ -13,6 +13,7 @@ from steed.model.vectors import (
     has_kind,
     keep_kinds,
     strict,
+    with_errors,
 )
 from steed_ext import arithmetic, rounding
 from steed_ext import kinds as k
@@ -102,10 +103,14 @@ def extreme(outcome: int, *choices: Vector) -> Vector:
     return best
 
 
+def as_text(values: Vector) -> Vector:
+    return join_text(values, _EMPTY) if values.kinds & k.VALUES & ~k.STRINGS else values
+
+
 def cast(target: int, bounds: tuple[int, int], lenient: bool, values: Vector) -> Vector:
     """Convert to the kind `target`; an integer must lie within `bounds`. TRY_CAST is lenient."""
     if target == k.STRING:
-        result = join_text(values, _EMPTY) if values.kinds & k.VALUES & ~k.STRINGS else values
+        result = as_text(values)
     elif 1 << target & k.TIMES:
         result = cast_time(values, target)
     else:
@@ -122,8 +127,7 @@ def forgiving(result: Vector, values: Vector) -> Vector:
     """Null where a conversion of `values` has failed. Their own errors stay."""
     if not result.kinds & k.FAILURES:
         return result
-    result = retag(result, k.FAILURES, k.NIL)
-    return choose(has_kind(values, 0), result, result)
+    return with_errors(retag(result, k.FAILURES, k.NIL), values)
 
 
 def cast_decimal(precision: int, scale: int, values: Vector) -> Vector:

@@ -52,7 +52,7 @@ def as_chain(tokens: list[str], bytes_of: Callable[[str], bytes]) -> Chain | Non
 
 def _counts(token: str) -> tuple[int, int] | None:
     """Of a greedy repeat."""
-    if found := re.fullmatch(r"\{(0|[1-9][0-9]{0,3})(,(0|[1-9][0-9]{0,3})?)?\}", token):
+    if found := re.fullmatch(r"\{(\d+)(,(\d+)?)?\}", token):
         return int(found[1]), int(found[3] or (_NO_LIMIT if found[2] else found[1]))
     return _REPEATS.get(token)
 

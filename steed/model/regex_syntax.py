@@ -7,11 +7,12 @@ from itertools import count
 # More texts than this are slower to look for than the pattern itself.
 _MAX_NEEDED = 4
 
+# Braces around anything but a plain count, such as `{01}`, stand for themselves.
 _TOKEN = re.compile(
     r"""\\Q.*?(?:\\E|\Z) | \\[pPx]\{[^}]*\} | \\[pP]. | \\x.. | \\[0-7]{1,3} | \\.
     | \[\^?+\]?+(?:\[:\^?\w+:\]|\\.|[^\]])*+\]
     | \((?:\?P?<[^>]*>|\?[-a-zA-Z]*[:)])?
-    | (?:[*+?]|\{\d+(?:,\d*)?\})\?? | .""",
+    | (?:[*+?]|\{COUNT(?:,(?:COUNT)?)?\})\?? | .""".replace("COUNT", "(?:0|[1-9][0-9]{0,8})"),
     re.DOTALL | re.VERBOSE,
 )
 

@@ -26,9 +26,11 @@ Kernel = Callable[[Vector], Vector]
 MAX_GROUP = 9
 _SHORT_REPLACEMENT = 32
 _FALSE = constant(False)
+_ALL = -1
+_ASSERTIONS = frozenset(("^", "$", r"\A", r"\z", r"\b", r"\B"))
 
 
-def _run(function: str, values: Vector, *options: Any) -> Any:
+def _run(function: str, values: Vector, *options: Any, **settings: Any) -> Any:
     """One of Arrow's functions, on rows that are all strings. Lone surrogates pass through."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -37,7 +39,7 @@ def _run(function: str, values: Vector, *options: Any) -> Any:
     buffers = [pa.foreign_buffer(address, size, owner) for address, size in places]
     array = pa.Array.from_buffers(pa.large_string(), values.size, [None, *buffers])
     try:
-        return getattr(pc, function)(array, *options)
+        return getattr(pc, function)(array, *options, **settings)
     except pa.ArrowInvalid as error:
         message = printable(str(error))
         raise QueryError(message[0].lower() + message[1:], "the syntax is RE2's") from None
@@ -51,6 +53,10 @@ def _strings(array: Any) -> Vector:
 def _truths(values: Vector, pattern: str) -> Vector:
     bits = _run("match_substring_regex", values, utf8(pattern)).buffers()[1]
     return patterns.truths_from(memoryview(bits).cast("B"), values.size)
+
+
+def _matches_empty(pattern: str) -> bool:
+    return _truths(EMPTY, pattern).has_tag(k.TRUE)
 
 
 @lru_cache(maxsize=256)
@@ -100,10 +106,16 @@ class Regex:
         kernel = self.chain.test if self.chain else partial(_truths, pattern=self.text)
         return self.where_possible(kernel, _FALSE, values)
 
-    def rewrite(self, values: Vector, replacement: bytes) -> Vector:
+    def rewrite(self, values: Vector, replacement: bytes, most: int = _ALL) -> Vector:
         if self.chain:
-            return self.chain.rewrite(values, constant(replacement))
-        replace = partial(_run, "replace_substring_regex", values, utf8(self.text))
+            return self.chain.rewrite(values, constant(replacement), constant(most))
+
+        def replace(new: bytes) -> Any:
+            limit = None if most == _ALL else most
+            return _run(
+                "replace_substring_regex", values, utf8(self.text), new, max_replacements=limit
+            )
+
         if len(replacement) > _SHORT_REPLACEMENT:  # Arrow would try for any size.
             whole, unmatched, counted = (replace(new).nbytes for new in (rb"\0", b"", b"."))
             copied = replacement.count(b"\\") * (whole - unmatched)
@@ -159,7 +171,7 @@ def _extract_all(group: int, options: str, pattern: str) -> Kernel:
     regex.check_group(group)
     # Arrow gives '' for a group that took no part. One that cannot be empty then gives null.
     alone = syntax.group_alone(regex.tokens, group) if group else ""
-    may_be_empty = "\\b" in alone or _run("match_substring_regex", EMPTY, utf8(alone))[0].as_py()
+    may_be_empty = "\\b" in alone or _matches_empty(alone)
 
     def nulls_for_empty(items: Vector, _: object) -> Vector:
         return choose(compare(EQUAL, items, EMPTY), constant(None), items)
@@ -179,10 +191,16 @@ def _replace(options: str, pattern: str, replacement: str) -> Kernel:
         elif escaped != "\\":
             raise QueryError("in a replacement, a backslash must come before a digit or another")
 
+    most = _ALL if "g" in options else 1
+    if most == _ALL:
+        is_direct = "\\B" not in regex.tokens
+    else:  # Arrow rewrites one match apart from its context, and never looks in an empty string.
+        is_direct = _ASSERTIONS.isdisjoint(regex.tokens) and not _matches_empty(regex.text)
+
     def kernel(values: Vector) -> Vector:
-        if "g" in options:
-            return regex.rewrite(values, utf8(replacement))
-        return patterns.replace_first(regex.marked(values, utf8(replacement)))
+        if regex.chain or is_direct:
+            return regex.rewrite(values, utf8(replacement), most)
+        return patterns.replace(regex.marked(values, utf8(replacement)), constant(most))
 
     return lambda values: regex.where_possible(kernel, values, values)
 

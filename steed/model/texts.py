@@ -1,17 +1,18 @@
 """Operations on strings, composed from kernels."""
 
 import re
+import unicodedata
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from steed.model.arrays import make_arrays
 from steed.model.lists import flatten_once
 from steed.model.vectors import constant, has_kind, keep_kinds, on_rows, strict
 from steed_ext import characters, encodings, patterns, strings
 from steed_ext import kinds as k
-from steed_ext.compare import EQUAL, compare
+from steed_ext.compare import EQUAL, LESS, compare
 from steed_ext.gather import choose, interleave, patch
-from steed_ext.logic import combine_runs, retag, select
+from steed_ext.logic import combine_runs, select
 from steed_ext.nested import elements, even_offsets
 from steed_ext.objects import from_objects, to_objects
 from steed_ext.vector import Vector
@@ -42,6 +43,7 @@ def like(escape: int, values: Vector, wanted: Vector) -> Vector:
 
 
 def ilike(escape: int, values: Vector, wanted: Vector) -> Vector:
+    escape = ord(chr(escape).lower()) if escape >= 0 else escape
     return like(escape, characters.lower(values), characters.lower(wanted))
 
 
@@ -57,7 +59,7 @@ def glob_as_regex(pattern: str) -> str:
 
 def quoted(text: str) -> str:
     """A regular expression for just this text."""
-    return re.sub(r"(?a)[^\w\x80-\U0010ffff]", lambda found: "\\" + found[0], text)
+    return str(to_objects(patterns.quote(constant(text)))[0])
 
 
 def append(a: Vector, b: Vector) -> Vector:
@@ -108,8 +110,9 @@ def base64(values: Vector) -> Vector:
     return strings.join_text(encodings.encode(values), EMPTY)  # The text form of bytes.
 
 
-def each_value(function: Callable[..., object], values: Vector) -> Vector:
-    """For rare functions whose work is all in one call of a library."""
-    rows = select(values, k.VALUES)
-    results = from_objects(map(function, to_objects(values.take(rows))))
-    return patch(retag(values, k.VALUES | k.ABSENT, k.NIL), rows, results)
+def composed(values: Vector) -> Vector:
+    """In Unicode's NFC, which ASCII is in already."""
+    beyond_ascii = compare(LESS, strings.count_characters(values), strings.count_bytes(values))
+    rows = select(beyond_ascii, 1 << k.TRUE)
+    normal = map(partial(unicodedata.normalize, "NFC"), to_objects(values.take(rows)))
+    return strict(patch(values, rows, from_objects(normal)), values)

@@ -57,7 +57,7 @@ def type_of(values: Vector) -> Vector:
     for name, tags in TYPE_NAMES.items():
         if values.kinds & tags:
             result = choose(has_kind(values, tags), constant(name), result)
-    return choose(has_kind(values, 0), result, result) if values.kinds & k.FAILURES else result
+    return with_errors(result, values)
 
 
 def strict(result: Vector, *operands: Vector) -> Vector:
@@ -65,6 +65,11 @@ def strict(result: Vector, *operands: Vector) -> Vector:
     for operand in operands:
         if operand.kinds & k.ABSENT:
             result = choose(has_kind(operand, k.ABSENT), constant_tag(k.NIL), result)
+    return with_errors(result, *operands)
+
+
+def with_errors(result: Vector, *operands: Vector) -> Vector:
+    """`result`, but an operand's error where it has one."""
     for operand in operands:
         if operand.kinds & k.FAILURES:
             result = choose(has_kind(operand, 0), result, result)

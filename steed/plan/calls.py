@@ -1,12 +1,13 @@
 """Makes typed literals and calls, and folds calls whose arguments are all constants."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 from steed.model.arrays import length
-from steed.model.shapes import BOOLEAN, shape_of_value
+from steed.model.shapes import BOOLEAN, Inside, Shape, shape_of_value
 from steed.model.vectors import constant
 from steed.plan.expressions import Call, Expr, Literal
 from steed.plan.functions import FUNCTIONS
@@ -94,4 +95,24 @@ def fold(expr: Expr) -> Expr:
         if size and size > _MAX_FOLDED:
             return expr
     value = to_objects(result)[0]
-    return Literal(expr.shape, None, "NULL") if value is None else literal(value)
+    if value is None:
+        return Literal(expr.shape, None, "NULL")
+    folded = literal(value)
+    return replace(folded, shape=_on_clocks(folded.shape, expr.shape))
+
+
+def _on_clocks(shape: Shape, declared: Shape) -> Shape:
+    """A value's own shape, with the clocks that its expression had: no value shows those."""
+    if not shape.kinds & (k.TIMES | k.ARRAYS | k.OBJECTS):
+        return shape
+
+    def inside() -> Inside:
+        fields = shape.inside.fields
+        return Inside(
+            {name: _on_clocks(field, declared.field(name)) for name, field in fields.items()},
+            element=_on_clocks(shape.element, declared.element),
+        )
+
+    kept = Shape(shape.kinds, inside)
+    kept.clock = declared.clock or shape.clock
+    return kept

@@ -11,6 +11,7 @@ from steed.sql import times
 from steed.sql.context import Binder
 from steed.sql.dialect import to_sql
 from steed.sql.lambdas import bind_lambda
+from steed.sql.literals import round_exactly
 from steed.sql.paths import Step, Subscript
 from steed.sql.scope import Name
 from steed_ext import kinds as k
@@ -74,6 +75,8 @@ def bind_cast(binder: Binder, node: exp.Cast) -> Expr:
     value = binder.bind(node.this)
     if function in ("cast decimal", "cast wide") and isinstance(value, Literal) and value.exact:
         value = literal(value.text)  # Round the digits as they were written.
+    elif target and target[0] == k.INTEGER:
+        value = round_exactly(value) or value
     return fold(call(function, value, options=(*options, lenient), template=template))
 
 

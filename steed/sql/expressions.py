@@ -306,6 +306,7 @@ class ExpressionBinder:
             kinds, word = k.ABSENT, "NULL"
         elif isinstance(what, exp.Boolean):
             kinds, word = 1 << (k.TRUE if what.this else k.FALSE), str(what.this).upper()
+            comparisons.comparable(self.statement, node, "=", value, literal(what.this))
         elif isinstance(what, exp.Column) and to_sql(what).upper() == "UNKNOWN":
             kinds, word = k.ABSENT, "UNKNOWN"
         elif isinstance(what, exp.Column) and to_sql(what).upper() == "MISSING":

@@ -7,7 +7,7 @@ from sqlglot import exp
 from steed.plan.calls import literal
 from steed.plan.expressions import Expr, Literal, show, verbatim
 from steed.plan.functions.function import INTEGERS
-from steed.plan.functions.times import TEMPORAL, operator_shape
+from steed.plan.functions.times import FUNCTIONS, TEMPORAL, operator_shape
 from steed.sql.context import Binder
 from steed.sql.dialect import to_sql
 from steed.sql.literals import number_literal
@@ -97,6 +97,8 @@ def combine(site: Site, sign: str, a: Expr, b: Expr) -> Expr:
             f"cannot compute {show(a)} {sign} {show(b)}: {described(a)}, and {described(b)}",
             _way_out(sign, a, b),
         )
+    if f"time {sign}" not in FUNCTIONS:  # Beside a null.
+        raise site.error(f"{sign} takes no times or intervals", _way_out(sign, a, b))
     return _with_months(sign, a, b) or folded(f"time {sign}", a, b)
 
 

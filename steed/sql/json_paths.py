@@ -15,6 +15,7 @@ from steed.sql.scope import Name
 from steed_ext import kinds as k
 
 _STEP = re.compile(r'\."([^"]*)"|\.([^.\["*][^.\[]*)|\[(?:#(?=-))?(-?\d{1,18})\]')
+_POSITION = re.compile("0|[1-9][0-9]{0,17}")
 
 
 def _steps(binder: Binder, node: exp.Expr) -> list[tuple[str | int, ...]]:
@@ -24,11 +25,13 @@ def _steps(binder: Binder, node: exp.Expr) -> list[tuple[str | int, ...]]:
         hint = "brackets take a computed key: json(text)[key]"
         raise binder.statement.error(node, "a JSON path must be a constant string or integer", hint)
     text = path.value
+    if text == "":
+        return []
     if isinstance(text, int) or not text.startswith(("$", "/")):
         return [(text,)]
     if text[0] == "/":
         keys = [key.replace("~1", "/").replace("~0", "~") for key in text.split("/")[1:]]
-        return [(key, int(key)) if re.fullmatch("[0-9]{1,18}", key) else (key,) for key in keys]
+        return [(key, int(key)) if _POSITION.fullmatch(key) else (key,) for key in keys]
     if _STEP.sub("", text) != "$" or not _STEP.match(text + ".x", 1):
         hint = "write it as '$.key[0]'; for wildcards use a path, as in json(text).key[*]"
         raise binder.statement.error(node, f"the JSON path {path.text} is not supported", hint)

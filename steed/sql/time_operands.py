@@ -47,13 +47,11 @@ def on_clock(time: Expr, clock: Clock | None) -> Expr:
 
 
 def folded(name: str, *args: Expr, options: tuple[Any, ...] = (), template: str = "") -> Expr:
-    """A call, or its value as a literal that is still on the same clock."""
-    bound = call(name, *args, options=options, template=template)
-    return on_clock(fold(bound), bound.shape.clock)
+    return fold(call(name, *args, options=options, template=template))
 
 
 def cast_to(kind: int, value: Expr, template: str = "{0}", lenient: bool = False) -> Expr:
-    return fold(call("cast", value, options=(kind, (0, 0), lenient), template=template))
+    return folded("cast", value, options=(kind, (0, 0), lenient), template=template)
 
 
 def interval_from(text: str) -> Expr | None:

@@ -1,5 +1,6 @@
 """Binds the syntax and the functions of times: parts, buckets, formats, casts and zones."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
@@ -54,6 +55,7 @@ _TIMESTAMP_TYPES = {
 }
 _FIRST_BUCKET = literal(datetime(2000, 1, 3))
 _UTC = literal("UTC")
+_NAMES_ZONE = re.compile(r":\d[\d.]*\s*[-+A-Za-z]")
 
 
 def cast(binder: Binder, node: exp.Cast) -> Expr | None:
@@ -78,7 +80,8 @@ def cast(binder: Binder, node: exp.Cast) -> Expr | None:
         time = folded("round time", time, options=(10 ** (6 - digits),), template="{0}")
     if to.this is _Type.TIMESTAMPTZ:
         return on_clock(time, Clock.UTC)
-    is_local = text_of(value) is not None or value.shape.clock is Clock.LOCAL
+    text = text_of(value)  # One that names its zone has been converted to UTC.
+    is_local = value.shape.clock is Clock.LOCAL if text is None else not _NAMES_ZONE.search(text)
     return on_clock(time, Clock.LOCAL if is_local else None)
 
 

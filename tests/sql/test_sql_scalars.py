@@ -1,6 +1,7 @@
 """Scalar functions on seeded random rows, against DuckDB and against plain Python."""
 
 import decimal
+import hashlib
 import json
 import math
 import random
@@ -269,3 +270,37 @@ def test_lone_surrogates_survive():
     with steed.connect() as db:
         db.insert("t", [{"id": 0, "s": text}])
         assert {call: column(db, call)[0] for call in expected} == expected
+
+
+@pytest.mark.parametrize("name", ["md5", "sha1", "sha256"])
+def test_digests_of_every_length_of_padding(name):
+    texts = ["".join(random.Random(size).choices("ab\0", k=size)) for size in range(200)]
+    with steed.connect() as db:
+        db.insert("t", [{"id": i, "s": text} for i, text in enumerate(texts)])
+        assert column(db, f"{name}(s)") == [
+            hashlib.new(name, s.encode()).hexdigest() for s in texts
+        ]
+
+
+def test_float_functions_of_a_column_without_nulls():
+    with steed.connect() as db:
+        db.insert("t", [{"id": i, "x": x} for i, x in enumerate([1, 2.5, 800, 0])])
+        assert column(db, "sqrt(x)") == [1, math.sqrt(2.5), math.sqrt(800), 0]
+        assert column(db, "ln(x)") == [0, math.log(2.5), math.log(800), -math.inf]
+        assert column(db, "try(exp(x))") == [math.e, math.exp(2.5), None, 1]
+
+
+def test_numbers_print_as_in_python():
+    chance = random.Random(SEED)
+    reals = [chance.gauss(0, 1) * 10 ** chance.randint(-9, 20) for _ in range(50)]
+    reals += [-0.0, 0.5, 2.675, 5e-324, -1.7e308]
+    wholes = [0, -1, 999, 1000, -(2**63), 2**63 - 1]
+    cases = [
+        (reals, [".0f", ",.2f", "+015.3f", ".999f", "#.0f", "12.3e", "G", " .9g"]),
+        (wholes, ["d", "+_d", "#x", "#012X", "o", "025", ",", "*^30,d", ".1f"]),
+    ]
+    for numbers, specs in cases:
+        with steed.connect() as db:
+            db.insert("t", [{"id": i, "x": x} for i, x in enumerate(numbers)])
+            for spec in specs:
+                assert column(db, f"format('{{:{spec}}}', x)") == [f"{x:{spec}}" for x in numbers]

@@ -21,6 +21,8 @@ from steed.plan.expressions import Literal
 from steed.plan.functions.function import (
     ANY,
     INTEGERS,
+    NO_CAST,
+    Causes,
     Function,
     Kernel,
     always,
@@ -42,6 +44,14 @@ COMPARISONS = {
     "<=": LESS | EQUAL,
     ">": GREATER,
     ">=": GREATER | EQUAL,
+}
+
+
+_NOT_JSON = {
+    k.NOT_CONVERTIBLE: (
+        "text that is not JSON",
+        "TRY_CAST(text AS JSON) gives NULL instead, and json_valid(text) tests it",
+    )
 }
 
 
@@ -75,7 +85,9 @@ def _extreme(outcome: int, word: str) -> Function:
     )
 
 
-def _conversion(convert: Kernel, returns: Callable[..., Shape]) -> Function:
+def _conversion(
+    convert: Kernel, returns: Callable[..., Shape], failures: Causes = NO_CAST
+) -> Function:
     """A cast. Its last option says whether it is TRY_CAST."""
 
     def kernel(*args: Any) -> Vector:
@@ -83,7 +95,7 @@ def _conversion(convert: Kernel, returns: Callable[..., Shape]) -> Function:
         result = convert(*options, values)
         return numbers.forgiving(result, values) if lenient else result
 
-    return Function((ANY,), returns, kernel)
+    return Function((ANY,), returns, kernel, failures=failures)
 
 
 def _decimal_shape(precision: int, scale: int, *_: object) -> Shape:
@@ -135,11 +147,12 @@ FUNCTIONS: dict[str, Function] = {
         (ANY,),
         lambda target, *_: Shape(k.BOOLEANS if target == k.FALSE else 1 << target),
         numbers.cast,
+        failures=NO_CAST,
     ),
     "cast decimal": _conversion(numbers.cast_decimal, _decimal_shape),
     "cast wide": _conversion(numbers.cast_wide_integer, always(Shape(INTEGERS | 1 << k.DECIMAL))),
     "cast blob": _conversion(to_blob, always(Shape(k.BLOBS))),
-    "cast json": _conversion(_read_json, _json_shape),
+    "cast json": _conversion(_read_json, _json_shape, _NOT_JSON),
     "from rows": Function((ANY,), lambda shape: shape, vectors.from_rows, "{0}"),
     # Paths.
     "or default": Function((ANY, ANY, ANY), lambda shape, *_: shape, vectors.or_default, "{0}"),

@@ -11,8 +11,11 @@ from steed_ext import kinds as k
 from steed_ext.vector import Vector
 
 Kernel = Callable[..., Vector]
+# What a failed row met, by cause, and a hint. The message adds the row's first operand.
+Causes = dict[int, tuple[str, str]]
 ANY = k.VALUES
 INTEGERS = 1 << k.INTEGER
+NO_CAST = {k.NOT_CONVERTIBLE: ("a value that it cannot convert", "TRY_CAST gives NULL instead")}
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,7 @@ class Function:
     takes_constants: bool = True  # Else constant vectors are first repeated for every row.
     volatile: bool = False  # Like calls differ, so none is folded, shared or moved.
     prepare: Callable[..., Kernel] | None = None  # Makes the kernel, once, from the options.
-    # What a failed row met, by cause, and a hint. The message adds the row's first operand.
-    failures: dict[int, tuple[str, str]] | None = None
+    failures: Causes | None = None
     # Or the whole error, from the options and the cause; on the thread that just ran the kernel.
     explain: Callable[..., DataError] | None = None
 
@@ -50,6 +52,11 @@ class Function:
 
 def always(shape: Shape) -> Callable[..., Shape]:
     return lambda *_: shape
+
+
+def too_many(limit: int) -> Causes:
+    """The failure of a range."""
+    return {k.OUT_OF_RANGE: (f"more than the limit of {limit:,} elements, from a start", "")}
 
 
 def predicate(

@@ -6,9 +6,18 @@ from steed.model import arrays, lists, texts
 from steed.model.errors import QueryError
 from steed.model.shapes import BOOLEAN, INTEGER, STRING, Shape, array_of, object_of, union
 from steed.model.vectors import constant, on_rows, strict
-from steed.plan.functions.function import ANY, INTEGERS, Function, always, named, row_by_row
+from steed.plan.functions.function import (
+    ANY,
+    INTEGERS,
+    Function,
+    always,
+    named,
+    row_by_row,
+    too_many,
+)
 from steed.plan.functions.strings import TOO_LONG
 from steed_ext import kinds as k
+from steed_ext.maths import MAX_RANGE
 from steed_ext.vector import Vector
 
 _LIST, _LISTS = (k.ARRAYS,), (k.ARRAYS, k.ARRAYS)
@@ -41,7 +50,8 @@ def _sort(direction: str, nulls: str, values: Vector) -> Vector:
 def _range(name: str, inclusive: bool, doc: str) -> dict[str, Function]:
     kernel = on_rows(partial(lists.ranges, inclusive))
     signature = f"{name}([start, ]stop[, step])"
-    return named(signature, (INTEGERS,) * 3, always(array_of(INTEGER)), kernel, doc, defaults=(1,))
+    returns, failures = always(array_of(INTEGER)), too_many(MAX_RANGE)
+    return named(signature, (INTEGERS,) * 3, returns, kernel, doc, defaults=(1,), failures=failures)
 
 
 FUNCTIONS: dict[str, Function] = {

@@ -1,15 +1,15 @@
 """The functions of regular expressions."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from steed.model import regexes, texts
+from steed.model import regexes
 from steed.model.errors import DataError, QueryError
 from steed.model.shapes import BOOLEAN, STRING, Shape, array_of, object_of
 from steed.plan.expressions import Literal
 from steed.plan.functions.function import Function, always, named
 from steed_ext import kinds as k
+from steed_ext import patterns
 from steed_ext.vector import Vector
 
 
@@ -109,7 +109,7 @@ FUNCTIONS: dict[str, Function] = {
         "regexp_escape(text)",
         (k.STRINGS,),
         always(STRING),
-        partial(texts.each_value, texts.quoted),
+        patterns.quote,
         "A pattern that matches just this text.",
     ),
 }

@@ -1,8 +1,6 @@
 """The functions of strings and bytes."""
 
-import hashlib
 import secrets
-import unicodedata
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
@@ -63,15 +61,6 @@ def _pad(name: str, kernel: Kernel, where: str) -> dict[str, Function]:
         doc,
         refuses="a string that it has nothing to fill with",
     )
-
-
-def _digest(name: str) -> dict[str, Function]:
-    algorithm = getattr(hashlib, name)
-
-    def kernel(values: Vector) -> Vector:
-        return texts.each_value(lambda data: algorithm(data).hexdigest(), encodings.encode(values))
-
-    return _text(f"{name}(data)", _DATA, kernel, f"The {name.upper()} digest, in hex.")
 
 
 def _format(name: str, braces: bool, doc: str) -> dict[str, Function]:
@@ -154,7 +143,7 @@ FUNCTIONS: dict[str, Function] = {
     **_text(
         "nfc_normalize(text)",
         _TEXT,
-        partial(texts.each_value, partial(unicodedata.normalize, "NFC")),
+        texts.composed,
         "In Unicode's composed form.",
     ),
     **_text(
@@ -366,8 +355,8 @@ FUNCTIONS: dict[str, Function] = {
         refuses="text that is not base 64",
     ),
     **_text("md5(data)", _DATA, digests.md5, "The MD5 digest, in hex."),
-    **_digest("sha1"),
-    **_digest("sha256"),
+    **_text("sha1(data)", _DATA, digests.sha1, "The SHA1 digest, in hex."),
+    **_text("sha256(data)", _DATA, digests.sha256, "The SHA256 digest, in hex."),
     **named(
         "uuid()",
         (),

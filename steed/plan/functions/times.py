@@ -20,7 +20,16 @@ from steed.model.shapes import (
 )
 from steed.model.vectors import coalesce, constant, has_kind
 from steed.model.zones import between_zones
-from steed.plan.functions.function import ANY, INTEGERS, Function, Kernel, always, named
+from steed.plan.functions.function import (
+    ANY,
+    INTEGERS,
+    NO_CAST,
+    Function,
+    Kernel,
+    always,
+    named,
+    too_many,
+)
 from steed_ext import arithmetic, civil, time_math
 from steed_ext import kinds as k
 from steed_ext.gather import choose
@@ -275,8 +284,8 @@ FUNCTIONS: dict[str, Function] = {
         (ANY,),
         always(INTERVAL),
         cast_interval,
-        failures={
-            k.NOT_CONVERTIBLE: ("a value that it cannot convert", "TRY_CAST gives NULL instead"),
+        failures=NO_CAST
+        | {
             k.WRONG_KIND: ("months, which have no exact length", "write INTERVAL (n) MONTH"),
         },
     ),
@@ -285,7 +294,8 @@ FUNCTIONS: dict[str, Function] = {
         lambda _, start, *__: array_of(time_shape(TIMESTAMPS, start.clock)),
         time_math.series,
         takes_constants=False,
-        failures={k.NOT_CONVERTIBLE: ("a step of zero or of mixed signs, for a start", "")},
+        failures=too_many(time_math.MAX_SERIES)
+        | {k.NOT_CONVERTIBLE: ("a step of zero or of mixed signs, for a start", "")},
     ),
     "from fields": Function(
         (*[INTEGERS] * 5, k.NUMBERS),
