@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from steed.model.vectors import has_kind
+from steed.model.vectors import with_errors
 from steed_ext import kinds as k
 from steed_ext.detached import freeze, thaw
-from steed_ext.gather import choose, concat
+from steed_ext.gather import concat
 from steed_ext.hashing import partition_ids
 from steed_ext.logic import retag
 from steed_ext.memory import Rows
@@ -52,7 +52,7 @@ class Batch:
         """The batch with the errors among `marks` added to those that its rows carry."""
         errors = retag(marks, k.VALUES, k.NIL)
         if ERRORS in self.columns:
-            errors = choose(has_kind(self.columns[ERRORS], 0), errors, errors)
+            errors = with_errors(errors, self.columns[ERRORS])
         return Batch(self.size, self.columns | {ERRORS: errors})
 
     def beside(self, other: Batch) -> Batch:

@@ -9,12 +9,12 @@ from steed.execution.evaluator import Evaluator
 from steed.execution.operators import Matches
 from steed.execution.ordering import sorted_rows
 from steed.execution.pipeline import Pipeline, Run
-from steed.model.vectors import has_kind
+from steed.model.vectors import with_errors
 from steed.plan.functions import COMPARISONS
 from steed.storage.parts import Bound, are_limits
 from steed_ext import kinds as k
 from steed_ext.compare import EQUAL, GREATER, LESS
-from steed_ext.gather import choose, concat
+from steed_ext.gather import concat
 from steed_ext.hashing import KeyTable
 from steed_ext.logic import select
 from steed_ext.matching import find_nearest, greatest_so_far, index_integers, is_found
@@ -52,10 +52,7 @@ class Keyed(NamedTuple):
     def errors(self) -> Vector | None:
         """If any key has failed, a vector with an error in each such row."""
         failing = [key for key in self.keys if key.first_failure()]
-        errors = failing.pop() if failing else None
-        for key in failing:
-            errors = errors and choose(has_kind(key, 0), errors, errors)
-        return errors
+        return with_errors(*failing) if failing else None
 
 
 def collect_keyed(

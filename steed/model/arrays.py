@@ -2,7 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from steed.model.vectors import constant, constant_tag, fail_where, has_kind, keep_kinds
+from steed.model.vectors import (
+    constant,
+    constant_tag,
+    fail_where,
+    has_kind,
+    keep_kinds,
+    with_errors,
+)
 from steed_ext import kinds as k
 from steed_ext.compare import EQUAL, GREATER, compare
 from steed_ext.detached import detach
@@ -185,10 +192,7 @@ def with_members(names: Sequence[str], replaces: bool, objects: Vector, *added: 
     old = make_nested(k.ARRAY, offsets, entry(keys, values)).take(runs)
     new = [entry(constant(name), value) for name, value in zip(names, added, strict=True)]
     entries = make_nested(k.ARRAY, *flat_elements(make_arrays([old, *new], objects.size)))
-    result = from_entries(entries)
-    for operand in (objects, *added):
-        result = choose(has_kind(operand, 0), result, result)
-    return result
+    return with_errors(from_entries(entries), objects, *added)
 
 
 def subscript(values: Vector, keys: Vector) -> Vector:

@@ -11,6 +11,7 @@ from steed_ext.gather import choose
 from steed_ext.hashing import KeyTable
 from steed_ext.logic import combine, combine_runs, negate, retag
 from steed_ext.objects import from_objects
+from steed_ext.strings import starts_with
 from steed_ext.vector import Vector, integer_vector
 
 Test = Callable[[Vector], Vector]
@@ -42,6 +43,12 @@ def equals(a: Vector, b: Vector) -> Vector:
     if not b.constant:
         return compare(EQUAL, a, b)
     return _guard(a, b, lambda fixed: lambda values: compare(EQUAL, values, fixed))
+
+
+def refusing(start: str, test: Callable[..., Vector], values: Vector, other: Vector) -> Vector:
+    """A comparison that fails on the strings which have this start."""
+    found = starts_with(keep_kinds(values, k.STRINGS), constant(start))
+    return fail_where(found, k.NOT_CONVERTIBLE, test(values, other))
 
 
 def differs(a: Vector, b: Vector) -> Vector:

@@ -11,7 +11,7 @@ from steed.model.arrays import make_arrays
 from steed.model.kinds import DOMAINS, domains_of
 from steed.model.numbers import cast
 from steed.model.summaries import Fractions
-from steed.model.vectors import constant, constant_tag, has_kind
+from steed.model.vectors import constant, constant_tag, has_kind, with_errors
 from steed.model.windows import nth, only_rows, without_nulls
 from steed_ext import kinds as k
 from steed_ext import sliding
@@ -60,7 +60,7 @@ def extreme(sign: int, frames: Frames, values: Vector, by: Vector | None = None)
     """The value in the row where `by`, or else the value itself, is greatest or least."""
     rows = sliding.best_rows(frames, values if by is None else by, sign)
     best = values.take(integer_rows(rows))
-    return choose(has_kind(rows, 0), best, best) if rows.kinds & k.FAILURES else best
+    return with_errors(best, rows)
 
 
 def at_extreme(sign: int, frames: Frames, values: Vector, by: Vector) -> Vector:

@@ -9,7 +9,7 @@ from typing import Any
 from steed.model.errors import DataError, UsageError, printable
 from steed.model.kinds import TYPE_NAMES, join_words, plural, plural_of, type_names
 from steed.model.shapes import ANYTHING, Shape
-from steed.model.vectors import constant_tag, has_kind
+from steed.model.vectors import constant_tag, has_kind, with_errors
 from steed_ext import kinds as k
 from steed_ext.casts import cast_number
 from steed_ext.errors import KernelError
@@ -90,7 +90,7 @@ class UserFunction:
         for operand in operands:
             if operand.kinds & (k.FAILURES | k.ABSENT):
                 is_null = has_kind(operand, 0 if self.takes_nulls else k.ABSENT)
-                is_null = choose(has_kind(result, 0), is_null, is_null)  # With both's failures.
+                is_null = with_errors(is_null, result)
                 result = choose(is_null, constant_tag(k.NIL), result)
         rows = select(result, 1 << k.TRUE)
         if not rows.size:

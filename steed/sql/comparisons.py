@@ -1,5 +1,6 @@
 """Binds comparisons, and refuses those that the tree shows could only mislead."""
 
+import re
 from collections.abc import Sequence
 
 from sqlglot import exp
@@ -9,19 +10,29 @@ from steed.model.messages import stored_name
 from steed.model.paths import closest
 from steed.model.shapes import TYPE_NAME, union
 from steed.plan.calls import call, connect, fold, literal
-from steed.plan.expressions import ELEMENT_OF, Column, Expr, Literal, show, verbatim, wrapped
+from steed.plan.expressions import ELEMENT_OF, Call, Column, Expr, Literal, show, verbatim, wrapped
 from steed.sql.dialect import Statement
 from steed.sql.intervals import spelled
 from steed.sql.time_operands import Site, how_to_get
 from steed_ext import kinds as k
 
 MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_TIME_OF_DAY = re.compile(r"(\d{4}-\d\d-\d\d)([ T])\d\d")
 
 
 def compare(statement: Statement, node: exp.Expr, sign: str, a: Expr, b: Expr) -> Expr:
     if isinstance(a, Literal) and not isinstance(b, Literal) and sign in MIRRORED:
         a, b, sign = b, a, MIRRORED[sign]
-    return call(sign, *comparable(statement, node, sign, a, b))
+    a, b = comparable(statement, node, sign, a, b)
+    return call(sign, a, b, options=_other_spelling(a, b) if sign in MIRRORED else ())
+
+
+def _other_spelling(a: Expr, b: Expr) -> tuple[str, ...]:
+    """As text, '2020-01-01 12:00' comes before each time of that day that is written with T."""
+    time = _TIME_OF_DAY.match(b.value) if isinstance(b, Literal) and _is_text(b) else None
+    if not (time and a.shape.kinds & k.STRINGS) or (isinstance(a, Call) and a.name == "as_string"):
+        return ()
+    return (time[1] + ("T" if time[2] == " " else " "),)
 
 
 def comparable(

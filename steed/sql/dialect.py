@@ -24,6 +24,8 @@ _INSTEAD: dict[type[exp.Expr], str] = {
     exp.Describe: "DESCRIBE cannot stand in a view",
     exp.Summarize: "SUMMARIZE cannot stand in a view",
     exp.Show: "SHOW TABLES lists the tables, and DESCRIBE a table's keys",
+    exp.Pivot: "write one aggregate with FILTER (WHERE ...) for each column",
+    exp.Alter: "CREATE OR REPLACE TABLE ... AS SELECT rewrites a table",
     exp.Table: "put a file's name in single quotes: FROM 'events.jsonl'",
 }
 

@@ -22,6 +22,23 @@ from steed_ext import kinds as k
 # What comes before the argument of a call that has only one.
 _FIRST_DEFAULTS = {"log": 10, "range": 0, "generate_series": 0}
 
+# Functions of DuckDB's whose work is done in another way here.
+_INSTEAD = {
+    "columns": "COLUMNS is not supported; write * with EXCLUDE, or name the paths",
+    "json_type": "write typeof(x)",
+    "json_exists": "write x IS NOT MISSING",
+    "json_structure": "SUMMARIZE gives each path with its kinds",
+    "json_each": "write unnest(entries(x))",
+    "json_group_array": "write list(x)",
+    "json_group_object": "write map_from_entries(list({'key': k, 'value': v}))",
+    "map_values": "write list_transform(entries(x), e -> e.value)",
+    "cardinality": "write len(x), or for an object len(keys(x))",
+    "generate_subscripts": "write FROM ..., unnest(x) WITH ORDINALITY AS u(item, n)",
+    "list_zip": "write list_transform(a, (x, i) -> [x, list_extract(b, i)])",
+    "regexp_split_to_table": "write unnest(regexp_split_to_array(text, pattern))",
+    "row": "write {'a': x, 'b': y}",
+}
+
 
 def case(
     statement: Statement, node: exp.Expr, branches: Sequence[tuple[Expr, Expr]], default: Expr
@@ -41,6 +58,7 @@ def bind_call(binder: Binder, node: exp.Anonymous, others: Sequence[str]) -> Exp
         known = [*(n for n, f in FUNCTIONS.items() if f.doc), *others, *ALIASES]
         near = closest(name, known, likeness=0.75)
         hint = f"did you mean {near}?" if near else "docs/functions.md lists the functions"
+        hint = _INSTEAD.get(name, hint)
         raise binder.statement.error(node, f"there is no function {name}", hint)
     count = len(function.accepts) + len(function.fixed)
     least = count - len(function.defaults) - (name in _FIRST_DEFAULTS)

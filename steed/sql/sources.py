@@ -146,6 +146,7 @@ def _of_function(
         return plan, [replace(relation, is_series=not column_names(context.statement, alias))]
     if name not in _FILE_READERS:
         hint = "put a JSON file's name in single quotes: FROM 'events.jsonl'"
+        hint = "write unnest(entries(x))" if name == "json_each" else hint
         raise context.statement.error(node, f"the table function {name} is not supported", hint)
     pattern = binder.bind(args[0]) if len(args) == 1 else None
     if not (isinstance(pattern, Literal) and isinstance(pattern.value, str)):

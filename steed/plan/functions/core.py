@@ -123,6 +123,18 @@ def _build(make: Callable[[Sequence[Vector], int], Vector], *items: Vector) -> V
     return make(items, varying[0].size) if varying else make(items, 1).as_constant()
 
 
+def _comparison(kernel: Kernel, sign: str) -> Function:
+    """Its one option, if it has any, is how strings start that the constant would misjudge."""
+    hint = "CAST the path AS TIMESTAMP, or write as_string(...) around it to compare text"
+    return predicate(
+        kernel,
+        (ANY, ANY),
+        f"({{0}} {sign} {{1}})",
+        prepare=lambda start="": partial(equality.refusing, start, kernel) if start else kernel,
+        failures={k.NOT_CONVERTIBLE: ("a time that is written in another way", hint)},
+    )
+
+
 def _membership(choices: Sequence[Literal]) -> Kernel:
     return equality.member_of([choice.value for choice in choices])
 
@@ -134,12 +146,12 @@ FUNCTIONS: dict[str, Function] = {
     "condition": predicate(lambda values: values, (k.BOOLEANS,), "{0}"),
     "is": predicate(lambda kinds, values: vectors.has_kind(values, kinds), (ANY,), ""),
     **{
-        sign: predicate(partial(compare, outcomes), (ANY, ANY), f"({{0}} {sign} {{1}})")
+        sign: _comparison(partial(compare, outcomes), sign)
         for sign, outcomes in COMPARISONS.items()
         if sign not in ("=", "<>")
     },
-    "=": predicate(equality.equals, (ANY, ANY), "({0} = {1})"),
-    "<>": predicate(equality.differs, (ANY, ANY), "({0} != {1})"),
+    "=": _comparison(equality.equals, "="),
+    "<>": _comparison(equality.differs, "!="),
     "not distinct": predicate(equality.not_distinct, (ANY, ANY), "({0} IS NOT DISTINCT FROM {1})"),
     "in": predicate(negate, (ANY,), "", prepare=_membership, takes_constants=False),
     "case": Function((ANY,), lambda *s: union([*s[1::2], s[-1]]), vectors.case, variadic=True),

@@ -6,7 +6,7 @@ from typing import Any
 from steed.model.aggregates import Columns
 from steed.model.arrays import Mapper
 from steed.model.shapes import INTEGER, Shape
-from steed.model.vectors import constant, constant_tag, has_kind
+from steed.model.vectors import constant, constant_tag, has_kind, with_errors
 from steed.plan.aggregates import AGGREGATE_ALIASES, AGGREGATES, aggregate_rows
 from steed.plan.expressions import Aggregation
 from steed.plan.functions.function import ANY, Function, always
@@ -78,7 +78,7 @@ def _unnested(values: Vector, mapper: Mapper) -> tuple[Rows, Vector]:
 
 
 def _keeping_errors(values: Vector, result: Vector) -> Vector:
-    return choose(has_kind(values, 0), result, result) if values.first_failure() else result
+    return with_errors(result, values)
 
 
 def _over_unnest(reducer: Reducer, values: Vector, mapper: Mapper) -> Vector:
