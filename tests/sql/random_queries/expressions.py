@@ -135,13 +135,19 @@ class ExpressionMaker(Chooser):
     @part
     def test(self, scope, size=2):
         form = self.weighted(
-            comparison=10, logic=4 * (size > 0), function=1, subquery=7 * (scope.depth > 0)
+            comparison=10,
+            logic=4 * (size > 0),
+            function=1,
+            element=0.3,
+            subquery=7 * (scope.depth > 0),
         )
         if form == "subquery":
             return self.subquery_test(scope)
         if form == "function":
             text = self.pick(*forms.FUNCTIONS["bool"])
             return self.fill(text, lambda kind: self.value(scope, kind, 0))
+        if form == "element":  # DuckDB computes a window within ANY(...) over just the one row.
+            return f"({self.value(scope, 'int', 0)} = ANY({self.column(scope.shown, 'ints')}))"
         if form == "comparison":
             return self._comparison(scope, min(size, 1))
         shape = self.pick(

@@ -62,7 +62,7 @@ FUNCTIONS = {
         regexp_matches(<text>, '<^a|b$|a.*s|[A-Z]>')
         (<text> <LIKE|NOT LIKE|ILIKE> '<%|a%|%a|%b%|_|a_|_%_|%a%s%|ab|%_本>'); (<text> LIKE <text>)
         list_contains(<ints>, <int>); list_has_any(<ints>, <ints>); CAST(<int> AS BOOLEAN)
-        (<bool> IS <|NOT ><TRUE|FALSE>); (<int> = ANY(<ints>))
+        (<bool> IS <|NOT ><TRUE|FALSE>)
     """),
     "time": _forms(f"""
         (<time> <+|-> INTERVAL <1|3|14> <DAY|HOUR|MINUTE|MONTH|YEAR>); CAST(<date> AS TIMESTAMP)

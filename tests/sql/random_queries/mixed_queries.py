@@ -174,7 +174,8 @@ class MixedQueryMaker(Chooser):
     def _aggregate(self, scope, over=""):
         scope = Scope(scope.own, [], 0)
         name = self.pick("count", "distinct", "sum", "min", "max")
-        a, test = self._value(scope), self._test(scope, 0) if self.chance(0.2) else None
+        a = self._value(scope)
+        terms = self._where(scope, True) if self.chance(0.3) else []
         # Only `n` and `id` have sums that are exact in any order.
         summable = [value for value in scope.stored if value.sql.endswith((".n", ".id"))]
         if name in ("sum", "min", "max"):
@@ -183,7 +184,7 @@ class MixedQueryMaker(Chooser):
                 values, "number" if name == "sum" else self.pick("number", "string")
             )
             name, a = (name, operand) if operand else ("count", a)
-        return r.aggregate(name, a, test, over)
+        return r.aggregate(name, a, terms, over)
 
     @part
     def _item(self, depth, left=()):

@@ -269,13 +269,14 @@ def reduced(run, name, values):
     return run.fail_or(extreme) if kinds & {"array", "object"} else extreme
 
 
-def aggregate(name, a, test=None, over=""):
+def aggregate(name, a, terms, over=""):
     """It reads the rows of its group or its frame from the row, under `over`."""
 
     def on(run, row):
-        rows = [each for each in row[over] if test is None or passes(run, each, [test])]
+        rows = [each for each in row[over] if passes(run, each, terms)]
         return reduced(run, name, [a.on(run, each) for each in rows])
 
     sql = "count(DISTINCT {})" if name == "distinct" else name + "({})"
-    sql += " FILTER (WHERE {})" * bool(test) + f" OVER ({over})" * bool(over)
-    return node(a.kind if name in ("min", "max") else "number", sql, on, a, *[test] * bool(test))
+    sql += f" FILTER (WHERE {' AND '.join(['{}'] * len(terms))})" * bool(terms)
+    sql += f" OVER ({over})" * bool(over)
+    return node(a.kind if name in ("min", "max") else "number", sql, on, a, *terms)

@@ -188,8 +188,9 @@ class SourceMaker(ExpressionMaker):
         if kind == "as_of" and any(value.kind == "int" for value in left.values):
             return self._as_of(around, left)
         side = f"{kind.upper()} " if kind in ("left", "right", "full", "semi", "anti") else ""
-        right = self._item(rest)
-        if rest.room > 30 and self.chance(0.08):
+        is_nested = rest.room > 30 and self.chance(0.08)
+        right = self._item(rest.closed() if is_nested else rest)
+        if is_nested:
             right = self._join(rest.closed(), right, self.pick("inner", "left", "full"))
             right = right._replace(text=f"({right.text})")
         if kind == "cross":
@@ -239,7 +240,7 @@ class SourceMaker(ExpressionMaker):
         weights = {"inner": 5, "left": 4, "right": 1.5, "full": 1.5, "semi": 1, "anti": 1}
         weights |= {"cross": 0.4, "as_of": 1.3, "lateral": 2.5, "unnest": 3}
         kinds = [self.weighted(**weights) for _ in range(count)]
-        if "full" in kinds:  # Steed refuses a FULL JOIN that depends on an outer query.
+        if "full" in kinds:  # A documented limit: it may not depend on an outer query.
             around = around.closed()
         if form == "elements":
             joined = self.elements(around.outer)
