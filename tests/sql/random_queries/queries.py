@@ -36,6 +36,10 @@ class QueryMaker(SourceMaker):
         query = self.compound(around, self._kinds)
         return Query(*_spellings(query.text), query.is_ordered)
 
+    def total(self, around, kinds=None):
+        """A query that aggregates all of its rows."""
+        return self._select(around, kinds, "total")
+
     @part
     def subquery_value(self, scope, kind):
         around = scope.inside()
@@ -49,7 +53,7 @@ class QueryMaker(SourceMaker):
             case "array":
                 return f"list_sort(ARRAY({self.compound(around, ['int']).text}))"
             case "total":
-                return f"({self._select(around, [kind], 'total').text})"
+                return f"({self.total(around, [kind]).text})"
             case "first":
                 query = self._unordered(around, [kind])
                 offset = " OFFSET 1" * self.chance(0.2)
@@ -64,7 +68,7 @@ class QueryMaker(SourceMaker):
         form = self.weighted(exists=4, among=4, quantified=2, scalar=2, pair=0.7)
         if form == "exists":
             query = self.compound(around, ["int"])
-            limit = self._limit() if not query.is_ordered and self.chance(0.2) else ""
+            limit = self._limit(0.5) if not query.is_ordered and self.chance(0.3) else ""
             return f"({negated}EXISTS ({query.text}{limit}))"
         if form == "pair":
             return f"({negated}{self._pair_in(scope)})"
@@ -99,8 +103,8 @@ class QueryMaker(SourceMaker):
             text += self._limit()
         return query._replace(text=text, is_ordered=True)
 
-    def _limit(self):
-        offset = f" OFFSET {self.pick(1, 1, 2)}" * self.chance(0.2)
+    def _limit(self, offsets=0.2):
+        offset = f" OFFSET {self.pick(1, 1, 2)}" * self.chance(offsets)
         if offset and self.chance(0.3):
             return offset
         return f" LIMIT {self.pick(1, 1, 2, 3, 3, 10, 10, 10, 40, 0)}{offset}"
@@ -206,7 +210,7 @@ class QueryMaker(SourceMaker):
             own=own, shown=shown, identity=identity, computed=partial(self.aggregate, operands)
         )
         text = f" GROUP BY {listed}" * bool(keys)
-        if self.chance(0.3 if keys else 0.08):
+        if self.chance(0.3 if keys else 0.2):
             over_keys = keys and self.chance(0.4)
             text += f" HAVING {self.test(scope._replace(computed=None) if over_keys else scope, 1)}"
         return text, scope

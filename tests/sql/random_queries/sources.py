@@ -59,6 +59,9 @@ class SourceMaker(ExpressionMaker):
     def compound(self, around, kinds=None):
         raise NotImplementedError
 
+    def total(self, around, kinds=None):
+        raise NotImplementedError
+
     @part
     def table(self, room):
         filled = [name for name, size in self._sizes.items() if size]
@@ -71,11 +74,16 @@ class SourceMaker(ExpressionMaker):
     @part
     def _item(self, around):
         form = self.weighted(
-            table=10, query=3.5 * (around.depth > 0), cte=14 * bool(around.ctes), values=0.5
+            table=10, top=1, query=3.5 * (around.depth > 0), cte=14 * bool(around.ctes), values=0.5
         )
         if form == "table":
             return self.table(around.room)
         alias = self.name("r")
+        if form == "top":  # No filter, and no key of a join, may pass down through its limit.
+            table = self.table(around.room * 4)
+            keys = self.ordering([self.key(Scope(table.values)).text, *table.identity])
+            text = f"(SELECT * FROM {table.text} ORDER BY {keys} LIMIT 5) AS {table.table}"
+            return table._replace(text=text, rows=5, table="")
         if form == "cte":
             cte = self.pick(*around.ctes)
             return cte.named(f"{cte.text} AS {alias}", alias)
@@ -180,10 +188,11 @@ class SourceMaker(ExpressionMaker):
             on = self.link(left.values, right.values, 0.4)
             return left.beside(right, f"{left.text} {join.format(right.text, on)}")
         if kind == "lateral" and around.depth > 0:
-            query, alias = self.compound(left.within(around).inside()), self.name("r")
+            make = self.total if self.chance(0.3) else self.compound
+            query, alias = make(left.within(around).inside()), self.name("r")
             right = query.named(f"LATERAL ({query.text}) AS {alias}", alias)
-            join = self.pick("CROSS JOIN {}", "LEFT JOIN {} ON true", "JOIN {} ON {}")
-            on = self.link(left.values, right.values, 0.3)
+            joins = "CROSS JOIN {}", "LEFT JOIN {} ON true", "JOIN {} ON {}", "LEFT JOIN {} ON {}"
+            join, on = self.pick(*joins), self.link(left.values, right.values, 0.3)
             return left.beside(right, f"{left.text} {join.format(right.text, on)}")
         if kind == "as_of" and any(value.kind == "int" for value in left.values):
             return self._as_of(around, left)
