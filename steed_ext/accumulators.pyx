@@ -377,6 +377,8 @@ cdef class Extreme:
         best.set_sources(inputs.sources)
         cdef uint32_t kinds = best.kinds & ~ABSENT
         cdef uint8_t tag = trailing_zeros(kinds | FAILURES)
+        cdef bint is_one_word = kinds == bit_of(tag)
+        is_one_word = is_one_word and not kinds & (1 << FLOAT | REFERENCES | FAILURES)
         with nogil:
             if not kinds & ~BOOLEANS:
                 for i in range(rows):
@@ -385,18 +387,20 @@ cdef class Extreme:
                     wins = (tags[i] > NIL) & (tags[i] ^ (flip & 1) > best_tags[g] ^ (flip & 1))
                     if unlikely(wins):
                         best_tags[g] = tags[i]
-            elif kinds == bit_of(tag) and not kinds & (1 << FLOAT | REFERENCES | FAILURES):
+            elif is_one_word and size <= FEW_GROUPS:
                 for i in range(rows):
                     g = group[i] if group else 0
-                    wins = (tags[i] == tag) & (
-                        (best_tags[g] == NIL) | (words[i] ^ flip > best_words[g] ^ flip)
-                    )
-                    if size > FEW_GROUPS:  # A row often wins, so a branch would be a coin toss.
-                        best_words[g] ^= (best_words[g] ^ words[i]) & -<int64_t>wins
-                        best_tags[g] = max(best_tags[g], tags[i])
-                    elif unlikely(wins):
+                    # In arithmetic, so that the compiler makes one branch, which is seldom taken.
+                    wins = (best_tags[g] == NIL) + (words[i] ^ flip > best_words[g] ^ flip)
+                    if unlikely(min(wins, tags[i] >> 1)):
                         best_words[g] = words[i]
                         best_tags[g] = tag
+            elif is_one_word:  # A row often wins, so a branch would be a coin toss.
+                for i in range(rows):
+                    g = group[i] if group else 0
+                    wins = (best_tags[g] == NIL) | (words[i] ^ flip > best_words[g] ^ flip)
+                    best_words[g] ^= (best_words[g] ^ words[i]) & -<int64_t>(wins & (tags[i] > NIL))
+                    best_tags[g] = max(best_tags[g], tags[i])
             else:
                 for i in range(rows):
                     g = group[i] if group else 0

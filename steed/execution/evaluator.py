@@ -19,8 +19,9 @@ from steed.plan.expressions import (
     new_column,
     replace_parts,
     show,
+    walk,
 )
-from steed.plan.functions import FUNCTIONS
+from steed.plan.functions import COMPARISONS, FUNCTIONS
 from steed.plan.optimizer.sharing import Shared
 from steed_ext import kinds as k
 from steed_ext.logic import retag
@@ -30,6 +31,8 @@ from steed_ext.vector import Vector
 
 # The result may be a constant, and may hold errors. It is safe on many threads at once.
 Evaluator = Callable[[Batch], Vector]
+
+_HARMLESS = {*COMPARISONS, "in", "like", "is", "and", "or", "not"}
 
 
 def compile_expression(expr: Expr, failures: Failures, by_entry: bool = True) -> Evaluator:
@@ -101,11 +104,13 @@ def _by_entry(expr: Expr, leaf: Expr, failures: Failures) -> Evaluator:
     compile_body = compile_expression if is_simple else _compile_sharing
     body = compile_body(replace_parts(expr, {leaf: column}), failures, False)
 
+    is_harmless = all(part.name in _HARMLESS for part in walk(expr) if isinstance(part, Call))
+
     def function(values: Vector) -> Vector:
         return body(Batch(values.size, {column.id: values}))
 
     def evaluate(batch: Batch) -> Vector:
-        return over_entries(function, read(batch))
+        return over_entries(function, read(batch), is_harmless)
 
     return evaluate
 

@@ -24,6 +24,7 @@ from steed.plan.aggregates import AGGREGATES, new_state
 from steed.plan.expressions import Aggregation, Expr, WindowCall, show
 from steed.plan.nodes import Aggregate
 from steed_ext import kinds as k
+from steed_ext.entries import count_entries
 from steed_ext.memory import row_range
 from steed_ext.selection import count_from
 from steed_ext.strings import MAX_TEXT
@@ -176,12 +177,16 @@ class _Sink:
         batch = self._grouping.evaluate(batch, self._place)
         self._place += batch.size
         is_first = self._rows == 0 and self._grouping.plan.keys
-        if is_first and self.groups is not None and batch.size > 2 * _SAMPLE_ROWS:
+        if is_first and self.groups and batch.size > 2 * _SAMPLE_ROWS and self._may_be_many(batch):
             self.groups.table.rows_ahead = batch.size
             # A first look, before the table is grown for nothing.
             self._add(batch.take(row_range(0, _SAMPLE_ROWS)))
             batch = batch.take(row_range(_SAMPLE_ROWS, batch.size))
         self._add(batch)
+
+    def _may_be_many(self, batch: Batch) -> bool:
+        keys = [batch.columns[column.id] for column, _ in self._grouping.plan.keys]
+        return len(keys) > 1 or not 0 < count_entries(keys[0]) <= PARTITIONED_MERGE_GROUPS
 
     def _add(self, batch: Batch) -> None:
         grouping, groups = self._grouping, self.groups

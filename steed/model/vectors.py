@@ -88,11 +88,16 @@ def on_rows(kernel: Callable[..., Vector]) -> Callable[..., Vector]:
     return repeating
 
 
-def over_entries(function: Callable[[Vector], Vector], values: Vector) -> Vector:
-    """`function(values)`, computed for the entries of dictionaries if they are the fewer."""
+def over_entries(
+    function: Callable[[Vector], Vector], values: Vector, is_harmless: bool = False
+) -> Vector:
+    """`function(values)`, computed for the entries of dictionaries if they are the fewer.
+
+    Only a harmless function is given entries that no row uses, which may not even be text.
+    """
     if values.kinds & ~(k.STRINGS | k.ABSENT) or not 0 < count_entries(values) < 0.75 * values.size:
         return function(values)
-    entries = Entries(values)
+    entries = Entries(values, is_harmless)
     return entries.spread(function(entries.values).repeated(entries.values.size))
 
 

@@ -138,8 +138,8 @@ def make_field(shape: Shape, base: Expr, names: tuple[str, ...]) -> Expr:
     return Field(shape, base, names)
 
 
-def walk(expr: Expr) -> list[Expr]:
-    parts = [expr]
+def walk(*exprs: Expr) -> list[Expr]:
+    parts = list(exprs)
     for part in parts:
         parts += children(part)
     return parts

@@ -21,8 +21,7 @@ def split(terms: Iterable[Expr], test: Callable[[Expr], object]) -> tuple[Terms,
 
 
 def is_volatile(*exprs: Expr) -> bool:
-    parts = (part for expr in exprs for part in walk(expr))
-    return any(isinstance(part, Call) and FUNCTIONS[part.name].volatile for part in parts)
+    return any(FUNCTIONS[part.name].volatile for part in walk(*exprs) if type(part) is Call)
 
 
 def over(columns: set[int]) -> Callable[[Expr], bool]:

@@ -96,7 +96,8 @@ def command_of(statement: Statement) -> Command | None:
 
 def take_inner_commands(statement: Statement) -> Iterator[tuple[str, Describe | Summarize]]:
     """Put a table in place of each DESCRIBE or SUMMARIZE that stands as a subquery, and name it."""
-    for number in count(1):
+    text = statement.text.lower()
+    for number in count(1) if "desc" in text or "summarize" in text else ():
         node = statement.tree.find(exp.Describe, exp.Summarize)
         if node is None or not isinstance(node.parent, exp.Subquery | exp.CTE):
             return

@@ -192,8 +192,8 @@ class _SelectBinder:
         tests = (test for tests in self._tests.values() for test in tests)
         return [*(o.expr for o in self._outputs), *(key.expr for key in self._order), *tests]
 
-    def _has(self, kind: type[Expr]) -> bool:
-        return any(contains(expr, kind) for expr in self._expressions())
+    def _has(self, *kinds: type[Expr]) -> bool:
+        return any(type(part) in kinds for part in walk(*self._expressions()))
 
     def _change(self, change: Callable[[Expr, exp.Expr], Expr]) -> None:
         """Restate each of `_expressions` in turn. `change` is also told where it was written."""
@@ -229,6 +229,8 @@ class _SelectBinder:
 
     def _compute(self) -> None:
         """Give subqueries, windows and volatile outputs their columns."""
+        if not (self._has(Subquery, WindowCall) or is_volatile(*self._expressions())):
+            return
         self._answer_subqueries()
         self._plan, exprs = plan_windows(
             self._context, self._plan, self._expressions(), self._unnest is not None
@@ -311,7 +313,7 @@ class _SelectBinder:
 
     def _told_apart(self, output: Output) -> Output:
         """A second `random()` must not equal the first, or ORDER BY could mix them up."""
-        if not (is_volatile(output.expr) and any(output.expr == o.expr for o in self._outputs)):
+        if not (any(output.expr == o.expr for o in self._outputs) and is_volatile(output.expr)):
             return output
         nulls = [NULL] * len(self._outputs)
         return output._replace(expr=call("coalesce", output.expr, *nulls, template="{0}"))
