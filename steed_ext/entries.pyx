@@ -1,4 +1,4 @@
-"""The entries of dictionaries that a vector's rows use, so that a function can run on just those."""
+"""The entries of dictionaries that a vector's rows use, for a function to run on just those."""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
