@@ -15,6 +15,7 @@ from importlib import import_module as _import_module
 _import_module("steed.sql")
 
 from steed.database import Database, connect, sql
+from steed.execution.jobs import Interrupted
 from steed.ingest.importer import ImportSummary
 from steed.inspection import Inspection
 from steed.model.errors import (
@@ -42,6 +43,7 @@ __all__ = [
     "ImportSummary",
     "InputError",
     "Inspection",
+    "Interrupted",
     "QueryError",
     "Result",
     "SchemaNode",

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
+from steed.execution.jobs import Control, Display, Job
 from steed.execution.threads import Workers, available_cores
 from steed.ingest import importer, protobuf
 from steed.ingest.conversion import convert
@@ -42,14 +43,20 @@ def connect(
     threads: int | None = None,
     memory_limit: int | str | None = None,
     read_only: bool = False,
+    timeout: float | None = None,
+    progress: bool = True,
 ) -> Database:
     """Open the database in the directory `path`, which is made if need be.
 
     With no path the database is temporary. `threads` defaults to the cores at hand.
     `memory_limit`, in bytes or as text such as "2GB", bounds the cache of decoded columns.
+    `timeout` is the default for `Database.sql`. With `progress`, work that takes over a second
+    shows a bar, in a terminal or a notebook and nowhere else.
     """
     if threads is not None and (type(threads) is not int or threads < 1):
         raise UsageError(f"threads must be a whole number from 1 up, not {threads!r}")
+    _check_timeout(timeout)
+    control = Control(timeout, _display if progress else None)
     limit = default_memory_limit() if memory_limit is None else parse_size(memory_limit)
     with user_errors():
         # The other half is left for what queries hold while they run.
@@ -57,17 +64,33 @@ def connect(
             store = temporary_store(limit // 2)
         else:
             store = Store(Path(path).expanduser(), read_only, limit // 2)
-    return Database(store, Workers(threads or available_cores()), read_only)
+    return Database(store, Workers(threads or available_cores(), control), read_only)
 
 
-def sql(query: str, parameters: Parameters | None = None) -> Result:
+def _display() -> Display | None:
+    from steed.progress import display
+
+    return display()
+
+
+def _check_timeout(timeout: object) -> None:
+    if timeout is not None and not (type(timeout) in (int, float) and timeout > 0):  # type: ignore[operator]
+        raise UsageError(f"timeout must be a number of seconds above zero, not {timeout!r}")
+
+
+def sql(
+    query: str, parameters: Parameters | None = None, *, timeout: float | None = None
+) -> Result:
     """Run a query on files alone: `steed.sql("SELECT count(*) FROM 'events.jsonl'")`."""
     with connect(read_only=True) as database:
-        return database.sql(query, parameters)
+        return database.sql(query, parameters, timeout=timeout)
 
 
 class Database:
-    """Tables of documents. Use it in a `with` block, or call `close`."""
+    """Tables of documents. Use it in a `with` block, or call `close`.
+
+    It is safe to use from many threads at once, and so is each of its results.
+    """
 
     def __init__(self, store: Store, workers: Workers, read_only: bool) -> None:
         self._open_store: Store | None = store
@@ -177,7 +200,7 @@ class Database:
         _check_strings(wrap=wrap, encoding=encoding)
         encoding = encoding and check_encoding(encoding)
         options = JsonOptions(_root_path(root), wrap, encoding, skip_bad, target.layout)
-        with self._writing():
+        with self._writing(), self._job(f"Importing {table}"):
             return importer.import_json(target, find_inputs(source), options)
 
     def import_protobuf(
@@ -203,7 +226,7 @@ class Database:
         """
         target, present = self._target(table, layout, replace, skip_bad)
         kept = self._schema_for(present, is_protobuf=True)
-        with self._writing():
+        with self._writing(), self._job(f"Importing {table}"):
             given = None
             if proto is not None or not isinstance(message, str | None):
                 from steed.ingest.descriptors import load_schema  # protobuf is slow to import.
@@ -216,7 +239,8 @@ class Database:
             form = wire_format(given, kept, framing, _root_path(root), bool(message))
             if given is None and message and not f".{form.message}".endswith(f".{message}"):
                 raise UsageError(f"without a schema, the messages are {form.message}")
-            return protobuf.import_protobuf(target, find_inputs(source), form)
+            importer.expect_bytes(inputs := find_inputs(source))
+            return protobuf.import_protobuf(target, inputs, form)
 
     def insert(self, table: str, documents: Any, *, layout: str | None = None) -> ImportSummary:
         """Add dicts, or Protobuf messages of one type: all of them, or none.
@@ -233,7 +257,8 @@ class Database:
         documents = chain(first, documents)
         is_protobuf = hasattr(first[0], "DESCRIPTOR") if first else bool(present and present.schema)
         kept = self._schema_for(present, is_protobuf)
-        with self._writing():
+        # The caller's generator may be printing, so this shows no progress.
+        with self._writing(), self._job(""):
             if not is_protobuf:
                 return importer.insert_documents(target, documents)
             from steed.ingest.descriptors import load_schema
@@ -244,14 +269,31 @@ class Database:
 
     def _convert(self, table: str, layout: str) -> None:
         target, _ = self._target(table, layout or "", replace=True)
-        with self._writing():
+        with self._writing(), self._job(f"Converting {table}"):
             convert(self._store, self._workers, self._version_of(table), target.layout)
 
-    def sql(self, query: str, parameters: Parameters | None = None) -> Result:
-        """Run a statement. `?` and `$1` take their values from a list, and `$name` from a dict."""
-        queries = self._current_queries()
-        with user_errors():
+    def sql(
+        self, query: str, parameters: Parameters | None = None, *, timeout: float | None = None
+    ) -> Result:
+        """Run a statement. `?` and `$1` take their values from a list, and `$name` from a dict.
+
+        After `timeout` seconds of work, here or in one reading of the result, it raises
+        `Interrupted`. The time that a reader takes between rows does not count.
+        """
+        _check_timeout(timeout)
+        queries, control = self._current_queries(), self._workers.control
+        with user_errors(), Job(control, "Query", timeout or control.timeout):
             return queries.run(query, parameters, self._changing)
+
+    def interrupt(self) -> None:
+        """From any thread, stop all that is running on this database: each raises `Interrupted`.
+
+        A change that is stopped leaves nothing behind, and later calls work as usual.
+        """
+        self._workers.control.interrupts += 1
+
+    def _job(self, title: str) -> Job:
+        return Job(self._workers.control, title)
 
     def _current_queries(self) -> Queries:
         store = self._store

@@ -1,11 +1,11 @@
 """Chooses how an aggregate is computed over the frames of a window."""
 
-import threading
 from collections.abc import Callable
 from functools import partial
 
+from steed.execution.jobs import checkpoint
 from steed.model import framing
-from steed.model.errors import DataError, Error
+from steed.model.errors import DataError
 from steed.model.windows import only_rows
 from steed.plan.aggregates import AGGREGATES, aggregate_rows, settings_in
 from steed.plan.expressions import WindowCall, show
@@ -67,11 +67,10 @@ _MERGE_BY_BLOCKS = frozenset(("sum", "sum of intervals", "avg", "product"))
 class FramedAggregate:
     """One call, for all the shares of its window."""
 
-    def __init__(self, call: WindowCall, cancel: threading.Event) -> None:
+    def __init__(self, call: WindowCall) -> None:
         self._call = call
         self._options: WindowOptions = call.options[0]
         self._settings = settings_in(self._options.aggregate or ())
-        self._cancel = cancel
         self._rows_read: list[int] = []
 
     def compute(self, offsets: Rows, frames: Frames, args: list[Vector]) -> Vector:
@@ -110,8 +109,7 @@ class FramedAggregate:
         options = self._settings._replace(filtered=False)
         results, done = [], 0
         while done < frames.size:
-            if self._cancel.is_set():
-                raise Error("the query was interrupted")
+            checkpoint()
             offsets, rows = frames.members(done, FRAME_ROWS)
             size, members = offsets.size - 1, [arg.take(rows) for arg in args]
             results.append(

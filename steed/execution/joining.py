@@ -6,6 +6,7 @@ from functools import partial, reduce
 from steed.execution.batch import ERRORS, Batch
 from steed.execution.evaluator import compile_expression, compile_term
 from steed.execution.hashed import Hashed, Keyed, KeyIndex, collect_keyed
+from steed.execution.jobs import checkpoint
 from steed.execution.operators import Change, Expand, Matches, apply_terms, pairs_of
 from steed.execution.pipeline import Pipeline, Run
 from steed.model.errors import DataError, printable
@@ -117,8 +118,7 @@ class Joining:
         for some, matches in self.hashed.match(rows._replace(batch=batch), self._bounds):
             matches = matches.narrowed(None, None, most) if most else matches
             for left, right, errors, _ in pairs_of(some, matches, self._terms, self._read):
-                if self._run.cancel.is_set():
-                    return
+                checkpoint()
                 if _LEFT_ROW in some.columns:
                     left = integer_rows(some.columns[_LEFT_ROW].take(left))
                 if _RIGHT_ROW in matches.partners.columns:

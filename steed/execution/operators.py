@@ -1,12 +1,12 @@
 """The streaming operators. Each thread has its own chain of them, and pulls batches through it."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 from steed.execution.batch import ERRORS, Batch
 from steed.execution.evaluator import Evaluator
+from steed.execution.jobs import checkpoint
 from steed_ext import kinds as k
 from steed_ext.logic import select
 from steed_ext.matching import found_pairs, mark_rows, narrow_runs
@@ -24,8 +24,6 @@ _SURVIVES = 1 << k.TRUE | k.FAILURES
 class Operator:
     """`open` starts on a morsel; `next` gives its batches, none empty, and then None."""
 
-    cancel: threading.Event  # Once it is set, `next` may end early.
-
     def open(self, morsel: Any) -> None:
         raise NotImplementedError
 
@@ -39,8 +37,7 @@ class Operator:
 class Source(Operator):
     """Reads a morsel: a part of a table, or a batch that a blocking operator made."""
 
-    def __init__(self, read: Callable[[Any], Batch | None], cancel: threading.Event) -> None:
-        self.cancel = cancel
+    def __init__(self, read: Callable[[Any], Batch | None]) -> None:
         self._read = read
         self._batch: Batch | None = None
 
@@ -58,8 +55,7 @@ class Source(Operator):
 class Branches(Operator):
     """The source of a union. A morsel is the number of a chain, and one of that chain's morsels."""
 
-    def __init__(self, make: Callable[[int], Operator], cancel: threading.Event) -> None:
-        self.cancel = cancel
+    def __init__(self, make: Callable[[int], Operator]) -> None:
         self._make = cache(make)
 
     def open(self, morsel: tuple[int, Any]) -> None:
@@ -76,7 +72,6 @@ class Branches(Operator):
 class Stage(Operator):
     def __init__(self, child: Operator) -> None:
         self.child = child
-        self.cancel = child.cancel
 
     def open(self, morsel: Any) -> None:
         self.child.open(morsel)
@@ -198,15 +193,15 @@ class Expand(Stage):
         super().close()
 
     def next(self) -> Batch | None:
-        while not self.cancel.is_set():
+        while True:
+            checkpoint()
             pairs = next(self._pending, None)
             if pairs is None:
                 if (batch := self.child.next()) is None:
-                    break
+                    return None
                 self._pending = self._expand(batch)
             elif pairs.size:
                 return pairs
-        return None
 
     def _expand(self, whole: Batch) -> Iterator[Batch]:
         marks = None  # Once a pair has failed: whether each row has a partner, or else an error.

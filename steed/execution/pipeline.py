@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -14,7 +13,6 @@ from steed.execution.failures import Failures
 from steed.execution.operators import Branches, Operator, Source
 from steed.execution.profile import Profile
 from steed.execution.threads import Workers
-from steed.model.errors import Error
 from steed_ext.memory import row_range
 
 T = TypeVar("T")
@@ -68,13 +66,9 @@ class Pipeline:
         """The pipeline, for an operator that hashes each of its rows."""
         return replace(self, heavy=True) if self.morsel_rows >= _HEAVY_TO_HASH else self
 
-    def chain(self, cancel: threading.Event) -> Operator:
+    def chain(self) -> Operator:
         read = self.read
-        operator: Operator
-        if isinstance(read, tuple):
-            operator = Branches(lambda i: read[i].chain(cancel), cancel)
-        else:
-            operator = Source(read, cancel)
+        operator = Branches(lambda i: read[i].chain()) if isinstance(read, tuple) else Source(read)
         for stage in self.stages:
             operator = stage(operator)
         return operator
@@ -108,7 +102,6 @@ class Run:
     def __init__(self, workers: Workers, profile: Profile | None = None) -> None:
         self.workers = workers
         self.failures = Failures()
-        self.cancel = threading.Event()
         self.profile = profile
 
     def raise_errors(self, batch: Batch) -> Batch:
@@ -120,15 +113,9 @@ class Run:
         return batch.without_errors()
 
     def share(self, tasks: int, work: Callable[[Iterator[int]], T], heavy: bool) -> list[T]:
-        if self.profile is not None:
-            work = self.profile.charging(work)
-        try:
-            results = self.workers.share(tasks, work, self.cancel, heavy)
-            if self.cancel.is_set():
-                raise Error("the query was interrupted")
-        finally:
-            self.cancel.clear()
-        return results
+        return self.workers.share(
+            tasks, self.profile.charging(work) if self.profile else work, heavy
+        )
 
     def each(self, items: Sequence[Any], work: Callable[[Any], T]) -> list[T]:
         """`work` on every item, side by side; the results are in order."""
@@ -139,10 +126,10 @@ class Run:
         """Run a pipeline into one sink for each thread that takes part."""
 
         def work(claims: Iterator[int]) -> S:
-            sink, chain = make_sink(), pipeline.chain(self.cancel)
+            sink, chain = make_sink(), pipeline.chain()
             for morsel in claims:
                 chain.open(pipeline.morsels[morsel])
-                while (batch := chain.next()) is not None and not self.cancel.is_set():
+                while (batch := chain.next()) is not None:
                     sink.consume(batch, morsel)
                 chain.close()
             return sink
@@ -156,10 +143,9 @@ class Run:
 
     def stream(self, pipeline: Pipeline, change: Callable[[Batch], T]) -> Generator[T, None, None]:
         """Like `collect`, but it works only a little ahead of its reader."""
-        cancel = threading.Event()
 
         def start(morsel: Any) -> tuple[list[T], Operator]:
-            chain = pipeline.chain(cancel)
+            chain = pipeline.chain()
             chain.open(morsel)
             ready = list(map(change, islice(iter(chain.next, None), _READ_AHEAD)))
             return ready, chain
@@ -167,7 +153,7 @@ class Run:
         def started() -> Generator[tuple[list[T], Operator], None, None]:
             # The first morsel is often all that a reader wants.
             yield from map(start, pipeline.morsels[:1])
-            yield from self.workers.map(start, pipeline.morsels[1:], cancel)
+            yield from self.workers.map(start, pipeline.morsels[1:])
 
         with closing(started()) as morsels:
             for ready, chain in morsels:

@@ -1,6 +1,7 @@
 """Turns a plan into pipelines. Blocking operators run at once; what streams is left to run."""
 
 from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from itertools import accumulate
 from typing import TypeVar
@@ -11,6 +12,7 @@ from steed.execution.batch import ERRORS, Batch
 from steed.execution.evaluator import Evaluator, compile_checked, compile_expression, compile_term
 from steed.execution.filtering import Filtering, Term
 from steed.execution.hashed import KeyIndex
+from steed.execution.jobs import Job, advance, current_job, expect
 from steed.execution.joining import Joining
 from steed.execution.operators import Change, Expand, project, unnest_matcher
 from steed.execution.pipeline import Pipeline, Run
@@ -21,7 +23,7 @@ from steed.execution.threads import Workers
 from steed.plan import nodes
 from steed.plan.dependent import flatten
 from steed.plan.expressions import Column, Field, columns_in
-from steed.plan.nodes import Plan, Query, expressions_of, nodes_in
+from steed.plan.nodes import Plan, Query, expressions_of, nodes_in, scans_in
 from steed.plan.terms import is_volatile
 from steed.storage.part_file import PartRecord
 from steed.storage.parts import Bound
@@ -47,6 +49,10 @@ class Execution:
     ) -> None:
         self.workers = workers
         self._run = Run(workers, profile)
+        job = current_job()
+        self._timeout = job.timeout if job else None
+        if source is None and job is not None and job.title:
+            expect("row", lambda: sum(scan.table.documents for scan in scans_in(query.plan)))
         exprs = [output.expr for output in query.outputs]
         self._outputs = [compile_checked(expr, self._run.failures) for expr in exprs]
         self._pipeline = source or _Planner(self._run).prepare(query.plan, columns_in(*exprs))
@@ -58,10 +64,29 @@ class Execution:
         return consume([output(batch) for output in self._outputs], batch.size)
 
     def collect(self, consume: Consumer[T]) -> list[T]:
-        return self._run.collect(self._pipeline, partial(self._finish, consume))
+        with self.reading("Query"):
+            return self._run.collect(self._pipeline, partial(self._finish, consume))
 
     def stream(self, consume: Consumer[T]) -> Generator[T, None, None]:
-        return self._run.stream(self._pipeline, partial(self._finish, consume))
+        batches = self._run.stream(self._pipeline, partial(self._finish, consume))
+        # The reader may be printing, so only a job that it has started itself shows progress.
+        return (
+            batches
+            if self._is_in_job()
+            else Job(self.workers.control, "", self._timeout).during(batches)
+        )
+
+    def _is_in_job(self) -> bool:
+        job = current_job()
+        return job is not None and job.control is self.workers.control
+
+    def reading(self, title: str) -> AbstractContextManager[object]:
+        """The job of one reading, which has the query's timeout to itself."""
+        if self._is_in_job():
+            return nullcontext()
+        job, pipeline = Job(self.workers.control, title, self._timeout), self._pipeline
+        job.total = lambda: len(pipeline.morsels) * pipeline.morsel_rows
+        return job
 
 
 class _Planner:
@@ -151,6 +176,7 @@ class _Planner:
 
         def read(record: PartRecord) -> Batch | None:
             part = table.part(record)
+            advance("row", record.documents, record.documents)
             if not bounds or part.may_satisfy(bounds):
                 return Batch(record.documents, {column: part.documents})
             if profile is not None:

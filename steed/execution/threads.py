@@ -5,8 +5,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 from time import perf_counter
 from typing import TypeVar
+
+from steed.execution.jobs import CancelledError, Control, cancellable, checkpoint
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,43 +24,47 @@ def available_cores() -> int:
 
 
 class Workers:
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, control: Control | None = None) -> None:
         self.threads = threads
+        self.control = control or Control()
         self._pool: ThreadPoolExecutor | None = None
         self._process = 0
+        self._lock = threading.Lock()
 
     def close(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(wait=False)
-            self._pool = None
+        with self._lock:
+            if self._pool is not None:
+                self._pool.shutdown(wait=False)
+                self._pool = None
 
     def _submit(self, work: Callable[[T], R], argument: T) -> Future[R]:
-        if self._pool is None or self._process != os.getpid():  # Threads do not survive a fork.
-            self._pool = ThreadPoolExecutor(self.threads, "steed")
-            self._process = os.getpid()
-        return self._pool.submit(work, argument)
+        with self._lock:
+            if self._pool is None or self._process != os.getpid():  # Threads do not survive a fork.
+                self._pool = ThreadPoolExecutor(self.threads, "steed")
+                self._process = os.getpid()
+            return self._pool.submit(work, argument)
 
-    def share(
-        self, tasks: int, work: Callable[[Iterator[int]], R], cancel: threading.Event, heavy: bool
-    ) -> list[R]:
+    def share(self, tasks: int, work: Callable[[Iterator[int]], R], heavy: bool) -> list[R]:
         """Call `work` once on each thread that joins in, with the task numbers that it claims.
 
         The caller works too. Unless the tasks are known to be `heavy`, it starts alone, and calls
-        for help once a task has taken long enough. A failure sets `cancel`.
+        for help once a task has taken long enough. One thread's failure stops the others.
         """
-        queue = iter(range(tasks))
+        queue, cancel = iter(range(tasks)), threading.Event()
         helpers: list[Future[R]] = []
+        failures: list[BaseException] = []
 
         def claims() -> Iterator[int]:
             for task in queue:
-                if cancel.is_set():
-                    return
+                checkpoint()
                 yield task
 
+        @partial(cancellable, cancel)
         def guarded(claimed: Iterator[int]) -> R:
             try:
                 return work(claimed)
-            except BaseException:
+            except BaseException as failure:
+                failures.append(failure)
                 cancel.set()
                 raise
 
@@ -75,32 +82,44 @@ class Workers:
 
         try:
             results = [guarded(own_claims())]
+            results += [helper.result() for helper in helpers if not helper.cancel()]
+            return results
+        except CancelledError:
+            raise failures[0] from failures[0].__cause__
         finally:
-            helpers[:] = [helper for helper in helpers if not helper.cancel()]
             if helpers:
-                wait(helpers)
-        return results + [helper.result() for helper in helpers]
+                cancel.set()
+                wait([helper for helper in helpers if not helper.cancel()])
 
     def map(
-        self, work: Callable[[T], R], items: Iterable[T], cancel: threading.Event
+        self, work: Callable[[T], R], items: Iterable[T], cancel: threading.Event | None = None
     ) -> Generator[R, None, None]:
         """The results in order, with only about one item for each thread under way.
 
-        If the reader stops early, `cancel` is set, and what is under way is waited for.
+        If the reader stops early, what is under way is cancelled, and waited for.
         """
-        if self.threads == 1:
-            yield from map(work, items)
-            return
+        cancel = cancel or threading.Event()
         running: deque[Future[R]] = deque()
         try:
             for item in items:
-                running.append(self._submit(work, item))
+                checkpoint()
+                if self.threads == 1:
+                    yield work(item)
+                    continue
+                running.append(self._submit(cancellable(cancel, work), item))
                 del item  # It may be large, and making the next may take long.
                 if len(running) > self.threads:
-                    yield running.popleft().result()
+                    yield _first_result(running)
             while running:
-                yield running.popleft().result()
+                yield _first_result(running)
         finally:
             if running:
                 cancel.set()
             wait([future for future in running if not future.cancel()])
+
+
+def _first_result(running: deque[Future[R]]) -> R:
+    """It stays in the queue until it is done, so that an interrupted wait still cancels it."""
+    result = running[0].result()
+    running.popleft()
+    return result

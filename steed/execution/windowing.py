@@ -53,7 +53,7 @@ class _Windowing:
         self.calls = {column.id: call for column, call in plan.calls if column.id in keep}
         self.partition, self.order = plan.calls[0][1].partition, plan.calls[0][1].order
         self.aggregates = {
-            call: FramedAggregate(call, run.cancel)
+            call: FramedAggregate(call)
             for call in self.calls.values()
             if call.options[0].aggregate is not None
         }

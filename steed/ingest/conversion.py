@@ -1,8 +1,8 @@
 """Rewrites a table in another layout, part by part and from binary to binary."""
 
-import threading
 from contextlib import closing
 
+from steed.execution.jobs import advance, expect
 from steed.execution.threads import Workers
 from steed.model.errors import StorageError
 from steed.storage.catalog import Contents
@@ -19,15 +19,17 @@ def convert(store: Store, workers: Workers, table: TableVersion, layout: str) ->
         table.open_file(record).columns.layout == LAYOUTS[layout] for record in table.parts
     ):
         return
+    expect("document", lambda: table.documents)
     with Transaction(store) as transaction:
 
         def rewrite(record: PartRecord) -> PartRecord:
             # Read in its own order into a fresh tree, a part keeps the same keys in overflow.
             columns, builder = table.open_file(record).columns, Builder()
             refill(builder, Part(columns, columns.tree).documents)
+            advance("document", record.documents, record.documents)
             return transaction.write(builder, layout)[0]
 
-        with closing(workers.map(rewrite, table.parts, threading.Event())) as rewritten:
+        with closing(workers.map(rewrite, table.parts)) as rewritten:
             parts = list(rewritten)
 
         def swap(now: Contents | None) -> Contents:

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from steed.execution.jobs import expect
 from steed.execution.threads import Workers
 from steed.ingest.faults import Spot
 from steed.ingest.inputs import Input
@@ -128,9 +129,15 @@ class _Addition:
         return table._replace(parts=table.parts + self.parts, schema=schema)
 
 
+def expect_bytes(inputs: list[Input]) -> None:
+    sizes = [source.size for source in inputs]
+    expect("byte", lambda: None if None in sizes else sum(filter(None, sizes)))
+
+
 def import_json(target: Target, inputs: list[Input], options: JsonOptions) -> ImportSummary:
     if options.limit is not None:  # Counting documents takes reading them in order.
         target = dataclasses.replace(target.on_this_thread(), limit=options.limit)
+    expect_bytes(inputs)
     with ExitStack() as streams:
         tasks = plan_tasks(inputs, options, target.workers.threads, streams)
         summary = run_import(target, tasks, lambda into, cancel: Shredder(into, options, cancel))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from steed.execution.jobs import advance, checkpoint
 from steed.ingest import shredder
 from steed.ingest.blocks import NOTHING_KNOWN, Block, blocks_of_messages, plan_blocks
 from steed.ingest.faults import WireFault
@@ -26,7 +27,6 @@ class _Decoder:
         self, transaction: Transaction, cancel: threading.Event, form: WireFormat, target: Target
     ) -> None:
         self._transaction = transaction
-        self._cancel = cancel
         self._form = form
         self._target = target
         self._type = form.schema.number_of(form.schema.message)
@@ -61,9 +61,9 @@ class _Decoder:
     def _decode(self, block: Block, outcome: Outcome, report: Report) -> bool:
         """False if the import cannot go on."""
         at = block.first
+        advance("byte", block.size, 0)
         while at < block.stop:
-            if self._cancel.is_set():
-                return False
+            checkpoint()
             stop = min(block.stop, at + shredder.PART_DOCUMENTS - self._builder.documents)
             try:
                 self._decoder.decode(

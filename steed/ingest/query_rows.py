@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
+from steed.execution.jobs import checkpoint
 from steed.execution.planner import Consumer, Execution
 from steed.ingest import pieces, shredder
 from steed.ingest.importer import Target, run_import
@@ -71,7 +72,6 @@ class _Filler:
     def __init__(self, transaction: Transaction, layout: str, cancel: threading.Event) -> None:
         self._transaction = transaction
         self._layout = layout
-        self._cancel = cancel
         self._builder = Builder()
 
     def run(self, task: deque[_Lot]) -> Outcome:
@@ -79,8 +79,7 @@ class _Filler:
         while task:
             documents, start = task.popleft().documents, 0
             while start < documents.size:
-                if self._cancel.is_set():
-                    return outcome
+                checkpoint()
                 rows = row_range(start, min(start + step, documents.size))
                 refill(builder, documents.take(rows))
                 start, filled = start + rows.size, filled_bytes(builder)

@@ -5,6 +5,7 @@ import threading
 from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 
+from steed.execution.jobs import advance, checkpoint
 from steed.ingest import faults, pieces, records
 from steed.ingest.faults import Fault, Spot, WireFault
 from steed.ingest.options import JsonOptions
@@ -97,7 +98,6 @@ class Shredder:
     def __init__(self, transaction: Transaction, options: JsonOptions, cancel: threading.Event):
         self._transaction = transaction
         self._options = options
-        self._cancel = cancel
         self._builder = Builder(options.named)
         self._buffer = Buffer(BLOCK_BYTES)
         self._json = JsonStream(self._builder, options.root, options.wrap)
@@ -140,7 +140,8 @@ class Shredder:
         json = self._json
         json.place = piece.place
         starved = True
-        while not self._cancel.is_set():
+        while True:
+            checkpoint()
             if starved and not window.ended and not window.refill():
                 cause = f"the document is larger than the limit of {MAX_DOCUMENT_BYTES:,} bytes"
                 hint = "if it only wraps the documents, name the way to them with --root"
@@ -164,6 +165,7 @@ class Shredder:
                 return True
             starved = self._builder.documents < limit
             self._part_bytes += window.start - start
+            advance("byte", window.start - start, 0)
             if not starved or self._part_bytes > pieces.PART_BYTES * 1.25:
                 self._write_part()
             if starved and window.ended:
@@ -171,7 +173,6 @@ class Shredder:
                     report.faults.append(self._cut_short(window))
                     return self._options.skip_bad
                 return True
-        return False
 
     def _cut_short(self, window: _Window) -> Fault:
         """The fault at the end of a stream, which takes in whatever is left of it."""

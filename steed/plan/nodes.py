@@ -373,11 +373,14 @@ def with_computed_outputs(query: Query) -> Query:
     own = columns_of(query.plan)
     computed: dict[Column, Expr] = {}
     outputs = []
+    paths: set[Expr] = set()
     for name, expr, star in query.outputs:
-        if not (is_path(expr) and columns_in(expr) <= own):
+        # Two outputs of one path must differ, or a grouping set that has one would have both.
+        if not (is_path(expr) and columns_in(expr) <= own) or expr in paths:
             column = new_column(expr.shape, name + "." * star)
             computed[column], expr = expr, column
         elif isinstance(expr, Column) and not star and not expr.text.endswith("."):
             expr = replace(expr, text=name)
+        paths.add(expr)
         outputs.append(Output(name, expr, star))
     return Query(projected(query.plan, computed.items()), tuple(outputs))
