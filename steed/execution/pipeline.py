@@ -68,6 +68,7 @@ class Pipeline:
 
     def chain(self) -> Operator:
         read = self.read
+        operator: Operator
         operator = Branches(lambda i: read[i].chain()) if isinstance(read, tuple) else Source(read)
         for stage in self.stages:
             operator = stage(operator)

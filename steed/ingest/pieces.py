@@ -3,12 +3,14 @@
 import io
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from steed.execution.jobs import advance
 from steed.ingest.inputs import Input
 from steed.ingest.options import JsonOptions
 from steed.ingest.records import BOUNDARY
@@ -114,6 +116,7 @@ class _Limited(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         size = self._file.readinto(buffer[: self._left]) or 0
         self._left -= size
+        advance("byte", 0, size)
         return size
 
 
@@ -121,7 +124,7 @@ class _Limited(io.RawIOBase):
 def _open_range(path: str, start: int, stop: int | None) -> Iterator[io.RawIOBase]:
     with open(path, "rb", buffering=0) as file:
         file.seek(start)
-        yield file if stop is None else _Limited(file, stop - start)
+        yield _Limited(file, sys.maxsize if stop is None else stop - start)
 
 
 class _Held(io.RawIOBase):

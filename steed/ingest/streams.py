@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import IO, Any
 
+from steed.execution.jobs import advance
 from steed.ingest.faults import ENCODING_HINT
 from steed.ingest.inputs import Input
 from steed.model.errors import InputError, UsageError
@@ -83,6 +84,15 @@ class _Stream(io.RawIOBase):
         buffer[:size] = memoryview(data)[:size]
         self._pending = data[size:]
         return size
+
+
+class _Raw(_Stream):
+    """Progress goes by these bytes, since only their total is known beforehand."""
+
+    def _read(self, size: int) -> bytes:
+        data = super()._read(size)
+        advance("byte", 0, len(data))
+        return data
 
 
 class _Decompressed(_Stream):
@@ -178,7 +188,7 @@ def _decompress(file: IO[bytes], kind: str | None) -> Any:
 def open_text(source: Input, encoding: str | None) -> Iterator[io.RawIOBase]:
     """The input, decompressed and as UTF-8."""
     with ExitStack() as stack:
-        stream = _Stream(source.file or stack.enter_context(open(source.name, "rb")))
+        stream: _Stream = _Raw(source.file or stack.enter_context(open(source.name, "rb")))
         if found := _COMPRESSED.match(stream.head):
             file = _decompress(io.BufferedReader(stream, _READ_SIZE), found.lastgroup)
             stream = _Decompressed(stack.enter_context(file))
