@@ -14,7 +14,7 @@ from steed.sql.special_calls import SPECIAL_TOPICS
 _HEADER = "| Call | Gives | Other names |\n|---|---|---|\n"
 
 
-def _topics() -> dict[str, Mapping[str, Any]]:
+def topics() -> dict[str, Mapping[str, Any]]:
     return {
         **{name: {**entries, **SPECIAL_TOPICS.get(name, {})} for name, entries in TOPICS.items()},
         "Aggregates": AGGREGATES,
@@ -29,7 +29,7 @@ def _row(name: str, entry: Any) -> str:
 
 def with_tables(page: str) -> str:
     """The page with the table under each topic's heading made anew. Its prose stays."""
-    for topic, entries in _topics().items():
+    for topic, entries in topics().items():
         start = page.index(_HEADER, page.index(f"\n## {topic}\n")) + len(_HEADER)
         rows = (_row(name, entry) for name, entry in sorted(entries.items()) if entry.doc)
         page = page[:start] + "".join(rows) + re.sub(r"\A(\|.*\n)*", "", page[start:])
