@@ -17,6 +17,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 
 build: $(VENV)/.test
 	$(BIN)/python setup.py --quiet build_ext --inplace
+	$(BIN)/python -m compileall -q steed steed_ext
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

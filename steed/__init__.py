@@ -10,28 +10,26 @@ with steed.connect("social.steed") as db:
 
 from importlib import import_module as _import_module
 
-# Python binds a subpackage to its parent when it is first imported. That must happen before the
-# function of the same name is bound, not after.
-_import_module("steed.sql")
-
-from steed.database import Database, connect, sql
-from steed.execution.jobs import Interrupted
-from steed.ingest.importer import ImportSummary
-from steed.inspection import Inspection
-from steed.model.errors import (
-    CorruptionError,
-    DataError,
-    Error,
-    InputError,
-    QueryError,
-    StorageError,
-    UsageError,
-)
-from steed.model.schema import SchemaNode
-from steed.result import Result
-from steed.table import Table
-from steed.writers import WriteSummary
-from steed_ext.timestamp import Timestamp
+TYPE_CHECKING = False  # As `typing` has it, which is slow to import.
+if TYPE_CHECKING:
+    from steed.database import Database, connect, sql
+    from steed.execution.jobs import Interrupted
+    from steed.ingest.importer import ImportSummary
+    from steed.inspection import Inspection
+    from steed.model.errors import (
+        CorruptionError,
+        DataError,
+        Error,
+        InputError,
+        QueryError,
+        StorageError,
+        UsageError,
+    )
+    from steed.model.schema import SchemaNode
+    from steed.result import Result
+    from steed.table import Table
+    from steed.writers import WriteSummary
+    from steed_ext.timestamp import Timestamp
 
 __version__ = "0.1.0"
 
@@ -55,3 +53,34 @@ __all__ = [
     "connect",
     "sql",
 ]
+
+# Each name is imported on first use, so that `steed --help` and a query load only what they need.
+_MODULES = {
+    "steed.database": ("Database", "connect", "sql"),
+    "steed.execution.jobs": ("Interrupted",),
+    "steed.ingest.importer": ("ImportSummary",),
+    "steed.inspection": ("Inspection",),
+    "steed.model.schema": ("SchemaNode",),
+    "steed.result": ("Result",),
+    "steed.table": ("Table",),
+    "steed.writers": ("WriteSummary",),
+    "steed_ext.timestamp": ("Timestamp",),
+}
+
+# Python binds a subpackage to its parent when it is first imported, which would hide the function.
+_import_module("steed.sql")
+del globals()["sql"]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "dbapi":
+            return _import_module("steed.dbapi")
+        if name not in __all__:
+            raise AttributeError(f"module 'steed' has no attribute {name!r}")
+        module = next((m for m, names in _MODULES.items() if name in names), "steed.model.errors")
+        globals()[name] = getattr(_import_module(module), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__", "dbapi"]

@@ -6,6 +6,8 @@ import gc
 import gzip
 import io
 import lzma
+import subprocess
+import sys
 import tempfile
 from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
@@ -227,3 +229,15 @@ def test_a_failed_export_keeps_the_old_file(tmp_path, write):
         with pytest.raises(steed.CorruptionError):
             db.table("t").export(path)
     assert (list(path.parent.iterdir()), path.read_text()) == ([path], "old")
+
+
+def test_every_public_name_is_there_and_says_what_it_is():
+    for name in steed.__all__:
+        assert getattr(steed, name).__doc__, name
+    assert not hasattr(steed, "nothing")
+
+
+def test_importing_steed_loads_little():
+    program = "import sys, steed; print(*sorted(m for m in sys.modules if m.startswith('steed')))"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout.split() == ["steed", "steed.sql"]
