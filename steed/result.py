@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import closing
 from typing import IO, TYPE_CHECKING, Any
 
 from steed.execution.planner import Execution
@@ -12,13 +12,10 @@ from steed.plan.nodes import Output
 from steed.rows import RowSource
 from steed.writers import Destination, WriteSummary, writer_for
 from steed_ext.gather import concat
-from steed_ext.objects import to_objects
+from steed_ext.object_writer import iter_objects, to_objects
 
 if TYPE_CHECKING:
     import pyarrow
-
-# Rows are assembled in small lots, so that each reuses the last one's memory.
-_OBJECT_ROWS = 256
 
 
 class Result:
@@ -40,15 +37,12 @@ class Result:
         """The names of the columns. Those of `*` are the table's top-level keys."""
         return self._rows.names
 
-    def _lots_of_dicts(self) -> Iterator[list[dict[str, Any]]]:
-        rows = self._rows
-        with user_errors():
-            for lot in rows.lots(lambda *batch: [rows.as_documents(*batch)], lambda: _OBJECT_ROWS):
-                yield to_objects(lot[0])
-
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Each row as a dict, streamed."""
-        return chain.from_iterable(self._lots_of_dicts())
+        rows = self._rows
+        with user_errors(), closing(rows.execution.stream(rows.as_documents)) as batches:
+            for documents in batches:
+                yield from iter_objects(documents)
 
     def fetchall(self) -> list[tuple[Any, ...]]:
         """Every row as a tuple."""

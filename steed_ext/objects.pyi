@@ -1,9 +1,8 @@
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from steed_ext.memory import Buffer
+from steed_ext.object_writer import to_objects as to_objects
 from steed_ext.vector import Vector
 
-def to_objects(values: Vector) -> list[Any]: ...
 def from_objects(values: Iterable[object]) -> Vector: ...
 def dump_documents(documents: Iterator[object], size: int) -> Buffer: ...

@@ -19,33 +19,6 @@ from steed_ext.vector cimport (
 )
 
 
-# Which of 64 slots hold a node, and how many instances come before them.
-cdef struct Presence:
-    uint64_t bits
-    uint64_t before
-
-# A child node, as the assembler reads it.
-cdef struct Branch:
-    uint32_t first  # The slots from the first that holds it...
-    uint32_t span  # ...to the last, so that a rare key takes little room and is soon passed over.
-    const Presence* presence  # Over those; NULL if all of them hold it.
-    PyObject* values  # A Vector of scalars, or for a container a Stored.
-    Text name
-    uint8_t kind
-    bint keyed  # Under an overflow node: only for entries whose key is `name`.
-
-
-cdef inline Py_ssize_t instance_at(const Branch* branch, uint32_t slot) noexcept nogil:
-    slot -= branch.first
-    if slot >= branch.span:
-        return -1
-    if branch.presence == NULL:
-        return slot
-    cdef const Presence* block = branch.presence + (slot >> 6)
-    cdef uint64_t bit = <uint64_t>1 << (slot & 63)
-    return block.before + count_bits(block.bits & (bit - 1)) if block.bits & bit else -1
-
-
 cdef inline int emit_branch(const Branch* branch, Py_ssize_t instance, Writer out) except -1 nogil:
     if branch.kind >= ARRAY:
         return (<Stored>branch.values).emit(branch.kind, instance, out)
@@ -59,24 +32,6 @@ cdef class Stored(Source):
     `outline` is the table's tree, whose node `outline_node` orders the keys. `wanted` limits
     assembly to some paths: it maps a key to the like for its value, or to None for all of it.
     """
-
-    # In the root of a part that has both layouts: gives the source of the same documents as rows.
-    cdef public object records
-    cdef Columns columns
-    cdef int32_t node
-    cdef Tree outline
-    cdef int32_t outline_node
-    cdef dict wanted
-    cdef Structure structure
-    cdef dict children  # Node ID to Stored.
-    cdef dict fields  # Run of keys to Vector.
-    cdef Container members
-
-    cdef uint8_t ready  # The branches are set up.
-    cdef Branch* branches
-    cdef Py_ssize_t branch_count
-    cdef Vector keys  # Overflow nodes only.
-    cdef list held  # What the branches point into.
 
     def __cinit__(
         self,
