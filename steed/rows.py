@@ -1,6 +1,6 @@
 """A running query's outputs as named columns, or as documents."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import NamedTuple
@@ -33,6 +33,10 @@ def named_columns(outputs: Sequence[Output]) -> list[NamedColumn]:
             columns += [NamedColumn(key, i, key, inner) for key, inner in fields.items()]
         else:
             columns.append(NamedColumn(output.name, i, None, shape))
+    return _numbered(columns)
+
+
+def _numbered(columns: list[NamedColumn]) -> list[NamedColumn]:
     taken = {column.name for column in columns}
     if len(taken) < len(columns):
         seen = set()
@@ -88,3 +92,46 @@ class RowSource:
                     rows = row_range(start, min(start + lot_rows(), vectors[0].size))
                     yield [vector.take(rows) for vector in vectors]
                     start += rows.size
+
+
+class _Leaf(NamedTuple):
+    column: NamedColumn
+    keys: tuple[str, ...]  # From the output down.
+    hides_objects: bool = False  # They are in other columns.
+
+
+def _leaves(top: NamedColumn) -> Iterator[_Leaf]:
+    pending = [_Leaf(top, () if top.key is None else (top.key,))]
+    while pending:
+        column, keys, _ = leaf = pending.pop()
+        shape = column.shape
+        fields, others, _ = shape.inside
+        if not fields or others is not None or shape.is_only_declared:
+            yield leaf
+            continue
+        if shape.kinds & ~k.OBJECTS:
+            yield _Leaf(column._replace(shape=shape.only(~k.OBJECTS)), keys, hides_objects=True)
+        pending += [
+            _Leaf(column._replace(name=f"{column.name}.{key}", shape=inner), (*keys, key))
+            for key, inner in reversed(fields.items())
+        ]
+
+
+class FlatRows(RowSource):
+    """The same rows, with a column for each path through objects: `user.name` and so on.
+
+    Arrays stay whole, as do objects whose keys are not all known.
+    """
+
+    def __init__(self, rows: RowSource) -> None:
+        super().__init__(rows.outputs, rows.execution)
+        self._leaves = [leaf for column in rows.columns for leaf in _leaves(column)]
+        self.columns = _numbered([leaf.column for leaf in self._leaves])
+        self.is_whole_documents &= self.columns == rows.columns
+
+    def split(self, outputs: list[Vector], size: int = 0) -> list[Vector]:
+        vectors = []
+        for column, keys, hides_objects in self._leaves:
+            values = field(outputs[column.output], keys) if keys else outputs[column.output]
+            vectors.append(retag(values, k.OBJECTS, k.MISSING) if hides_objects else values)
+        return vectors

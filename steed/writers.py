@@ -1,4 +1,4 @@
-"""Rows as files: JSON, CSV and Parquet, streamed."""
+"""Rows as files: JSON, CSV, Markdown and Parquet, streamed."""
 
 import io
 import os
@@ -14,8 +14,9 @@ from steed.execution.planner import Consumer
 from steed.ingest.inputs import plain_name
 from steed.model.errors import UsageError, user_errors
 from steed.model.kinds import join_words
-from steed.rows import RowSource
-from steed_ext.csv_writer import csv_lines
+from steed.rows import FlatRows, RowSource
+from steed_ext import kinds as k
+from steed_ext.csv_writer import csv_lines, markdown_lines
 from steed_ext.json_writer import json_lines
 from steed_ext.memory import Buffer
 from steed_ext.objects import from_objects
@@ -25,12 +26,13 @@ Destination: TypeAlias = "str | os.PathLike[str] | IO[bytes]"
 
 _FIRST_LOT_ROWS = 256
 _TEXT_BYTES = 1_500_000  # Small lots, so that each reuses the last one's memory.
-_SAME_AS = {"jsonl": "json", "ndjson": "json", "tsv": "csv"}
+_SAME_AS = {"jsonl": "json", "ndjson": "json", "tsv": "csv", "md": "markdown"}
 # Each format's options, with their defaults.
 _OPTIONS: dict[str, dict[str, Any]] = {
     "json": {"array": False},
     "csv": {"header": True, "delimiter": ",", "escape_formulas": True},
     "parquet": {"compression": "snappy"},
+    "markdown": {},
 }
 _STREAMS = {Path("/dev/stdout"): 1, Path("/dev/stderr"): 2}
 _PARQUET_CODECS = ["snappy", "zstd", "gzip", "brotli", "lz4", "uncompressed"]
@@ -58,7 +60,7 @@ def writer_for(
             "the file's name shows no format" if format is None else f"there is no format {name}"
         )
         raise UsageError(problem, f"the formats are {join_words([*_OPTIONS, *_SAME_AS])}")
-    options = dict(_OPTIONS[family])
+    options = {**_OPTIONS[family], "flatten": False}
     if name == "tsv":
         options["delimiter"] = "\t"
     for option, value in given.items():
@@ -69,12 +71,15 @@ def writer_for(
             wanted = "true or false" if type(options[option]) is bool else "a string"
             raise UsageError(f"the option {option} must be {wanted}, not {value!r}")
     options |= given
+    flatten = options.pop("flatten")
     write: Callable[[RowSource, IO[bytes]], WriteSummary]
     if family == "json":
         write = _write_array if options["array"] else partial(write_documents, kernel=json_lines)
     elif family == "csv":
         options["delimiter"] = _delimiter(options["delimiter"])
         write = partial(_write_csv, **options)
+    elif family == "markdown":
+        write = _write_markdown
     elif (codec := options["compression"].lower()) in _PARQUET_CODECS:
         write = partial(_write_parquet, codec=codec)
     else:
@@ -82,7 +87,7 @@ def writer_for(
 
     def write_to_destination(rows: RowSource) -> WriteSummary:
         with opened(destination) as file:
-            return write(rows, file)
+            return write(FlatRows(rows) if flatten else rows, file)
 
     return write_to_destination
 
@@ -152,6 +157,18 @@ def _write_csv(
         file.write(data)
         count += size
     return WriteSummary(count, sum(escaped))
+
+
+def _write_markdown(rows: RowSource, file: IO[bytes]) -> WriteSummary:
+    file.write(markdown_lines([from_objects([name]) for name in rows.names]))
+    kinds = [column.shape.kinds for column in rows.columns]
+    rules = [b"| --: " if some and not some & ~k.NUMBERS else b"| --- " for some in kinds]
+    file.write(b"".join(rules) + b"|\n")
+    count = 0
+    for size, data in _rendered(rows, rows.split, markdown_lines):
+        file.write(data)
+        count += size
+    return WriteSummary(count)
 
 
 def _write_parquet(rows: RowSource, file: IO[bytes], codec: str) -> WriteSummary:

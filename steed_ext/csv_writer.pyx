@@ -1,4 +1,4 @@
-"""Writes rows as CSV in UTF-8. A value that is no string has its JSON text."""
+"""Writes rows as CSV or Markdown, in UTF-8. A value that is no string has its JSON text."""
 
 from libc.stdint cimport uint8_t
 from libc.string cimport memchr, memcpy
@@ -56,6 +56,30 @@ cdef int put_cell(Bytes* run, Text text, uint8_t delimiter, bint as_text) except
     return 0
 
 
+cdef Buffer pointers_to(list columns):
+    cdef Buffer memory = new_buffer(0)
+    cdef Vector column
+    cdef void* pointer
+    for column in columns:
+        pointer = <void*>column
+        append(&memory.run, &pointer, sizeof(void*))
+    return memory
+
+
+cdef inline int read_cell(
+    Vector column, Py_ssize_t row, JsonWriter scratch, Text* text
+) except -1 nogil:
+    if column.tags[row] == STRING:
+        read_text(column, row, text)
+        return 0
+    scratch.out.run.size = 0
+    emit_row(column, row, scratch)
+    text[0] = Text(scratch.out.run.data, scratch.out.run.size - 1)
+    if text.data[0] == c'"':  # A time, or bytes.
+        text[0] = Text(text.data + 1, text.size - 2)
+    return 0
+
+
 def csv_lines(list columns not None, uint8_t delimiter, bint escape_formulas):
     """(a buffer with a line for each row, how many formulas got a leading quote).
 
@@ -63,12 +87,8 @@ def csv_lines(list columns not None, uint8_t delimiter, bint escape_formulas):
     """
     cdef JsonWriter lines = JsonWriter(), nested = JsonWriter()
     cdef Bytes* run = &lines.out.run
-    cdef Buffer memory = new_buffer(0)
-    cdef Vector column
+    cdef Buffer memory = pointers_to(columns)
     cdef void* pointer
-    for column in columns:
-        pointer = <void*>column
-        append(&memory.run, &pointer, sizeof(void*))
     cdef Py_ssize_t row, i, escaped = 0, width = len(columns), size = columns[0].size
     cdef uint8_t tag
     cdef bint as_text
@@ -84,17 +104,70 @@ def csv_lines(list columns not None, uint8_t delimiter, bint escape_formulas):
                     emit_row(<Vector>pointer, row, lines)
                     run.size -= 1
                 else:
-                    if tag == STRING:
-                        read_text(<Vector>pointer, row, &text)
-                    else:
-                        nested.out.run.size = 0
-                        emit_row(<Vector>pointer, row, nested)
-                        text = Text(nested.out.run.data, nested.out.run.size - 1)
-                        if text.data[0] == c'"':  # A time, or bytes.
-                            text = Text(text.data + 1, text.size - 2)
+                    read_cell(<Vector>pointer, row, nested, &text)
                     as_text = escape_formulas and is_formula(text)
                     escaped += as_text
                     put_cell(run, text, delimiter, as_text)
                 append_byte(run, delimiter)
             run.data[run.size - 1] = c'\n'
     return lines.out, escaped
+
+
+cdef inline bint is_alphanumeric(uint8_t c) noexcept nogil:
+    return c'0' <= c <= c'9' or c'a' <= c | 0x20 <= c'z'
+
+
+cdef int put_markdown(Bytes* run, Text text) except -1 nogil:
+    cdef const char* digits = b"0123456789abcdef"
+    cdef Py_ssize_t i = 0
+    cdef uint8_t c
+    while i < text.size:
+        c = text.data[i]
+        if c == c'<':
+            append(run, b"&lt;", 4)
+        elif c == c'>':
+            append(run, b"&gt;", 4)
+        elif c == c'&':
+            append(run, b"&amp;", 5)
+        elif c == c'\n':
+            append(run, b"<br>", 4)
+        elif c < 0x20 or c == 0x7F:
+            append(run, b"\\u00", 4)
+            append_byte(run, digits[c >> 4])
+            append_byte(run, digits[c & 15])
+        elif c == 0xED and is_surrogate(text.data + i):
+            append(run, b"\xef\xbf\xbd", 3)
+            i += 2
+        else:
+            # Within a word, an underscore is no emphasis.
+            if c in b"\\`*[]|~$" or c == c'_' and not (
+                0 < i < text.size - 1
+                and is_alphanumeric(text.data[i - 1])
+                and is_alphanumeric(text.data[i + 1])
+            ):
+                append_byte(run, c'\\')
+            append_byte(run, c)
+        i += 1
+    return 0
+
+
+def markdown_lines(list columns not None):
+    """A buffer with a table's line for each row, in which no value acts as markup."""
+    cdef JsonWriter scratch = JsonWriter()
+    cdef Buffer lines = new_buffer(0), memory = pointers_to(columns)
+    cdef Py_ssize_t row, i, width = len(columns), size = columns[0].size
+    cdef void* pointer
+    cdef Text text
+    with nogil:
+        for row in range(size):
+            for i in range(width):
+                pointer = (<void**>memory.run.data)[i]
+                append(&lines.run, b"| ", 2)
+                if is_value((<Vector>pointer).tags[row]):
+                    read_cell(<Vector>pointer, row, scratch, &text)
+                    put_markdown(&lines.run, text)
+                else:
+                    append(&lines.run, b"NULL", 4)
+                append_byte(&lines.run, c' ')
+            append(&lines.run, b"|\n", 2)
+    return lines

@@ -1,47 +1,19 @@
 """The commands."""
 
-import dataclasses
+from __future__ import annotations
+
 import os
 import sys
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 import steed
-from steed.cli import render, tables
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def _resources(command: F) -> F:
-    threads = click.option(
-        "--threads", type=click.IntRange(min=1), metavar="N", help="Default: one for each core."
-    )
-    memory = click.option(
-        "--memory-limit", metavar="SIZE", help="Bounds the cache of columns, for example 2GB."
-    )
-    return threads(memory(command))
-
+from steed.cli import output
+from steed.cli.importing import import_command
+from steed.cli.options import FRAMINGS, LAYOUT, format_option, resource_options
 
 _SCHEMA_KEYS = ("id", "path", "kind", "count", "simple")
-_FRAMINGS = ("varint", "u32be", "u32le", "tfrecord", "single")
-_LAYOUT = click.Choice(["column", "row", "both"])
-
-_format = click.option(
-    "--format",
-    "style",
-    type=click.Choice(["table", "jsonl"]),
-    default=lambda: "table" if sys.stdout.isatty() else "jsonl",
-    help="Default: table on a terminal, jsonl in a pipe.",
-)
-
-
-def _show(rows: Iterable[dict[str, Any]], style: str) -> None:
-    if style == "table":
-        tables.show(rows)
-    else:
-        render.json_lines(rows)
 
 
 def _existing(db: str | None, **resources: Any) -> steed.Database:
@@ -57,54 +29,14 @@ def cli() -> None:
     """Steed stores JSON documents with no schema, and answers SQL on their nested paths."""
 
 
-@cli.command("import")
-@click.argument("db")
-@click.argument("table")
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option("--layout", type=_LAYOUT, help="Default: the table's own, or else column.")
-@click.option("--replace", is_flag=True, help="Replace the table's documents, atomically.")
-@click.option("--skip-bad", is_flag=True, help="Keep going; bad records go to steed_rejects.")
-@click.option("--root", metavar="PATH", help="Where the documents are in each top-level value.")
-@click.option("--wrap", metavar="NAME", help="Store each value, of any kind, as {NAME: value}.")
-@click.option("--encoding", metavar="NAME", help="For text that is not UTF-8, -16 or -32.")
-@click.option("--proto", metavar="FILE", help="Protobuf input: a .proto file or a descriptor set.")
-@click.option("--message", metavar="NAME", help="The type of the messages, if there is a choice.")
-@click.option("-I", "include", metavar="DIR", multiple=True, help="Where --proto's imports are.")
-@click.option("--framing", type=click.Choice([*_FRAMINGS, "text"]), help="Default: varint.")
-@_resources
-def import_(
-    db: str,
-    table: str,
-    files: tuple[str],
-    threads: int | None,
-    memory_limit: str | None,
-    **options: Any,
-) -> None:
-    """Add JSON or Protobuf files, globs, directories, or - for standard input, to a table.
-
-    \b
-    steed import social.steed tweets 'tweets-*.jsonl.gz'
-    steed import maps.steed countries countries.geo.json --root features
-    steed import feeds.steed trips feed.bin --proto feed.proto --framing single --root entity
-    """
-    if os.path.isfile(table) and "." in table:
-        raise click.UsageError(f"{table} is a file; name the table before the files")
-    with steed.connect(db, threads=threads, memory_limit=memory_limit) as database:
-        options = {name: value for name, value in options.items() if value not in (None, ())}
-        is_protobuf = bool(options.keys() & {"proto", "message", "include", "framing"})
-        if not is_protobuf and not options["replace"] and table in database.tables():
-            is_protobuf = database.table(table).message_type is not None
-        if is_protobuf and (misplaced := options.keys() & {"wrap", "encoding"}):
-            raise click.UsageError(f"--{misplaced.pop()} is for JSON, not Protobuf")
-        load: Any = database.import_protobuf if is_protobuf else database.import_json
-        render.note(str(load(table, files, **options)))
+cli.add_command(import_command)
 
 
 # SQL may start with `--`, as a comment.
 @cli.command(context_settings={"ignore_unknown_options": True})
 @click.argument("words", nargs=-1, required=True, metavar="[DB] SQL")
-@_format
-@_resources
+@format_option()
+@resource_options
 def query(words: tuple[str, ...], style: str, **resources: Any) -> None:
     """Run SQL on a database, or on files alone.
 
@@ -122,41 +54,54 @@ def query(words: tuple[str, ...], style: str, **resources: Any) -> None:
     db = words[0] if len(words) == 2 else None
     with _existing(db, **resources) as database:
         result = database.sql(words[-1])
-        if result.written and (count := result.written.escaped_formulas):
-            render.note(
-                f"{count:,} of the cells would run as formulas in a spreadsheet, and got a"
-                " leading '; the option ESCAPE_FORMULAS false leaves them as they are"
-            )
-        if style == "table":
-            tables.show(result, result.columns)
-        else:
-            result.write_json_lines(render.binary_output())
+        output.show(result, style)
+
+
+@cli.command()
+@click.argument("db", required=False)
+@resource_options
+def shell(db: str | None, **resources: Any) -> None:
+    """Type SQL, with completion of nested paths; or pipe in a script.
+
+    Without DB, the database is temporary. In the shell, .help lists its commands.
+
+    \b
+    Examples:
+      steed shell social.steed
+      echo "SELECT count(*) FROM tweets;" | steed shell social.steed
+    """
+    from steed.cli.shell import run
+
+    sys.exit(run(db, **resources))
 
 
 @cli.command()
 @click.argument("db")
 @click.argument("table")
-@_format
+@format_option()
 def schema(db: str, table: str, style: str) -> None:
     """Show a table's syntax tree: each path, with its kinds and how often each occurs."""
+    from steed.cli import schema_tree
+
     with steed.connect(db, read_only=True) as database:
-        nodes = database.table(table).schema
-    if style == "table":
-        render.schema(nodes)
-    else:
-        render.json_lines({key: getattr(node, key) for key in _SCHEMA_KEYS} for node in nodes)
+        found = database.table(table)
+        if style == "table":
+            schema_tree.show(found)
+        else:
+            rows = ({key: getattr(node, key) for key in _SCHEMA_KEYS} for node in found.schema)
+            output.show_dicts(rows, style)
 
 
 @cli.command()
 @click.argument("db")
 @click.argument("table")
-@click.option("--layout", type=_LAYOUT, required=True)
-@_resources
+@click.option("--layout", type=LAYOUT, required=True)
+@resource_options
 def convert(db: str, table: str, layout: str, **resources: Any) -> None:
     """Rewrite a table as columns, as rows, or as both, atomically."""
     with _existing(db, **resources) as database:
         database.table(table).convert(layout)
-    render.note(f"{table} now has the layout {layout}")
+    output.note(f"{table} now has the layout {layout}")
 
 
 @cli.command()
@@ -164,7 +109,7 @@ def convert(db: str, table: str, layout: str, **resources: Any) -> None:
 @click.argument("table")
 @click.argument("path", required=False)
 @click.option("--levels", is_flag=True, help="Print PATH's values with their Dremel levels.")
-@_format
+@format_option()
 def inspect(db: str, table: str, path: str | None, levels: bool, style: str) -> None:
     """Show a table's parts, and the encoding and bytes of each path, largest first.
 
@@ -176,13 +121,13 @@ def inspect(db: str, table: str, path: str | None, levels: bool, style: str) -> 
         raise click.UsageError("--levels needs a PATH")
     with steed.connect(db, read_only=True) as database:
         if levels and path is not None:
-            _show(database.table(table).levels(path), style)
+            output.show_dicts(database.table(table).levels(path), style)
             return
         found = database.table(table).inspect(path)
-    _show(map(dataclasses.asdict, found.parts), style)
+    output.show_dicts(map(vars, found.parts), style)
     if style == "table":
         print()
-    _show(map(dataclasses.asdict, found.paths), style)
+    output.show_dicts(map(vars, found.paths), style)
 
 
 @cli.command()
@@ -190,8 +135,8 @@ def inspect(db: str, table: str, path: str | None, levels: bool, style: str) -> 
 @click.argument("table")
 @click.argument("file", default="-")
 @click.option("--paths", metavar="A.B,C", help="Keep just these paths, nested as they were.")
-@click.option("--framing", type=click.Choice(_FRAMINGS), help="Write Protobuf, framed so.")
-@_resources
+@click.option("--framing", type=click.Choice(FRAMINGS), help="Write Protobuf, framed so.")
+@resource_options
 def export(
     db: str, table: str, file: str, paths: str | None, framing: str | None, **resources: Any
 ) -> None:
@@ -204,20 +149,20 @@ def export(
     if framing and file == "-" and sys.stdout.isatty():
         raise click.UsageError("Protobuf is binary; give a FILE, or use a pipe")
     with steed.connect(db, read_only=True, **resources) as database:
-        output = render.binary_output() if file == "-" else file
-        database.table(table).export(output, paths, framing=framing)
+        destination = output.binary(sys.stdout) if file == "-" else file
+        database.table(table).export(destination, paths, framing=framing)
 
 
 @cli.command("tables")
 @click.argument("db")
-@_format
+@format_option()
 def list_tables(db: str, style: str) -> None:
     """List the tables, with the number of documents in each and its layout; then the views."""
     with steed.connect(db, read_only=True) as database:
         found = map(database.table, database.tables())
         rows = [{"name": t.name, "documents": len(t), "layout": t.layout} for t in found]
         rows += [{"name": name, "documents": None, "layout": "view"} for name in database.views()]
-        _show(rows, style)
+        output.show_dicts(rows, style)
 
 
 def main() -> None:
@@ -236,5 +181,5 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except (steed.Error, OSError, MemoryError) as error:
-        render.note(f"error: {error}")
+        output.note(f"error: {error}")
         sys.exit(2 if isinstance(error, steed.UsageError) else 1)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from steed.model.widths import text_width
 from steed_ext.errors import CorruptDataError, KernelError
 
 
@@ -80,4 +81,5 @@ def point_at(line: str, start: int, size: int, label: str) -> str:
     before = printable(("..." if start > reach else "") + line[max(start - reach, 0) : start])
     after = line[start : start + reach] + ("..." if len(line) > start + reach else "")
     lead = f"  {label}: {before}"
-    return f"{lead}{printable(after)}\n{' ' * len(lead)}{'^' * max(min(size, reach), 1)}"
+    carets = "^" * max(text_width(printable(line[start : start + min(size, reach)])), 1)
+    return f"{lead}{printable(after)}\n{' ' * text_width(lead)}{carets}"

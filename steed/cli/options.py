@@ -1,0 +1,32 @@
+"""Options that several commands take."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FRAMINGS = ("varint", "u32be", "u32le", "tfrecord", "single")
+LAYOUT = click.Choice(["column", "row", "both"])
+
+
+def resource_options(command: F) -> F:
+    threads = click.option(
+        "--threads", type=click.IntRange(min=1), metavar="N", help="Default: one for each core."
+    )
+    memory = click.option(
+        "--memory-limit", metavar="SIZE", help="Bounds the cache of columns, for example 2GB."
+    )
+    return threads(memory(command))
+
+
+def format_option(styles: tuple[str, ...] = ("table", "jsonl")) -> Callable[[F], F]:
+    return click.option(
+        "--format",
+        "style",
+        type=click.Choice(styles),
+        default=lambda: "table" if sys.stdout.isatty() else "jsonl",
+        help="Default: table on a terminal, jsonl in a pipe.",
+    )
