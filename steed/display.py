@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from steed.result import Result
 
 BOLD, DIM = "1", "2"
+DONE = "done"
 _LONGEST_CELL = 2000
 _NARROWEST_COLUMN = 20
 _GAP = "  "
@@ -52,7 +53,13 @@ class Excerpt(NamedTuple):
 
 def text_table(result: Result, width: int | None = 100, rows: int | None = 20) -> str:
     """At most `rows` rows, in lines of at most `width` columns. None is no limit."""
-    return "\n".join(table_lines(excerpt(result, rows), width))
+    return DONE if is_receipt(result) else "\n".join(table_lines(excerpt(result, rows), width))
+
+
+def is_receipt(result: Result) -> bool:
+    """Whether it comes from a statement, such as DROP, that has nothing to report."""
+    columns = [(column.name, column.shape.kinds) for column in result._rows.columns]
+    return columns == [("Count", 0)] and not result.fetchall()
 
 
 def painted(text: str, style: str) -> str:
@@ -144,7 +151,10 @@ def _count(rows: Excerpt) -> str:
     return plural(rows.total, "row") + f" ({rows.shown:,} shown)" * (rows.shown < rows.total)
 
 
-def table_lines(rows: Excerpt, width: int | None, colour: bool = False) -> Iterator[str]:
+def table_lines(
+    rows: Excerpt, width: int | None, colour: bool = False, advice: str = ""
+) -> Iterator[str]:
+    """The `advice` is given if columns are left out."""
     room = max(width or sys.maxsize, 2)
     bold, dim = (BOLD, DIM) if colour else ("", "")
     widths: list[int] = []
@@ -175,7 +185,7 @@ def table_lines(rows: Excerpt, width: int | None, colour: bool = False) -> Itera
                 yield line((Cell("⋮") for _ in widths), dim)
     footer = _count(rows)
     if left_out := rows.names[len(widths) :]:
-        footer += f"; {plural(len(left_out), 'column')} left out: {', '.join(left_out)}"
+        footer += f"; {plural(len(left_out), 'column')} left out{advice}: {', '.join(left_out)}"
     for text in wrapped(footer, room, most_lines=3):
         yield painted(text, dim)
 

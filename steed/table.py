@@ -28,7 +28,7 @@ from steed_ext.memory import Buffer
 from steed_ext.protobuf_writer import framed_messages
 from steed_ext.vector import Vector
 
-_OTHER_FORMATS = {".csv", ".tsv", ".parquet", ".arrow", ".feather", ".xlsx", ".zip"}
+_OTHER_FORMATS = {".csv", ".tsv", ".md", ".parquet", ".arrow", ".feather", ".xlsx", ".zip"}
 _FRAMING_OF = {".pb": "varint", ".binpb": "varint", ".tfrecord": "tfrecord"}
 
 
@@ -79,6 +79,13 @@ class Table:
         with user_errors():
             return inspection.inspect(table, () if path is None else _one_path(table, path))
 
+    def examples(self, paths: Iterable[str]) -> dict[str, Any]:
+        """A scalar for each of these paths of `schema`. Little is read, so some may get none."""
+        from steed.examples import examples
+
+        with user_errors():
+            return examples(self._current(), paths)
+
     def levels(self, path: str) -> Iterator[dict[str, Any]]:
         """A column's entries: `value`, and Dremel's repetition and definition levels `r` and `d`.
 
@@ -108,7 +115,7 @@ class Table:
         if suffix in _OTHER_FORMATS:
             raise UsageError(
                 f"an export is JSON lines or Protobuf, so it cannot be {suffix}",
-                "COPY ... TO writes CSV and Parquet",
+                "steed query --output, and COPY ... TO, write CSV, Markdown and Parquet",
             )
         framing = framing or _FRAMING_OF.get(suffix)
         kernel = json_lines if framing is None else _protobuf_kernel(table, framing)

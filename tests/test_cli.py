@@ -3,14 +3,17 @@
 import gzip
 import os
 import pty
+import re
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 from dataclasses import asdict
 
 import pytest
 
 import steed
+from steed.cli.importing import run_import
 from tests.support.documents import numbered
 from tests.support.oracle import assert_same, dump_lines, load, load_lines
 from tests.support.processes import ENVIRONMENT, STEED, run
@@ -105,18 +108,21 @@ def test_schema(path):
     assert all(list(node) == ["id", "path", "kind", "count", "simple"] for node in nodes)
     assert ("in[*].x", "integer", 4, True) in [tuple(node.values())[1:] for node in nodes]
     lines = output("schema", path, "t", "--format", "table").decode().splitlines()
-    assert lines[0].split() == ["s", "n", "integer", "6"]
+    assert lines[1].split() == ["n", "integer", "█" * 10, "100%", "0"]
+    found = load_lines(output("schema", path, "t", "in", "--search", "X", "--depth", 1))
+    assert [node["path"] for node in found] == ["in[*].x"]
 
 
-def test_schema_marks_simple_paths_and_gives_their_share(tmp_path):
+def test_schema_marks_paths_that_are_not_simple_and_gives_their_share(tmp_path):
     with steed.connect(tmp_path / "db") as db:
         db.insert("t", {"a": 1, "b": [{"c": 1, "d": [2]}], "e": {"f": None}})
-    *lines, _, share = output("schema", tmp_path / "db", "t", "--format", "table").split(b"\n")[:-1]
-    assert {line[2:].split()[0]: line[:1] for line in lines} == {
-        **dict.fromkeys([b"a", b"b", b"b[*]", b"b[*].c", b"e", b"e.f"], b"s"),
-        **dict.fromkeys([b"b[*].d", b"b[*].d[*]"], b" "),
-    }
-    assert b"3 of 4 leaf paths (75%)" in share
+    shown = output("schema", tmp_path / "db", "t", "--format", "table").decode()
+    _, *lines, _, _, share = shown.splitlines()
+    assert [(line.strip("├└│ ").split()[0], "†" in line) for line in lines] == [
+        *[(step, False) for step in ("a", "b", "[*]", "c")],
+        *[("d", True), ("[*]", True), ("e", False), ("f", False)],
+    ]
+    assert "3 of 4 leaf paths (75%)" in share
 
 
 def test_tables(path):
@@ -191,6 +197,10 @@ def test_export_of_some_paths_to_a_file(path, tmp_path):
         (2, ["convert", "DB", "t"], "--layout"),
         (2, ["import", "DB", "t", "-", "--layout", "rows"], "rows"),
         (2, ["inspect", "DB", "t", "--levels"], "PATH"),
+        (1, ["schema", "DB", "t", "in.nope"], 'no field "in.nope"'),
+        (2, ["query", "DB", "SELECT 1", "--flaten"], "--flatten"),
+        (2, ["query", "DB", "DROP TABLE t", "--output", "t.txt"], "no format"),
+        (2, ["query", "DB", "SELECT 1", "--output", "t.csv", "--format", "table"], "redirect"),
         (2, ["nope"], "No such command"),
         (2, ["import", "DB", "t"], "Missing argument"),
         (2, ["query", "DB", "SELECT", "1"], "quotes"),
@@ -285,3 +295,45 @@ def test_statements(tmp_path):
         {"name": "v", "documents": None, "layout": "view"},
     ]
     assert "1 of the cells" in steed_command("query", path, f"COPY t TO '{tmp_path}/t.csv'")[1]
+
+
+def test_sql_from_standard_input(path):
+    sql = "\ufeff-- é\nSELECT count(*) AS n FROM t;\n".encode()
+    assert steed_command("query", path, "-", "--format", "csv", stdin=sql) == (b"n\n6\n", "")
+    assert "UTF-8" in steed_command("query", "-", stdin=b"SELECT '\xff'", status=1)[1]
+
+
+def test_output_to_a_file(tmp_path):
+    sql, file = "SELECT {'a': '=1'} AS o", tmp_path / "out.csv"
+    out, errors = steed_command("query", sql, "--flatten", "--output", file)
+    assert (out, file.read_text()) == (b"", "o.a\n'=1\n")
+    assert "1 of the cells" in errors
+    _, errors = steed_command("query", sql, "--flatten", "--raw-csv", "-o", file)
+    assert (errors, file.read_text()) == (f"wrote 1 row to {file}\n", "o.a\n=1\n")
+    steed_command("query", sql, "--format", "jsonl", "-o", file)
+    assert file.read_text() == '{"o":{"a":"=1"}}\n'
+
+
+def test_the_shell_imports_with_the_same_options(write, capsys):
+    source = str(write(b'{"r":[1,2]}'))
+    with steed.connect() as db:
+        run_import(db, ["t", source, "--root", "r", "--wrap", "v"])
+        assert list(db.table("t").documents()) == [{"v": 1}, {"v": 2}]
+        assert "imported 2 documents" in capsys.readouterr().err
+        with pytest.raises(steed.UsageError, match="--nope"):
+            run_import(db, ["t", source, "--nope"])
+
+
+@pytest.mark.parametrize(
+    ("words", "unwanted"),
+    [
+        (["--help"], {"sqlglot", "steed_ext", "rich"}),
+        (["query", "DB", "SELECT count(*) FROM t", "--format", "table"], {"rich", "pyarrow"}),
+    ],
+)
+def test_start_up_imports_only_what_is_needed(path, words, unwanted):
+    words = [path if word == "DB" else word for word in words]
+    report = run([sys.executable, "-X", "importtime", *STEED[1:], *words]).stderr.decode()
+    imported = set(re.findall(r"\| +(\w+)", report))
+    assert "steed" in imported
+    assert not imported & unwanted

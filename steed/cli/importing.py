@@ -27,7 +27,7 @@ from steed.cli.output import note
 @click.option("-I", "include", metavar="DIR", multiple=True, help="Where --proto's imports are.")
 @click.option("--framing", type=click.Choice([*FRAMINGS, "text"]), help="Default: varint.")
 @click.pass_obj
-def _load(database: steed.Database, table: str, files: tuple[str, ...], **options: Any) -> None:
+def _load(database: steed.Database, /, table: str, files: tuple[str, ...], **options: Any) -> None:
     _check_table_name(table)
     options = {name: value for name, value in options.items() if value not in (None, ())}
     is_protobuf = bool(options.keys() & {"proto", "message", "include", "framing"})
@@ -48,7 +48,7 @@ def _check_table_name(table: str) -> None:
 @resource_options
 @click.pass_context
 def import_command(
-    context: click.Context, db: str, threads: int | None, memory_limit: str | None, **given: Any
+    context: click.Context, /, db: str, threads: int | None, memory_limit: str | None, **given: Any
 ) -> None:
     """Create a table from JSON or Protobuf, or add to one.
 

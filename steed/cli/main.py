@@ -26,42 +26,96 @@ def _existing(db: str | None, **resources: Any) -> steed.Database:
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(steed.__version__, prog_name="steed")
 def cli() -> None:
-    """Steed stores JSON documents with no schema, and answers SQL on their nested paths."""
+    """Steed stores JSON documents with no schema, and answers SQL on their nested paths.
+
+    \b
+    Examples:
+      steed import social.steed tweets 'tweets-*.jsonl.gz'
+      steed schema social.steed tweets
+      steed query social.steed "SELECT user.name, text FROM tweets LIMIT 5"
+      steed shell social.steed
+    """
 
 
 cli.add_command(import_command)
 
 
+def _sql_from_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise steed.InputError(f"standard input, byte {error.start}: SQL must be UTF-8") from None
+
+
 # SQL may start with `--`, as a comment.
 @cli.command(context_settings={"ignore_unknown_options": True})
 @click.argument("words", nargs=-1, required=True, metavar="[DB] SQL")
-@format_option()
+@format_option(output.STYLES)
+@click.option("-o", "--output", "file", metavar="FILE", help="Its extension gives the format.")
+@click.option("--flatten", is_flag=True, help="Give nested objects as dotted columns.")
+@click.option("--all-rows", is_flag=True, help="Leave no row out of a table.")
+@click.option("--raw-csv", is_flag=True, help="Put no ' before what a spreadsheet would run.")
 @resource_options
-def query(words: tuple[str, ...], style: str, **resources: Any) -> None:
+@click.pass_context
+def query(
+    context: click.Context,
+    /,
+    words: tuple[str, ...],
+    style: str,
+    file: str | None,
+    flatten: bool,
+    all_rows: bool,
+    raw_csv: bool,
+    **resources: Any,
+) -> None:
     """Run SQL on a database, or on files alone.
 
+    If SQL is -, it is read from standard input. --output writes .jsonl, .json, .csv, .tsv, .md or
+    .parquet, and compresses if the name goes on with .gz, .bz2, .xz or .zst.
+
     \b
-    steed query social.steed "SELECT user.lang, count(*) FROM tweets GROUP BY ALL"
-    steed query "SELECT count(*) FROM 'events.jsonl.gz'"
+    Examples:
+      steed query social.steed "SELECT lang, count(*) FROM tweets GROUP BY ALL"
+      steed query "SELECT count(*) FROM 'tweets-*.jsonl.gz'"
+      steed query social.steed "FROM tweets LIMIT 1" --flatten --format expanded
+      steed query social.steed "SELECT id, user FROM tweets" --flatten -o users.csv
+      echo "SELECT id, text FROM tweets" | steed query social.steed - -o t.parquet
     """
     for word in words:
-        if word.startswith("-") and "\n" not in word:
-            raise click.NoSuchOption(word)
-    if os.path.isdir(words[-1]):
-        raise click.UsageError(f"give the SQL after {words[-1]}")
+        if word.startswith("-") and word != "-" and "\n" not in word:
+            known = [
+                name for option in context.command.params for name in option.opts if name[0] == "-"
+            ]
+            raise click.NoSuchOption(word, possibilities=known, ctx=context)
     if len(words) > 2:
         raise click.UsageError("put the SQL in quotes, as one argument")
-    db = words[0] if len(words) == 2 else None
-    with _existing(db, **resources) as database:
-        result = database.sql(words[-1])
-        output.show(result, style)
+    if os.path.isdir(words[-1]):
+        raise click.UsageError(f"give the SQL after {words[-1]}")
+    if len(words) == 2 and os.path.isfile(words[0]):
+        raise steed.StorageError(
+            f"{words[0]} is a file, and a database is a directory",
+            f"name the file in the SQL: steed query \"SELECT * FROM '{words[0]}'\"",
+        )
+    file = None if file == "-" else file
+    if file is not None:
+        if context.get_parameter_source("style") is click.core.ParameterSource.DEFAULT:
+            style = output.format_of(file)
+        elif style in ("table", "expanded"):
+            raise click.UsageError(f"--output cannot write the format {style}; redirect with >")
+    sql = _sql_from_input() if words[-1] == "-" else words[-1]
+    with _existing(words[0] if len(words) == 2 else None, **resources) as database:
+        result = database.sql(sql)
+        if file is None:
+            output.show(result, style, flatten=flatten, raw_csv=raw_csv, all_rows=all_rows)
+        else:
+            output.save(result, file, style, flatten=flatten, raw_csv=raw_csv)
 
 
 @cli.command()
 @click.argument("db", required=False)
 @resource_options
 def shell(db: str | None, **resources: Any) -> None:
-    """Type SQL, with completion of nested paths; or pipe in a script.
+    """Type SQL, with completion of paths; or pipe in a script.
 
     Without DB, the database is temporary. In the shell, .help lists its commands.
 
@@ -78,18 +132,33 @@ def shell(db: str | None, **resources: Any) -> None:
 @cli.command()
 @click.argument("db")
 @click.argument("table")
+@click.argument("path", required=False)
+@click.option("--depth", type=click.IntRange(min=1), metavar="N", help="Default: what fits.")
+@click.option("--search", metavar="NAME", help="Show the keys whose names contain this.")
 @format_option()
-def schema(db: str, table: str, style: str) -> None:
-    """Show a table's syntax tree: each path, with its kinds and how often each occurs."""
+def schema(
+    db: str, table: str, path: str | None, depth: int | None, search: str | None, style: str
+) -> None:
+    """Draw a table's paths, with kinds and examples.
+
+    The bar shows how many of the parent's objects have the key: solid for values, shaded for nulls.
+
+    \b
+    Examples:
+      steed schema social.steed tweets
+      steed schema social.steed tweets entities --depth 2
+      steed schema social.steed tweets --search url
+    """
     from steed.cli import schema_tree
 
     with steed.connect(db, read_only=True) as database:
-        found = database.table(table)
         if style == "table":
-            schema_tree.show(found)
+            schema_tree.show(database.table(table), path, depth, search)
         else:
-            rows = ({key: getattr(node, key) for key in _SCHEMA_KEYS} for node in found.schema)
-            output.show_dicts(rows, style)
+            nodes = schema_tree.nodes(database.table(table), path, depth, search)
+            output.show_dicts(
+                ({k: getattr(node, k) for k in _SCHEMA_KEYS} for node in nodes), style
+            )
 
 
 @cli.command()
@@ -98,7 +167,12 @@ def schema(db: str, table: str, style: str) -> None:
 @click.option("--layout", type=LAYOUT, required=True)
 @resource_options
 def convert(db: str, table: str, layout: str, **resources: Any) -> None:
-    """Rewrite a table as columns, as rows, or as both, atomically."""
+    """Rewrite a table as columns, rows or both, atomically.
+
+    \b
+    Examples:
+      steed convert social.steed tweets --layout both
+    """
     with _existing(db, **resources) as database:
         database.table(table).convert(layout)
     output.note(f"{table} now has the layout {layout}")
@@ -111,11 +185,12 @@ def convert(db: str, table: str, layout: str, **resources: Any) -> None:
 @click.option("--levels", is_flag=True, help="Print PATH's values with their Dremel levels.")
 @format_option()
 def inspect(db: str, table: str, path: str | None, levels: bool, style: str) -> None:
-    """Show a table's parts, and the encoding and bytes of each path, largest first.
+    """Show a table's parts, and each path's encoding and size.
 
     \b
-    steed inspect social.steed tweets user
-    steed inspect social.steed tweets entities.hashtags.indices --levels
+    Examples:
+      steed inspect social.steed tweets user
+      steed inspect social.steed tweets entities.hashtags.indices --levels
     """
     if levels and path is None:
         raise click.UsageError("--levels needs a PATH")
@@ -140,11 +215,14 @@ def inspect(db: str, table: str, path: str | None, levels: bool, style: str) -> 
 def export(
     db: str, table: str, file: str, paths: str | None, framing: str | None, **resources: Any
 ) -> None:
-    """Write a table's documents, as JSON lines or Protobuf, to FILE or standard output.
+    """Write a table's documents as JSON lines or Protobuf.
+
+    Without FILE, they go to standard output.
 
     \b
-    steed export social.steed tweets tweets.jsonl.gz
-    steed export social.steed tweets --paths id,user.name
+    Examples:
+      steed export social.steed tweets backup.jsonl.gz
+      steed export social.steed tweets --paths id,user.name
     """
     if framing and file == "-" and sys.stdout.isatty():
         raise click.UsageError("Protobuf is binary; give a FILE, or use a pipe")
@@ -157,7 +235,12 @@ def export(
 @click.argument("db")
 @format_option()
 def list_tables(db: str, style: str) -> None:
-    """List the tables, with the number of documents in each and its layout; then the views."""
+    """List the tables, with sizes and layouts, and the views.
+
+    \b
+    Examples:
+      steed tables social.steed
+    """
     with steed.connect(db, read_only=True) as database:
         found = map(database.table, database.tables())
         rows = [{"name": t.name, "documents": len(t), "layout": t.layout} for t in found]

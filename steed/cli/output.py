@@ -103,18 +103,24 @@ def show(
     """Print in one of `STYLES`, to a text or binary file; by default to standard output."""
     file = file or sys.stdout
     _note_formulas(result.written, "the option ESCAPE_FORMULAS false")
-    if style not in _SHOWN_ROWS:
-        _write(result, binary(file), style, flatten, raw_csv)
-        file.flush()
-        return
     from steed import display
 
-    if all_rows:
-        rows = display.excerpt(result, None, flatten, longest=sys.maxsize)
+    if display.is_receipt(result):
+        print_lines([display.DONE] * (style in _SHOWN_ROWS), file)
+    elif style not in _SHOWN_ROWS:
+        _write(result, binary(file), style, flatten, raw_csv)
+        file.flush()
     else:
-        rows = display.excerpt(result, _SHOWN_ROWS[style], flatten)
-    lines = display.table_lines if style == "table" else display.record_lines
-    print_lines(lines(rows, width_of(file), has_colour(file)), file)
+        if all_rows:
+            rows = display.excerpt(result, None, flatten, longest=sys.maxsize)
+        else:
+            rows = display.excerpt(result, _SHOWN_ROWS[style], flatten)
+        width, colour = width_of(file), has_colour(file)
+        if style == "table":
+            lines = display.table_lines(rows, width, colour, " (the expanded format shows all)")
+        else:
+            lines = display.record_lines(rows, width, colour)
+        print_lines(lines, file)
 
 
 def save(

@@ -1,5 +1,6 @@
 """The syntax tree as users see it."""
 
+import re
 from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
@@ -9,7 +10,8 @@ from steed.model.paths import quote
 from steed_ext import kinds as k
 from steed_ext.tree import Tree
 
-_STEPS = {k.ARRAY: "[*]", k.OVERFLOW: ""}
+ELEMENT, ANY_KEY = "[*]", "*"
+_STEPS = {k.ARRAY: ELEMENT, k.OVERFLOW: ""}
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,15 @@ class SchemaNode:
     count: int
     simple: bool  # At most one array from the root to here.
     leaf: bool
+
+
+def steps_of(path: str) -> tuple[str, ...]:
+    """A node's path, cut into `ELEMENT`, `ANY_KEY`, and keys that keep their quotes."""
+    return tuple(re.findall(r'"(?:[^"]|"")*"|\[\*\]|[^.\[]+', path))
+
+
+def key_of(step: str) -> str:
+    return step[1:-1].replace('""', '"') if step.startswith('"') else step
 
 
 def walk(
@@ -42,7 +53,7 @@ def walk(
         for child in tree.children(node):
             name, child_kind, *_ = tree.node(child)
             if with_keys or child_kind != k.KEY:
-                key = "*" if child_kind == k.OVERFLOW or child in unnamed else quote(name)
+                key = ANY_KEY if child_kind == k.OVERFLOW or child in unnamed else quote(name)
                 step = _STEPS.get(kind, f".{key}" if node else key)
                 groups.setdefault(path + step, []).append(child)
         pending += reversed([(child, path) for path, group in groups.items() for child in group])

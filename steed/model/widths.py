@@ -1,8 +1,13 @@
-"""Printable text, measured in a terminal's columns. rich is imported only beyond ASCII."""
+"""Printable text, measured in a terminal's columns. rich is imported only if need be."""
+
+import re
+
+_NARROW = re.compile("[ -~─│├└⋮…†█░·]*")
+_FLAG_LETTERS = "".join(map(chr, range(0x1F1E6, 0x1F200)))
 
 
 def text_width(text: str) -> int:
-    if text.isascii():
+    if _NARROW.fullmatch(text):
         return len(text)
     from rich.cells import cell_len
 
@@ -11,12 +16,14 @@ def text_width(text: str) -> int:
 
 def _start(text: str, width: int) -> str:
     """As much of the text as fits."""
-    if text.isascii():
+    if _NARROW.fullmatch(text):
         return text[:width]
     from rich.cells import set_cell_size
 
     start = set_cell_size(text, width)
-    return start if text.startswith(start) else start.rstrip(" ")
+    start = start if text.startswith(start) else start.rstrip(" ")
+    half_a_flag = (len(start) - len(start.rstrip(_FLAG_LETTERS))) % 2
+    return start[: len(start) - half_a_flag]
 
 
 def clipped(text: str, width: int) -> str:
