@@ -104,7 +104,7 @@ def test_sql_may_start_with_a_comment():
 def test_a_table_fits_the_terminal_and_keeps_numbers_whole(columns):
     items = ", ".join(f"'{'word ' * 30}' AS c{i}" for i in range(columns))
     reader, writer = pty.openpty()
-    environment = {**os.environ, "COLUMNS": "80"}
+    environment = {**os.environ, "COLUMNS": "80", "NO_COLOR": "1"}
     steed_command("query", f"SELECT {2**62} AS id, {items}", stdout=writer, env=environment)
     lines = os.read(reader, 1 << 16).decode().splitlines()
     os.close(reader)
