@@ -1,0 +1,143 @@
+"""The shell's settings and last result, and the running of what is typed or read."""
+
+from __future__ import annotations
+
+import io
+import re
+import shlex
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from typing import IO
+
+import click
+
+import steed
+from steed.cli import output
+from steed.cli.shell.script import Entry, entries
+from steed.cli.shell.tokens import tokenize
+from steed.model.errors import user_errors
+from steed.model.kinds import plural
+from steed.model.paths import closest
+
+_CHANGES = ("create", "drop", "insert", "copy")
+_POINTER = re.compile(r"\A(\s*line )(\d+)(: .*\n)")
+
+
+class Quit(Exception):
+    """Leaves the shell, from within any number of scripts."""
+
+
+class Session:
+    def __init__(self, database: steed.Database, commands: Mapping[str, click.Command]) -> None:
+        self.database = database
+        self.commands = commands
+        self.mode = "table" if sys.stdout.isatty() else "jsonl"
+        self.is_timed = False
+        self.scripts: list[str] = []  # The files that are being read, outermost first.
+        self._last: steed.Result | None = None
+        self._file: IO[str] | None = None
+        self._screen_mode = self.mode
+
+    def close(self) -> None:
+        self.redirect(None)
+
+    @property
+    def last(self) -> steed.Result:
+        if self._last is None:
+            raise steed.UsageError("there is no result yet", "run a query first")
+        return self._last
+
+    def redirect(self, file: IO[str] | None) -> None:
+        """Send results to `file`; or with None to standard output, in the mode that it had."""
+        previous, self._file = self._file, file
+        if previous is None:
+            self._screen_mode = self.mode
+        else:
+            self.mode = self._screen_mode
+            previous.close()
+
+    @contextmanager
+    def printing(self) -> Iterator[None]:
+        """Within this, standard output is where results go."""
+        with redirect_stdout(self._file or sys.stdout) as file:
+            yield
+            file.flush()
+
+    def run(self, entry: Entry) -> None:
+        with user_errors():
+            if entry.is_command:
+                self._run_command(entry.text)
+            else:
+                self._run_statement(entry.text)
+
+    def run_script(self, lines: Iterable[bytes], name: str = "") -> None:
+        """Stops at the first error, which is raised with its place."""
+        for entry in entries(_decoded(lines, name)):
+            try:
+                self.run(entry)
+            except steed.Error as error:
+                raise _placed(error, name, entry) from None
+
+    def command(self, name: str) -> click.Command:
+        if name not in self.commands:
+            near = closest(name, self.commands)
+            hint = f"did you mean {near}?" if near else ".help lists the commands"
+            raise steed.UsageError(f"there is no command {name}", hint)
+        return self.commands[name]
+
+    def _run_command(self, line: str) -> None:
+        if "\0" in line:
+            raise steed.UsageError("a command cannot hold a NUL character")
+        try:
+            name, *arguments = shlex.split(line.rstrip("; \t"))
+        except ValueError as error:
+            raise steed.UsageError(f"cannot read the command: {str(error).lower()}") from None
+        command = self.command(name)
+        try:
+            with command.make_context(name, arguments, obj=self) as context:
+                command.invoke(context)
+        except click.ClickException as error:
+            raise steed.UsageError(error.format_message(), f"write {usage(command)}") from None
+
+    def _run_statement(self, text: str) -> None:
+        started = time.perf_counter()
+        result = self.database.sql(text)
+        if next(tokenize(text)).text.lower() in _CHANGES:
+            output.show(result, "jsonl", io.BytesIO())  # Only for what it notes of a COPY.
+            for (count,) in result.fetchall():
+                output.note(f"wrote {plural(count, 'row')}")
+        else:
+            with self.printing():
+                output.show(result, self.mode)
+            self._last = result
+        if self.is_timed:
+            output.note(f"time: {time.perf_counter() - started:.3f} s")
+
+
+def usage(command: click.Command) -> str:
+    return f"{command.name} {command.options_metavar}".strip()
+
+
+def _decoded(lines: Iterable[bytes], name: str) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
+        try:
+            yield line.decode("utf-8-sig" if number == 1 else "utf-8")
+        except UnicodeDecodeError:
+            raise steed.InputError(f"{_place(name, number)}: the text is not UTF-8") from None
+
+
+def _place(name: str, line: int) -> str:
+    return f"{name}, line {line}" if name else f"line {line}"
+
+
+def _placed(error: steed.Error, name: str, entry: Entry) -> steed.Error:
+    """The error with its lines counted from the start of the script, not of the statement."""
+    line, context = entry.line, error.context
+    found = _POINTER.match(context)
+    if found and not entry.is_command and not isinstance(error, steed.InputError):
+        line += int(found[2]) - 1
+        carets = " " * (len(str(line)) - len(found[2])) + context[found.end() :]
+        context = f"{found[1]}{line}{found[3]}{carets}"
+    return type(error)(f"{_place(name, line)}: {error.message}", error.hint, context)
