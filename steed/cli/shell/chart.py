@@ -4,7 +4,7 @@ import json
 import math
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import islice
@@ -21,6 +21,8 @@ MOST_BARS = 50
 _EPOCH = datetime(1970, 1, 1)
 _LARGEST = 1e300  # Beyond this, the span of an axis would overflow.
 _TICK_ROOM = 6
+# In seconds, each with the length of its label.
+_TIME_UNITS = ((86400, 10), (3600, 16), (60, 16), (1, 19), (0.001, 23))
 
 Point = tuple[Any, Any]
 
@@ -83,7 +85,7 @@ def _is_time(value: object) -> bool:
     return isinstance(value, date)
 
 
-def _holds(column: Sequence[Any], test: Any) -> bool:
+def _holds(column: Sequence[Any], test: Callable[[object], bool]) -> bool:
     values = [value for value in column if value is not None]
     return bool(values) and all(map(test, values))
 
@@ -106,7 +108,9 @@ def _label(value: object) -> str:
 def _figure(value: Any) -> str:
     if value is None:
         return "NULL"
-    return f"{value:,}" if type(value) is int and abs(value) < 1e20 else f"{Decimal(value):,.6g}"
+    if not abs(number := float(Decimal(value))) < 1e20:
+        return f"{Decimal(value):.6g}"
+    return f"{round(value):,}" if abs(number) >= 1e5 else f"{number:,.6g}"
 
 
 def _fitted(text: str, width: int) -> str:
@@ -171,9 +175,11 @@ def _thinned(points: list[tuple[float, float]], slots: int) -> list[tuple[float,
 
 
 def _time_ticks(first: float, last: float, width: int) -> tuple[list[float], list[str]]:
-    span = timedelta(seconds=last - first)
-    size = 10 if span.days >= 7 else 16 if span >= timedelta(minutes=10) else 19
-    gaps = max((width - _TICK_ROOM) // (size + size // 2 + _TICK_ROOM), 1)
-    places = sorted({first + (last - first) * i / gaps for i in range(gaps + 1)})
-    latest = (datetime.max - _EPOCH).total_seconds() - 1
-    return places, [str(_EPOCH + timedelta(seconds=min(at, latest)))[:size] for at in places]
+    """Evenly spaced whole days, minutes or smaller units, so that each label is exact."""
+    unit, size = next((pair for pair in _TIME_UNITS if last - first >= 2 * pair[0]), (1e-6, 26))
+    gaps = max(width // (size + _TICK_ROOM) - 1, 1)
+    low, high = math.ceil(first / unit), math.floor(last / unit)
+    steps = range(low, high + 1, max(math.ceil((high - low) / gaps), 1))
+    places = [step * unit for step in steps] or [first]
+    moments = (_EPOCH + min(timedelta(seconds=at), datetime.max - _EPOCH) for at in places)
+    return places, [moment.isoformat(" ", "microseconds")[:size] for moment in moments]

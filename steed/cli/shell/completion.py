@@ -11,8 +11,8 @@ import click
 from steed.cli.importing import import_command
 from steed.cli.shell.catalog import Catalog
 from steed.cli.shell.chart import FORMS
-from steed.cli.shell.sql_completion import Suggestion, complete_sql
 from steed.cli.shell.script import entries_in
+from steed.cli.shell.sql_completion import Suggestion, complete_sql
 from steed.cli.shell.tokens import tokenize
 from steed.model.errors import printable
 from steed.model.paths import format_path
@@ -26,7 +26,7 @@ def complete(
     lines = text[:cursor].split("\n")
     found = entries_in(text[:cursor])
     if found and found[-1].is_command and found[-1].line == len(lines):
-        *words, typed = lines[-1].lstrip().split(" ")
+        *words, typed = re.split(r"(?<!\\) ", lines[-1].lstrip())
         offered = _arguments([word for word in words if word], typed, catalog, commands)
         return _starting(offered, typed)
     match list(tokenize(text[:cursor]))[-2:]:
@@ -79,10 +79,10 @@ def _escaped(name: str) -> str:
 
 
 def _files(typed: str, escape: Callable[[str], str]) -> list[tuple[str, str]]:
-    folder, start = os.path.split(typed)
+    folder, start = os.path.split(typed.replace("\\", ""))
     with suppress(OSError, ValueError), os.scandir(os.path.expanduser(folder) or ".") as found:
         return sorted(
-            (os.path.join(folder, escape(entry.name)) + "/" * entry.is_dir(), "")
+            (escape(os.path.join(folder, entry.name)) + "/" * entry.is_dir(), "")
             for entry in found
             if entry.name.startswith(start) and (start or not entry.name.startswith("."))
         )

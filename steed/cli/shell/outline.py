@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from steed.cli.shell.tokens import Token
@@ -58,7 +58,7 @@ def outline(tokens: Iterable[Token]) -> list[Item]:
     return stack[0].items
 
 
-def split(items: Sequence[Item], marks: Collection[str]) -> list[list[Item]]:
+def split(items: Sequence[Item], *marks: str) -> list[list[Item]]:
     parts: list[list[Item]] = [[]]
     for item in items:
         if item.mark in marks:

@@ -49,7 +49,7 @@ class Scope:
                 case [Item(name=name), *middle, Item(kind="(", items=query)] if middle:
                     row = _renamed(scope._row_of(query), middle[0])
                     scope = replace(scope, ctes=scope.ctes | {name: row})
-        for source in split(parts.get("from", []), (",", "join")):
+        for source in split(parts.get("from", []), ",", "join"):
             scope = scope._with_source([item for item in source if item.mark != "lateral"])
         selected = split(parts.get("select", []), ",")
         named = {name: scope.value(e) for e, name in map(_without_alias, selected) if name}
@@ -66,19 +66,19 @@ class Scope:
             case [Item(kind="(", items=query), *rest]:
                 alias, columns = _alias(rest)
                 row = _renamed(self._row_of(query), columns)
+            case [Item(kind="string"), *rest] | [Item(kind="word"), Item(kind="("), *rest]:
+                alias, row = _alias(rest)[0], Node()  # A file is not read just to complete.
             case [Item(is_name=True, name=name), *rest]:
                 alias, columns = _alias(rest)
                 alias = alias or name
                 row = _renamed(find(self.ctes, name) or self.catalog.tree(name), columns)
-            case [Item(kind="string"), *rest]:
-                alias, row = _alias(rest)[0], Node()
             case _:
                 return self
         aliases = self.aliases | ({alias: row} if alias else {})
         return replace(self, aliases=aliases, rows=(*self.rows, row))
 
     def _row_of(self, query: Sequence[Item]) -> Node:
-        parts = clauses(split(query, _SET_OPERATIONS)[0])
+        parts = clauses(split(query, *_SET_OPERATIONS)[0])
         inner = self.within(parts)
         keys: dict[str, Node] = {}
         for selected in split(parts.get("select", [Item("symbol", mark="*")]), ","):
@@ -116,10 +116,13 @@ def place_of_cursor(statement: list[Item], catalog: Catalog) -> Place:
         inner = next(item for item in group.items if item.has_cursor)
         clause = ""
         if is_query:
-            branches = split(group.items, _SET_OPERATIONS)
+            branches = split(group.items, *_SET_OPERATIONS)
             parts = clauses(next(branch for branch in branches if inner in branch))
-            scope = scope.within({"with": clauses(branches[0]).get("with", [])} | parts)
             clause = next(name for name, items in parts.items() if inner in items)
+            if inner.is_query and clause in ("with", "from"):  # It sees only what is before it.
+                earlier = parts[clause][: parts[clause].index(inner)]
+                parts = {clause: earlier}
+            scope = scope.within({"with": clauses(branches[0]).get("with", [])} | parts)
         else:
             scope = scope.with_parameter(group.items)
         if inner.kind == "cursor":
@@ -157,9 +160,8 @@ def _alias(items: Sequence[Item]) -> tuple[str, Item]:
 
 
 def _without_alias(selected: Sequence[Item]) -> tuple[Sequence[Item], str]:
+    selected = selected[1:] if selected and selected[0].mark == "distinct" else selected
     match selected:
-        case [Item(mark="distinct"), *rest]:
-            return _without_alias(rest)
         case [*expression, Item(mark="as"), name] if name.is_name:
             return expression, name.name
         case [*_, last, name] if _is_alias(name) and last.kind not in ("symbol", "cursor"):
