@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Protocol
 
 from steed.execution.planner import Execution
-from steed.ingest.importer import Target, check_table_name, import_json
+from steed.ingest.importer import Target, check_table_name
 from steed.ingest.inputs import find_inputs
+from steed.ingest.loading import import_files
 from steed.ingest.options import JsonOptions
 from steed.ingest.query_rows import store_rows
 from steed.model.errors import QueryError
@@ -110,7 +111,7 @@ class Changes:
         if file is not None and self._store.find(file) is None:
             options = JsonOptions(layout=target.layout)
             with import_hints():
-                return import_json(target, find_inputs(file), options).documents
+                return import_files(target, find_inputs(file), options).documents
         # The rows are read once, so none need be held for a second reading to agree.
         query = self._prepare(command.query)._replace(volatile=False)
         for name, expr, star in query.outputs if len(query.outputs) > 1 else ():

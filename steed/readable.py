@@ -5,20 +5,24 @@ from contextlib import closing, contextmanager
 from functools import cache, cached_property
 
 from steed.execution.threads import Workers
-from steed.ingest.importer import Target, import_json
+from steed.ingest.importer import Target
 from steed.ingest.inputs import find_inputs
+from steed.ingest.loading import import_files
 from steed.ingest.options import JsonOptions
 from steed.ingest.query_rows import store_rows
 from steed.model.errors import InputError, QueryError
 from steed.model.paths import fold_case
+from steed.model.urls import file_alias, is_url, public_name
 from steed.plan.nodes import Query
 from steed.rows import RowSource
 from steed.sql.dialect import Statement
 from steed.sql.file_needs import documents_needed, keys_needed, views_used
 from steed.sql.literals import Parameters
 from steed.sql.select import bind
+from steed.sql.sources import url_in_view
 from steed.storage.catalog import View
 from steed.storage.store import Store, TableVersion, temporary_store
+from steed_ext.builder import KEEP_ALL
 
 # Views that each read the one before twice would otherwise grow a plan without bound.
 _MOST_VIEW_USES = 1000
@@ -115,16 +119,23 @@ class Readable:
         return keys_needed(self._statement, views_used(self._statement, texts))
 
     def file(self, pattern: str) -> TableVersion:
+        if self._new_view and is_url(pattern):
+            raise url_in_view(pattern)
         if pattern not in self._files:
             inputs = find_inputs(pattern)
             # A stream cannot be read a second time, as stopping early may need.
             limit = None
-            if not self._view_uses and all(source.size is not None for source in inputs):
+            if not self._view_uses and all(s.size is not None or s.remote for s in inputs):
                 limit = documents_needed(self._statement)
             limit = limit and limit * self._read_ahead
-            options = JsonOptions(named=self._keys_needed, limit=limit)
+            named = self._keys_needed
+            if named and named.get(fold_case(file_alias(pattern))) == KEEP_ALL:
+                named = None  # The name may stand for whole documents.
+            options = JsonOptions(named=named, limit=limit)
             with import_hints():
-                table = self._temporary(pattern, lambda into: import_json(into, inputs, options))
+                table = self._temporary(
+                    public_name(pattern), lambda into: import_files(into, inputs, options)
+                )
             self._files[pattern] = table
             self._stopped_early = table.documents == limit
         return self._files[pattern]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from steed.model.errors import InputError, point_at, printable
+from steed.model.urls import CSV_HINT
 from steed_ext.errors import ParseError
 
 ENCODING_HINT = "name the file's encoding with --encoding, for example --encoding cp1252"
@@ -20,12 +21,15 @@ _HINTS = {
 # How other files start.
 _FORMATS = {
     rb"PK\x03\x04": ("a zip archive", "unpack it first"),
-    rb"PAR1": ("a Parquet file", ""),
+    rb"PAR1": ("a Parquet file", "import it apart from JSON files, and not compressed again"),
     rb"SQLite format 3": ("a SQLite database", ""),
     rb"%PDF": ("a PDF file", ""),
     rb"(?s:.{257})ustar": ("a tar archive", "unpack it first"),
     rb"\s*<": ("XML or HTML", ""),
-    rb'(?:\xef\xbb\xbf)?(?:"[^"\n]*"|[\w .-]+)(?:[,;\t](?:"[^"\n]*"|[\w .-]*))+\r?\n': ("CSV", ""),
+    rb'(?:\xef\xbb\xbf)?(?:"[^"\n]*"|[\w .-]+)(?:[,;\t](?:"[^"\n]*"|[\w .-]*))+\r?\n': (
+        "CSV",
+        CSV_HINT,
+    ),
     rb"[^{\[]{0,200}[\x00-\x08]": ("binary data", "for Protobuf, give --proto or --framing"),
     rb"\s*\[?\{'": ("Python's repr", "write it with json.dumps"),
 }

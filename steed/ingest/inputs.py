@@ -6,10 +6,13 @@ import os
 import stat
 import sys
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any, TypeAlias
 
+from steed.ingest.remote import RemoteFile, find_remote
 from steed.model.errors import InputError, UsageError
+from steed.model.urls import is_url
 
 Source: TypeAlias = "str | os.PathLike[str] | IO[bytes]"
 
@@ -20,12 +23,19 @@ _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".geojson", ".jsonlines", ".ldjs
 @dataclass(frozen=True)
 class Input:
     name: str
-    file: IO[bytes] | None = None  # Else `name` is a path.
-    size: int | None = None  # Known for a regular file.
+    file: IO[bytes] | None = None  # Without it or `remote`, `name` is a path.
+    size: int | None = None  # Known for a regular file on this machine.
+    remote: RemoteFile | None = None
+
+    def open(self) -> AbstractContextManager[Any]:
+        """Its bytes, to be read in order. A file that came open stays open."""
+        if self.file is not None:
+            return nullcontext(self.file)
+        return self.remote.open() if self.remote else open(self.name, "rb")
 
 
 def find_inputs(sources: "Source | Iterable[Source]") -> list[Input]:
-    """Files, globs, directories, open binary files, and `-` for standard input."""
+    """Files, globs, directories, URLs, open binary files, and `-` for standard input."""
     if isinstance(sources, str | os.PathLike) or hasattr(sources, "read"):
         return _expand(sources)
     if isinstance(sources, bytes) or not isinstance(sources, Iterable):
@@ -45,6 +55,8 @@ def _expand(source: Any) -> list[Input]:
             f"expected a path or a binary file, not {type(source).__name__}",
             hint="use insert for Python objects",
         )
+    if isinstance(source, str) and is_url(source):
+        return [Input(file.name, remote=file) for file in find_remote(source, _is_data)]
     name = os.path.expanduser(source)
     paths = [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True))
     if not paths:
@@ -66,7 +78,7 @@ def _walk(directory: str) -> list[str]:
     files = sorted(
         path
         for path in glob.glob(pattern, recursive=True)
-        if os.path.isfile(path) and (_has_json_name(path) or not _is_side_file(path))
+        if os.path.isfile(path) and _is_data(os.path.basename(path))
     )
     if not files:
         raise InputError(f"the directory {directory} holds no files")
@@ -79,9 +91,9 @@ def plain_name(path: str) -> str:
     return stem if suffix in _COMPRESSED_SUFFIXES else stem + suffix
 
 
-def _has_json_name(path: str) -> bool:
-    return plain_name(path).endswith(_JSON_SUFFIXES)
-
-
-def _is_side_file(path: str) -> bool:
-    return os.path.basename(path).upper().startswith(("_", "README", "LICENSE"))
+def _is_data(path: str) -> bool:
+    """Whether to read a file that lies at `path` within a directory."""
+    if "/." in f"/{path}":
+        return False
+    is_side_file = os.path.basename(path).upper().startswith(("_", "README", "LICENSE"))
+    return not is_side_file or plain_name(path).endswith(_JSON_SUFFIXES)

@@ -15,7 +15,7 @@ from typing import IO, Any
 from steed.execution.jobs import advance
 from steed.ingest.faults import ENCODING_HINT
 from steed.ingest.inputs import Input
-from steed.model.errors import InputError, UsageError
+from steed.model.errors import Error, InputError, UsageError
 
 HEAD_SIZE = 64
 _READ_SIZE = 256 << 10
@@ -102,7 +102,7 @@ class _Decompressed(_Stream):
         except EOFError as error:
             raise BrokenStreamError("the compressed file is cut short") from error
         except Exception as error:  # Each decompressor has its own class.
-            if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            if isinstance(error, MemoryError | Error) or getattr(error, "errno", None):
                 raise
             raise BrokenStreamError(f"the compressed file is damaged ({error})") from error
 
@@ -188,7 +188,7 @@ def _decompress(file: IO[bytes], kind: str | None) -> Any:
 def open_text(source: Input, encoding: str | None) -> Iterator[io.RawIOBase]:
     """The input, decompressed and as UTF-8."""
     with ExitStack() as stack:
-        stream: _Stream = _Raw(source.file or stack.enter_context(open(source.name, "rb")))
+        stream: _Stream = _Raw(stack.enter_context(source.open()))
         if found := _COMPRESSED.match(stream.head):
             file = _decompress(io.BufferedReader(stream, _READ_SIZE), found.lastgroup)
             stream = _Decompressed(stack.enter_context(file))

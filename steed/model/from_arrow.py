@@ -17,6 +17,7 @@ from steed_ext.nested import make_nested
 from steed_ext.pairing import integer_rows
 from steed_ext.vector import Vector, tag_vector
 
+_FLOAT_DIGITS = 15
 _LISTS = (
     pa.ListType,
     pa.LargeListType,
@@ -40,6 +41,21 @@ def to_vector(values: object) -> Vector:
         raise KindError(str(error)) from error
 
 
+def slice_to_vector(values: pa.ChunkedArray, start: int, stop: int) -> Vector:
+    """From some rows of a column, at a cost that does not depend on the others."""
+    chunks = values.slice(start, stop - start).chunks
+    try:
+        if types.is_dictionary(values.type) and (
+            len(chunks) > 1 or len(chunks[0].dictionary) > stop - start
+        ):
+            chunks = [chunk.dictionary_decode() for chunk in chunks]
+        # A slice of a nested array has all of the children, which a copy leaves behind.
+        is_ready = len(chunks) == 1 and not values.type.num_fields
+        return to_vector(chunks[0] if is_ready else pa.concat_arrays(chunks))
+    except pa.ArrowException as error:
+        raise KindError(str(error)) from error
+
+
 def _read(array: pa.Array, depth: int) -> Vector:
     if depth > 2 * MAX_TYPE_DEPTH:
         raise LimitError(f"an Arrow type is nested more than {2 * MAX_TYPE_DEPTH} levels deep")
@@ -55,12 +71,22 @@ def _read(array: pa.Array, depth: int) -> Vector:
 
 def _read_extension(array: pa.Array, depth: int) -> Vector:
     """JSON text, which is how mixed kinds go to Arrow, comes back as the values that it spells."""
+    if isinstance(array.type, pa.UuidType):
+        return _read(_uuid_texts(array.storage), depth)
     if not isinstance(array.type, pa.JsonType):
         raise KindError(f"the Arrow type {array.type} is not supported")
     values = parse_json(_read(array.storage, depth))
     if values.first_failure():
         raise KindError("an array of JSON holds text that is not JSON")
     return values
+
+
+def _uuid_texts(array: pa.Array) -> pa.Array:
+    digits = _bytes(array, 1)[: 16 * (array.offset + len(array))][16 * array.offset :].hex()
+    plain = pa.Array.from_buffers(pa.binary(32), len(array), [None, pa.py_buffer(digits.encode())])
+    groups = r"(.{8})(.{4})(.{4})(.{4})(.{12})", r"\1-\2-\3-\4-\5"
+    texts = pc.replace_substring_regex(plain.cast(pa.string()), *groups)
+    return pc.if_else(array.is_valid(), texts, None)
 
 
 def _bytes(array: pa.Array, buffer: int) -> memoryview:
@@ -71,12 +97,25 @@ def _words(array: pa.Array, extra: int = 0) -> memoryview:
     return _bytes(array, 1)[8 * array.offset : 8 * (array.offset + len(array) + extra)].cast("q")
 
 
+def _read_decimals(array: pa.Array, depth: int) -> Vector:
+    """A float where that keeps every digit."""
+    texts = array.cast(pa.string())
+    strings = _read_values(texts, depth)
+    if array.type.precision <= _FLOAT_DIGITS:
+        return parse_numbers(strings)
+    digits = pc.binary_length(pc.ascii_trim(pc.replace_substring(texts, ".", ""), "-0"))
+    is_long = _read_values(pc.greater(digits, _FLOAT_DIGITS).fill_null(False), depth)
+    return choose(is_long, parse_numbers(strings, True), parse_numbers(strings))
+
+
 def _read_values(array: pa.Array, depth: int) -> Vector:
     """What a null row gets is of no account."""
     kind = array.type
     if types.is_boolean(kind):
         return read_bits(_bytes(array, 1), array.offset, len(array))
-    if types.is_decimal(kind) or (kind == pa.uint64() and pc.max(array).as_py() >= 2**63):
+    if types.is_decimal(kind):
+        return _read_decimals(array, depth)
+    if kind == pa.uint64() and pc.max(array).as_py() >= 2**63:
         return parse_numbers(_read_values(array.cast(pa.string()), depth))
     if types.is_integer(kind):
         return read_words(_words(array.cast(pa.int64())), k.INTEGER)
@@ -91,6 +130,8 @@ def _read_values(array: pa.Array, depth: int) -> Vector:
         )
     if types.is_duration(kind):
         return read_words(_words(array.cast(pa.duration("us"))), k.INTERVAL)
+    if types.is_run_end_encoded(kind):
+        return _read(pc.run_end_decode(array), depth + 1)
     is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
     is_bytes = kind in (pa.binary(), pa.large_binary(), pa.binary_view())
     if is_text or is_bytes or types.is_fixed_size_binary(kind):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import PurePath
 
 from sqlglot import exp
 
 from steed.model.errors import QueryError
 from steed.model.kinds import join_words
 from steed.model.paths import closest
+from steed.model.urls import CSV_HINT, file_alias, is_url, public_name
 from steed.plan.expressions import Literal, new_column
 from steed.plan.nodes import (
     OneRow,
@@ -34,7 +34,14 @@ _NO_TABLES = "there are none: name a database before the SQL, or put a file in s
 _ITEM_PARTS = frozenset(("this", "alias", "sample", "joins"))
 _UNNEST_PARTS = frozenset(("expressions", "alias", "offset"))
 _SAMPLE_PARTS = frozenset(("method", "percent", "size", "seed"))
-_FILE_READERS = ("read_json", "read_json_auto", "read_ndjson", "read_ndjson_auto")
+_FILE_READERS = (
+    "read_json",
+    "read_json_auto",
+    "read_ndjson",
+    "read_ndjson_auto",
+    "read_parquet",
+    "parquet_scan",
+)
 _SERIES = ("range", "generate_series")
 
 # The rows of an item, and the names that it brings.
@@ -89,9 +96,16 @@ def _of_table(context: Context, table: TableVersion, alias: exp.Expr | None, nam
     return Scan(table, column), [Relation(name, [Output(name, column, star=True)], is_table=True)]
 
 
+def url_in_view(url: str) -> QueryError:
+    """Whoever reads a view would fetch the URL unawares, with their own credentials."""
+    message = f"a view cannot read a URL, such as {public_name(url)}"
+    return QueryError(message, "import it, or store its rows with CREATE TABLE AS")
+
+
 def _of_file(context: Context, pattern: str, alias: exp.Expr | None) -> Item:
-    name = PurePath(pattern).name.partition(".")[0]
-    return _of_table(context, context.tables.file(pattern), alias, name)
+    if context.views and is_url(pattern):
+        raise url_in_view(pattern)
+    return _of_table(context, context.tables.file(pattern), alias, file_alias(pattern))
 
 
 def _of_name(
@@ -146,6 +160,7 @@ def _of_function(
         return plan, [replace(relation, is_series=not column_names(context.statement, alias))]
     if name not in _FILE_READERS:
         hint = "put a JSON file's name in single quotes: FROM 'events.jsonl'"
+        hint = CSV_HINT if name.startswith("read_csv") else hint
         hint = "write unnest(entries(x))" if name == "json_each" else hint
         raise context.statement.error(node, f"the table function {name} is not supported", hint)
     pattern = binder.bind(args[0]) if len(args) == 1 else None

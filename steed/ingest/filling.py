@@ -1,0 +1,78 @@
+"""Fills parts from rows that are binary already: those of a query, a DataFrame or Arrow data."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from steed.execution.jobs import checkpoint
+from steed.ingest import pieces, shredder
+from steed.ingest.importer import ImportSummary, Target, run_import
+from steed.ingest.shredder import Outcome
+from steed.storage.transaction import Transaction
+from steed_ext.builder import Builder
+from steed_ext.refill import filled_bytes, refill
+from steed_ext.vector import Vector
+
+_FIRST_STEP_ROWS = 16
+STEP_ROWS = 4096  # Between looks at the size of a part, once the rows have proved small.
+
+
+class Lot(NamedTuple):
+    """A run of rows. Any thread may call `documents` with a start and a stop."""
+
+    documents: Callable[[int, int], Vector]
+    rows: range
+    per_part: int  # About how many such documents make a part.
+
+
+def rows_per_part(rows: int, size: int) -> int:
+    """Where `rows` take `size` bytes. A task waits in memory, so it is smaller than an import's."""
+    return max(min(pieces.PART_BYTES // 2 * rows // max(size, 1), shredder.PART_DOCUMENTS), 1)
+
+
+def store_lots(target: Target, lots: Iterable[Lot]) -> ImportSummary:
+    """Add the rows in order, all or none. Only the calling thread draws on `lots`."""
+    summary = run_import(target, _tasks(lots), lambda into, _: _Filler(into, target.layout))
+    summary.likely_root = None
+    return summary
+
+
+def _tasks(lots: Iterable[Lot]) -> Iterator[deque[Lot]]:
+    """Joins and cuts lots, so that each task is about one part."""
+    task: deque[Lot] = deque()
+    room, rows = 1.0, 0
+    for documents, left, per_part in lots:
+        while left:
+            fitting = min(max(round(room * per_part), 1), shredder.PART_DOCUMENTS - rows)
+            size = min(fitting, len(left))
+            task.append(Lot(documents, left[:size], per_part))
+            left, rows, room = left[size:], rows + size, room - size / per_part
+            if size == fitting:
+                yield task
+                task, room, rows = deque(), 1.0, 0
+    if task:
+        yield task
+
+
+class _Filler:
+    def __init__(self, transaction: Transaction, layout: str) -> None:
+        self._transaction = transaction
+        self._layout = layout
+        self._builder = Builder()
+
+    def run(self, task: deque[Lot]) -> Outcome:
+        builder, outcome, step = self._builder, Outcome(), _FIRST_STEP_ROWS
+        while task:
+            documents, left, _ = task.popleft()
+            while left:
+                checkpoint()
+                rows, left = left[:step], left[step:]
+                refill(builder, documents(rows.start, rows.stop))
+                filled = filled_bytes(builder)
+                eighth = builder.documents * pieces.PART_BYTES // (8 * filled) + 1
+                step = min(2 * step, eighth, STEP_ROWS)
+                if filled > pieces.PART_BYTES:  # The estimate missed the large ones.
+                    outcome.parts.append(self._transaction.write(builder, self._layout))
+        if builder.documents:
+            outcome.parts.append(self._transaction.write(builder, self._layout))
+        return outcome
