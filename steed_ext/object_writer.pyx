@@ -29,6 +29,7 @@ cdef extern from "Python.h":
     int PyList_Append(object items, object item) except -1
     int PyDict_SetItem(object items, object key, object value) except -1
     object PyDict_Copy(object items)
+    PyObject* PyList_GET_ITEM(PyObject* items, Py_ssize_t i)
     int PyGC_Disable()
     int PyGC_Enable()
 
@@ -134,6 +135,21 @@ cdef inline text_object(uint8_t tag, Text text):
     return (<const char*>text.data)[:text.size]
 
 
+cdef inline string_object(PyObject* source, uint32_t code, PyObject* made):
+    """`made` is None, or a list that keeps the strings by code."""
+    cdef Text text
+    if made != <PyObject*>None:
+        if PyList_GET_ITEM(made, code) == <PyObject*>None:
+            read_string(<Strings>source, code, &text)
+            (<list>made)[code] = decode_text(text)
+        return <object>PyList_GET_ITEM(made, code)
+    read_string(<Strings>source, code, &text)
+    prefetch(<int64_t*>(<Strings>source).offsets.data + code + 16)
+    prefetch(text.data + text.size + 64)
+    prefetch(text.data + text.size + 128)
+    return decode_text(text)
+
+
 @cython.final
 cdef class VectorReader:
     cdef Vector values
@@ -149,28 +165,18 @@ cdef class VectorReader:
             if 8 * (<Strings>values.sources[0]).size <= values.size:
                 self.strings = [None] * (<Strings>values.sources[0]).size
 
-    cdef inline read(self, Py_ssize_t row):
+    cdef read(self, Py_ssize_t row):
         cdef uint8_t tag = self.values.tags[row]
         cdef int64_t word = self.values.words[row]
         cdef Text text
-        # Hundreds of columns are walked at once, which is more than the hardware reads ahead in.
-        prefetch(self.values.words + row + 16)
-        prefetch(self.values.tags + row + 64)
         if not is_reference(tag):
             return word_object(tag, word)
         cdef PyObject* source = self.values.source_at[source_in(word)]
+        if tag == STRING:
+            return string_object(source, index_in(word), <PyObject*>self.strings)
         if tag >= ARRAY:
             return self.read_nested(<Source>source, tag, word)
-        if tag == STRING and self.strings is not None:
-            found = self.strings[index_in(word)]
-            if found is None:
-                read_string(<Strings>source, index_in(word), &text)
-                found = self.strings[index_in(word)] = decode_text(text)
-            return found
         read_string(<Strings>source, index_in(word), &text)
-        prefetch(<int64_t*>(<Strings>source).offsets.data + index_in(word) + 16)
-        prefetch(text.data + text.size + 64)
-        prefetch(text.data + text.size + 128)
         return text_object(tag, text)
 
     cdef read_nested(self, Source source, uint8_t tag, int64_t word):
@@ -185,8 +191,14 @@ cdef class VectorReader:
 # What a NodeReader keeps for a branch.
 cdef struct Member:
     PyObject* reader  # A VectorReader, or for a container a NodeReader; NULL until it is needed.
-    Py_ssize_t key  # Its place in `keys`. The branches of a key with several kinds share one.
-    Py_ssize_t instance  # In the object being read, or -1.
+    int32_t key  # Its place in `keys`. The branches of a key with several kinds share one.
+    int32_t instance  # In the object being read, or -1.
+    # Hundreds of columns are walked at once. These are copied out of a VectorReader, as the way
+    # to them would cost several cache misses for each value.
+    const uint8_t* tags
+    const int64_t* words  # NULL if row i is string i.
+    PyObject* source
+    PyObject* strings
 
 
 @cython.final
@@ -234,20 +246,40 @@ cdef class NodeReader:
 
     cdef inline read_branch(self, Py_ssize_t i, Py_ssize_t instance):
         cdef const Branch* branch = self.node.branches + i
+        cdef const Member* member = self.members + i
         if branch.kind == NIL:
             return None
-        if self.members[i].reader == NULL:
+        if member.reader == NULL:
             self.open_branch(i)
+        if branch.kind == FALSE:
+            prefetch(member.tags + instance + 64)
+            return member.tags[instance] == TRUE
         if branch.kind >= ARRAY:
-            return (<NodeReader>self.members[i].reader).read(branch.kind, instance)
-        return (<VectorReader>self.members[i].reader).read(instance)
+            return (<NodeReader>member.reader).read(branch.kind, instance)
+        if member.words == NULL:
+            return string_object(member.source, instance, member.strings)
+        prefetch(member.words + instance + 16)
+        if branch.kind == STRING:
+            return string_object(member.source, index_in(member.words[instance]), member.strings)
+        if branch.kind == INTEGER:
+            return member.words[instance]
+        return (<VectorReader>member.reader).read(instance)
 
     cdef int open_branch(self, Py_ssize_t i) except -1:
         cdef const Branch* branch = self.node.branches + i
+        cdef Member* member = self.members + i
         kind = NodeReader if branch.kind >= ARRAY else VectorReader
         reader = kind(<object>branch.values, self.writer)
         self.held.append(reader)
-        self.members[i].reader = <PyObject*>reader
+        member.reader = <PyObject*>reader
+        if branch.kind < ARRAY:
+            member.tags = (<Vector>branch.values).tags
+            member.words = (<Vector>branch.values).words
+        if branch.kind == STRING:
+            member.source = (<Vector>branch.values).source_at[0]
+            member.strings = <PyObject*>(<VectorReader>reader).strings
+            if (<Vector>branch.values).whole:
+                member.words = NULL
         return 0
 
     cdef read_array(self, uint32_t index):
@@ -270,11 +302,12 @@ cdef class NodeReader:
             members[i].instance = instance_at(self.node.branches + i, index)
             present |= <uint64_t>(members[i].instance >= 0) << (members[i].key & 63)
         cdef Template template = self.template_for(present)
+        cdef PyObject* usual = <PyObject*>NULL if template is None else <PyObject*>template.values
         items = {} if template is None else PyDict_Copy(template.items)
         for i in range(count):
             if members[i].instance >= 0:
                 value = self.read_branch(i, members[i].instance)
-                if template is None or value is not template.values[members[i].key]:
+                if usual == NULL or <PyObject*>value != PyList_GET_ITEM(usual, members[i].key):
                     PyDict_SetItem(items, self.keys[members[i].key], value)
         if template is None and len(self.keys) <= 64 and len(self.templates) < MOST_TEMPLATES:
             self.add_template(present, items)
