@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 BOLD, DIM = "1", "2"
 DONE = "done"
 _LONGEST_CELL = 2000
-_NARROWEST_COLUMN = 20
+_NARROWEST_COLUMN = 16
 _GAP = "  "
 _TOKEN = re.compile(r'"([A-Za-z_]\w*)":|"(?:[^"\\]|\\.)*"?|([,:])')
 

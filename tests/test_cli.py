@@ -4,6 +4,7 @@ import gzip
 import os
 import pty
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -14,9 +15,10 @@ import pytest
 
 import steed
 from steed.cli.importing import run_import
+from steed.cli.main import cli
 from tests.support.documents import numbered
 from tests.support.oracle import assert_same, dump_lines, load, load_lines
-from tests.support.processes import ENVIRONMENT, STEED, run
+from tests.support.processes import CHECKOUT, ENVIRONMENT, STEED, run
 from tests.support.routes import assert_holds, part_files, part_layouts
 
 HOSTILE = "\x1b[2J\x07\x9b\x7f\r\u202e\ud83d [bold]x[/nope]"
@@ -337,3 +339,31 @@ def test_start_up_imports_only_what_is_needed(path, words, unwanted):
     imported = set(re.findall(r"\| +(\w+)", report))
     assert "steed" in imported
     assert not imported & unwanted
+
+
+def test_streams_that_are_closed_from_the_start():
+    query = shlex.join([*STEED, "query"])
+    done = run(["sh", "-c", f"{query} 'SELECT 1' >&- && {query} - <&-"])
+    assert (done.returncode, done.stderr) == (1, b"error: expected one statement, and found 0\n")
+
+
+def test_the_examples_in_help_run(tmp_path):
+    tweets = (CHECKOUT / "datasets/sample-tweets.jsonl").read_bytes()
+    (tmp_path / "tweets-1.jsonl.gz").write_bytes(gzip.compress(tweets, 1))
+    (tmp_path / "countries.geo.json").write_text('{"features": [{"id": "NZL"}]}')
+    (tmp_path / "feed.proto").write_text('syntax = "proto3"; message Entity { int32 id = 1; }')
+    (tmp_path / "feed.bin").write_bytes(b"\x02\x08\x07")
+    script = ["set -e", f'steed() {{ {shlex.join(STEED)} "$@"; }}']
+    for command in [cli, *cli.commands.values()]:
+        shown = command.get_help(command.make_context("steed", [], resilient_parsing=True))
+        examples = re.findall(r"^    ((?:steed|echo) .*)", shown, re.MULTILINE)
+        assert examples, command.name
+        script += examples
+    done = subprocess.run(
+        ["sh", "-xc", "\n".join(dict.fromkeys(script))],
+        input=b"",
+        capture_output=True,
+        cwd=tmp_path,
+        env=ENVIRONMENT,
+    )
+    assert done.returncode == 0, done.stderr.decode()[-1000:]

@@ -118,6 +118,16 @@ def test_no_control_reaches_a_terminal(db, style):
     assert "2J" in text
 
 
+def test_colour_changes_no_text(db, monkeypatch):
+    result = db.sql("SELECT NULL AS a, 'x' AS b")
+    plain = shown(result, "table", Terminal())
+    monkeypatch.delenv("NO_COLOR")
+    monkeypatch.setenv("TERM", "xterm")
+    coloured = shown(result, "table", Terminal())
+    assert "\x1b[2mNULL\x1b[0m" in coloured
+    assert re.sub(r"\x1b\[\dm", "", coloured) == plain == shown(result, "table")
+
+
 def test_values_survive_in_json_on_a_terminal_and_in_csv_in_a_pipe(db):
     result = db.sql("SELECT ? AS s", [HOSTILE])
     assert json.loads(shown(result, "json", Terminal())) == [{"s": HOSTILE}]

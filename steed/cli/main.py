@@ -78,8 +78,8 @@ def query(
       steed query social.steed "SELECT lang, count(*) FROM tweets GROUP BY ALL"
       steed query "SELECT count(*) FROM 'tweets-*.jsonl.gz'"
       steed query social.steed "FROM tweets LIMIT 1" --flatten --format expanded
-      steed query social.steed "SELECT id, user FROM tweets" --flatten -o users.csv
-      echo "SELECT id, text FROM tweets" | steed query social.steed - -o t.parquet
+      steed query social.steed "SELECT id, user FROM tweets" --flatten -o t.csv
+      echo "SELECT text FROM tweets" | steed query social.steed - -o t.parquet
     """
     for word in words:
         if word.startswith("-") and word != "-" and "\n" not in word:
@@ -249,6 +249,9 @@ def list_tables(db: str, style: str) -> None:
 
 
 def main() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # It was closed when the process began.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     try:
         with cli.make_context("steed", sys.argv[1:]) as context:
             cli.invoke(context)
