@@ -116,7 +116,9 @@ def operation_name(call: Call) -> str:
 
 def _example(values: Vector, row: int) -> str:
     text = json_lines(values.take(Rows([0 if values.constant else row])))
-    return printable(bytes(memoryview(text)[:60]).decode(errors="replace").strip())
+    return printable(bytes(memoryview(text)[:60]).decode(errors="ignore").strip()) + "..." * (
+        len(text) > 61
+    )
 
 
 def failure_of(call: Call, cause: int, first: Vector, row: int) -> DataError:

@@ -9,9 +9,10 @@ from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.parsers.duckdb import DuckDBParser
-from sqlglot.tokenizer_core import TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from steed.model.errors import QueryError, point_at
+from steed.sql.syntax_hints import guess, unclosed
 from steed.sql.tokens import adjust, has_method_call, wants_lambda
 
 # sqlglot warns of what it cannot parse; Steed raises an error for the same thing.
@@ -180,9 +181,12 @@ def parse(text: str) -> Statement:
             tree for tree in _DIALECT.parser().parse(tokens[explain + analyze :], text) if tree
         ]
     except TokenError as error:
-        raise QueryError("syntax error: a quote or a comment is not closed") from error
+        found = unclosed(text)
+        hint, context = (found.hint, _context(text, found.start, found.stop)) if found else ("", "")
+        message = "syntax error: a quote or a comment is not closed"
+        raise QueryError(message, hint, context) from error
     except ParseError as error:
-        raise _syntax_error(text, error) from error
+        raise _syntax_error(text, tokens, error) from error
     trees = [tree for tree in trees if not isinstance(tree, exp.Semicolon)]
     if len(trees) != 1:
         raise QueryError(f"expected one statement, and found {len(trees)}")
@@ -191,7 +195,7 @@ def parse(text: str) -> Statement:
     return Statement(text, trees[0], explain, analyze)
 
 
-def _syntax_error(text: str, error: ParseError) -> QueryError:
+def _syntax_error(text: str, tokens: list[Token], error: ParseError) -> QueryError:
     detail = error.errors[0] if error.errors else {}
     word = detail.get("highlight") or ""
     if not word:
@@ -199,7 +203,10 @@ def _syntax_error(text: str, error: ParseError) -> QueryError:
     lines = text.split("\n")[: detail["line"] - 1]
     stop = sum(len(line) + 1 for line in lines) + detail["col"]
     expected = detail["description"] if detail["description"].startswith("Expecting") else ""
+    start, stop, hint = guess(tokens, max(stop - len(word), 0), stop)
     return QueryError(
-        f'syntax error near "{word}"' + (f": {expected.lower()}" if expected else ""),
-        context=_context(text, max(stop - len(word), 0), stop),
+        f'syntax error near "{text[start:stop][:60]}"'
+        + (f": {expected.lower()}" if expected else ""),
+        hint,
+        _context(text, start, stop),
     )
