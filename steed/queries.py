@@ -128,7 +128,9 @@ class Queries:
         with changing() as target_for:
             count = self._change(Changes(self._store, statement, target_for, prepare), command)
             self._plans = {}  # They would keep the files of a table that has gone.
-        return self._result(["Count"], [] if count is None else [(count,)])
+        result = self._result(["Count"], [] if count is None else [(count,)])
+        result.changed = count or 0
+        return result
 
     def _change(self, changes: Changes, command: commands.Change) -> int | None:
         match command:
