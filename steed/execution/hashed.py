@@ -223,6 +223,7 @@ class Hashed:
 
 
 def _probe_loosely(rows: Keyed, partners: Keyed) -> Matches:
-    pairs = enumerate(zip(rows.keys, partners.keys, strict=True))
-    by = [i for i, (ours, theirs) in pairs if not (ours.first_failure() or theirs.first_failure())]
-    return Runs(partners, by).probe(rows)
+    pairs = list(zip(rows.keys, partners.keys, strict=True))
+    by = [i for i, (a, b) in enumerate(pairs) if not (a.first_failure() or b.first_failure())]
+    unhashed = tuple(pair for i, pair in enumerate(pairs) if i not in by)
+    return Runs(partners, by).probe(rows)._replace(unhashed=unhashed)

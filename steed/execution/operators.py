@@ -8,6 +8,7 @@ from steed.execution.batch import ERRORS, Batch
 from steed.execution.evaluator import Evaluator
 from steed.execution.jobs import checkpoint
 from steed_ext import kinds as k
+from steed_ext.compare import EQUAL, compare
 from steed_ext.logic import select
 from steed_ext.matching import found_pairs, mark_rows, narrow_runs
 from steed_ext.memory import Rows, row_range
@@ -126,6 +127,7 @@ class Matches(NamedTuple):
     pads: bool = True  # False if the same rows are matched again next, and padded then.
     is_unique: bool = False  # Each run is one place, the same as its ID.
     errors: Vector | None = None  # For each row, one that its pairs carry.
+    unhashed: tuple[tuple[Vector, Vector], ...] = ()  # Keys that have yet to be compared.
 
     def narrowed(self, firsts: Rows | None, lasts: Rows | None, most: int) -> "Matches":
         ids, offsets = narrow_runs(self.ids, self.offsets, firsts, lasts, most)
@@ -156,6 +158,9 @@ def pairs_of(
         else:
             left, right, stop = pair_up(matches.ids, matches.offsets, start, EXPANSION_ROWS)
             right = right if matches.order is None else matches.order.take(right)
+        for ours, theirs in matches.unhashed:
+            kept = select(compare(EQUAL, ours.take(left), theirs.take(right)), _SURVIVES)
+            left, right = left.take(kept), right.take(kept)
         pairs = batch.take(left, read).beside(matches.partners.take(right, read))
         if matches.errors is not None:
             pairs = pairs.with_errors(matches.errors.take(left))
