@@ -13,7 +13,7 @@ SEED ?= 0
 # cython-lint looks for its helper there.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint docs bench fuzz fuzz-sql clean
+.PHONY: build demo test lint docs bench fuzz fuzz-sql check-wheel clean
 
 build: $(VENV)/.test
 	$(BIN)/python setup.py --quiet build_ext --inplace
@@ -66,6 +66,15 @@ fuzz: build $(VENV)/.fuzz
 
 fuzz-sql: build
 	$(BIN)/python -m tests.sql.random_queries --queries $(QUERIES) --seed $(SEED)
+
+# From the source distribution to a wheel, which then runs the tutorial outside the checkout.
+check-wheel:
+	set -e; place=$$(mktemp -d); trap 'rm -rf $$place' EXIT; \
+	$(PYTHON) -m venv $$place/venv; $$place/venv/bin/pip install --quiet build pytest pandas; \
+	$$place/venv/bin/python -m build --outdir $$place/dist . > $$place/build.log; \
+	$$place/venv/bin/pip install --quiet $$place/dist/*.whl; \
+	cp --parents README.md docs/*.md schemas/* tests/test_docs.py datasets/sample-tweets.jsonl $$place; \
+	cd $$place; venv/bin/python -m pytest tests/test_docs.py -k "tutorial or README"
 
 clean:
 	rm -rf build .data *.egg-info steed_ext/*.so

@@ -25,39 +25,45 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+def commands(page):
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    return [line for line in lines if line.startswith(("steed ", "python -m datasets "))]
+
+
+def queries(page):
+    """Those in blocks, and those on `tweets` that fill a table's cell."""
+    cells = re.findall(r"\| `(SELECT [^`]* tweets\b[^`]*)` \|", page.read_text())
+    return [*(query for block in blocks(page, "sql") for query in block.splitlines()), *cells]
+
+
 @pytest.fixture
 def clone(tmp_path, monkeypatch):
     (tmp_path / "datasets").mkdir()
     shutil.copy(ROOT / SAMPLE, tmp_path / SAMPLE)
+    shutil.copytree(ROOT / "schemas", tmp_path / "schemas")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if commands(page) or blocks(page, "python")],
+    ids=lambda p: p.name,
 )
 def test_commands_and_programs_run(page, clone):
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    for line in lines:
-        if line.startswith("steed "):
-            command = [sys.executable, "-m", *shlex.split(line, comments=True)]
-            done = subprocess.run(command, capture_output=True, text=True)
-            assert done.returncode == 0, done.stderr
-    programs = blocks(page, "python")
-    assert programs
-    for program in programs:
+    for line in commands(page):
+        command = [sys.executable, "-m", *shlex.split(line.removeprefix("python -m"), comments=True)]
+        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        assert done.returncode == 0, f"{line}\n{done.stderr}"
+    for program in blocks(page, "python"):
         exec(program, {})
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "sql")], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if queries(page)], ids=lambda p: p.name)
 def test_queries_run(page, clone):
-    queries = [q for block in blocks(page, "sql") for q in block.splitlines()]
-    assert queries
     with steed.connect() as db:
         db.import_json("tweets", ROOT / SAMPLE)
-        for query in queries:
+        for query in queries(page):
             result = db.sql(query)
             assert result.to_arrow().num_rows == len(result.fetchall())
 
@@ -87,7 +93,7 @@ def test_every_command_and_option_is_documented():
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\(([\w./]*)(?:#([\w-]+))?\)", page.read_text()):
+        for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
             text = (page.parent / target if target else page).read_text()
             headings = re.findall(r"^#+ (.*)$", text, re.MULTILINE)
             assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings]
