@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from steed.execution.jobs import Control, Display, Job
 from steed.execution.threads import Workers, available_cores
-from steed.ingest import importer, protobuf
+from steed.ingest import importer, loading, protobuf
 from steed.ingest.conversion import convert
 from steed.ingest.importer import CallerError, ImportSummary, Target
 from steed.ingest.inputs import Source, find_inputs
@@ -194,6 +193,7 @@ class Database:
         `skip_bad` keeps the good documents, and puts bad records in the table `steed_rejects`.
         `root` is the path of the documents within each top-level value. `wrap` stores each value,
         of any kind, under that key. `encoding` is for text that is not UTF-8, -16 or -32.
+        A name may be a URL, and the files may be Parquet, which is told by its first bytes.
         """
         target, present = self._target(table, layout, replace, skip_bad)
         self._schema_for(present, is_protobuf=False)
@@ -201,7 +201,18 @@ class Database:
         encoding = encoding and check_encoding(encoding)
         options = JsonOptions(_root_path(root), wrap, encoding, skip_bad, target.layout)
         with self._writing(), self._job(f"Importing {table}"):
-            return importer.import_json(target, find_inputs(source), options)
+            return loading.import_files(target, find_inputs(source), options)
+
+    def import_parquet(
+        self,
+        table: str,
+        source: Source | Iterable[Source],
+        *,
+        layout: str | None = None,
+        replace: bool = False,
+    ) -> ImportSummary:
+        """Add the rows of Parquet files: all of them, or none. The rest is as for `import_json`."""
+        return self.import_json(table, source, layout=layout, replace=replace)
 
     def import_protobuf(
         self,
@@ -243,29 +254,24 @@ class Database:
             return protobuf.import_protobuf(target, inputs, form)
 
     def insert(self, table: str, documents: Any, *, layout: str | None = None) -> ImportSummary:
-        """Add dicts, or Protobuf messages of one type: all of them, or none.
+        """Add dicts, Protobuf messages of one type, DataFrames or Arrow data: all of them, or none.
 
         `documents` is an iterable of them, or just one. `layout` is as for `import_json`.
         """
         target, present = self._target(table, layout)
-        # Only the caller's thread may run the caller's generator.
-        target = target.on_this_thread()
-        if isinstance(documents, Mapping) or not isinstance(documents, Iterable):
-            documents = [documents]
-        documents = iter(documents)
-        first = list(islice(documents, 1))
-        documents = chain(first, documents)
+        first, documents = loading.first_and_all(documents)
         is_protobuf = hasattr(first[0], "DESCRIPTOR") if first else bool(present and present.schema)
         kept = self._schema_for(present, is_protobuf)
         # The caller's generator may be printing, so this shows no progress.
         with self._writing(), self._job(""):
             if not is_protobuf:
-                return importer.insert_documents(target, documents)
+                return loading.insert_items(target, first, documents)
             from steed.ingest.descriptors import load_schema
 
             given = load_schema(first[0], None) if first else None
             form = wire_format(given, kept, "varint", (), True)
-            return protobuf.insert_messages(target, documents, form)
+            # Only the caller's thread may run the caller's generator.
+            return protobuf.insert_messages(target.on_this_thread(), documents, form)
 
     def _convert(self, table: str, layout: str) -> None:
         target, _ = self._target(table, layout or "", replace=True)

@@ -1,7 +1,6 @@
 from collections.abc import Iterable, Iterator
 
 from steed_ext.builder import Builder
-from steed_ext.memory import Buffer
 from steed_ext.object_writer import to_objects as to_objects
 from steed_ext.vector import Vector
 
@@ -9,4 +8,3 @@ def from_objects(values: Iterable[object]) -> Vector: ...
 def fill_builder(
     builder: Builder, documents: Iterator[object], most: int, size: int, largest: int
 ) -> int: ...
-def dump_documents(documents: Iterator[object], size: int) -> Buffer: ...

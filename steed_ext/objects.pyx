@@ -11,7 +11,6 @@ from steed_ext.builder cimport Builder, Field
 from steed_ext.detached cimport VectorWriter
 from steed_ext.interner cimport interned
 from steed_ext.intrinsics cimport as_word
-from steed_ext.json_writer cimport JsonWriter
 from steed_ext.kinds cimport (
     ARRAY, BYTES, DATE, DECIMAL, FALSE, FLOAT, INTEGER, MAX_DEPTH, NANOTIME, NIL, OBJECT, STRING,
     TIMESTAMP, TRUE,
@@ -132,8 +131,6 @@ cdef class ObjectReader:
             return self.out.end(ARRAY)
         if isinstance(value, float):
             return self.out.scalar(FLOAT, as_word(value))
-        if type(self.out) is JsonWriter and not isinstance(value, Decimal):
-            raise KindError(f"a value of type {type(value).__name__} has no JSON form")
         if type(value) is DATETIME_TYPE:
             epoch = EPOCH if value.utcoffset() is None else ZONED_EPOCH
             return self.put_time(TIMESTAMP, value - epoch)
@@ -263,17 +260,3 @@ def fill_builder(
         if reader.size >= size or builder.root.count >= most:
             break
     return reader.size
-
-
-def dump_documents(documents, size_t size):
-    """JSON lines for the next dicts of an iterator, until they pass `size` bytes."""
-    cdef JsonWriter writer = JsonWriter()
-    cdef ObjectReader reader = ObjectReader(writer)
-    for document in documents:
-        if not isinstance(document, dict):
-            raise KindError(f"a document must be a dict, not {type(document).__name__}")
-        reader.read(document, 0)
-        writer.end_line()
-        if writer.out.run.size >= size:
-            break
-    return writer.out

@@ -137,7 +137,7 @@ def test_temporary_files_go_with_their_last_reader(tmp_path, write, monkeypatch)
         ({1: "a"}, "key must be a string"),
         ({"a": [{1, 2}]}, "set"),
         ({"a": object()}, "object"),
-        ({"a": datetime.date(2020, 1, 2)}, "date"),
+        ({"a": datetime.time(1, 2)}, "time"),
     ],
 )
 def test_an_insert_with_a_bad_document_stores_none(tmp_path, bad, cause):

@@ -1,21 +1,21 @@
 """An import from start to commit."""
 
 import dataclasses
-import io
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from steed.execution.jobs import expect
 from steed.execution.threads import Workers
+from steed.ingest.dicts import DictParts
 from steed.ingest.faults import Spot
 from steed.ingest.inputs import Input
 from steed.ingest.options import JsonOptions
-from steed.ingest.pieces import Piece, already_open, plan_tasks
-from steed.ingest.shredder import BLOCK_BYTES, Outcome, Shredder
+from steed.ingest.pieces import plan_tasks
+from steed.ingest.shredder import Outcome, Shredder
 from steed.model.errors import InputError, StorageError, UsageError
 from steed.model.kinds import join_words, plural
 from steed.model.messages import MessageSchema
@@ -24,7 +24,6 @@ from steed.storage.catalog import Change, Contents, already_there
 from steed.storage.part_file import PartRecord
 from steed.storage.store import Store
 from steed.storage.transaction import Transaction
-from steed_ext.objects import dump_documents
 from steed_ext.tree import Tree
 
 REJECTS = "steed_rejects"
@@ -146,13 +145,6 @@ def import_json(target: Target, inputs: list[Input], options: JsonOptions) -> Im
     return summary
 
 
-def insert_documents(target: Target, documents: Iterable[object]) -> ImportSummary:
-    options = JsonOptions(layout=target.layout)
-    summary = run_import(target, [_task_of(documents)], lambda t, c: Shredder(t, options, c))
-    summary.likely_root = None
-    return summary
-
-
 class CallerError(Exception):
     """Carries an OSError from the caller's generator past the rewording of Steed's own."""
 
@@ -205,8 +197,8 @@ def run_import(
                     summary.bytes += report.size
                 added.extend(outcome.parts)
                 if rejects:
-                    keeper = Shredder(transaction, JsonOptions(), cancel)
-                    rejected.extend(keeper.run(_task_of(rejects)).parts)
+                    kept = DictParts(iter(rejects))
+                    rejected.extend([transaction.write(builder, "column") for builder in kept])
                 summary.documents += sum(record.documents for record, _ in outcome.parts)
                 summary.rejected += len(rejects)
                 summary.repeated_keys += outcome.repeated_keys
@@ -226,26 +218,3 @@ def run_import(
     summary.likely_root = likely_root(added.tree) if summary.documents == 1 else None
     summary.seconds = time.perf_counter() - started
     return summary
-
-
-class _DocumentText(io.RawIOBase):
-    """Python objects as JSON lines, so that one parser decides how every document is stored."""
-
-    def __init__(self, documents: Iterator[object]) -> None:
-        self._documents = documents
-        self._pending = memoryview(b"")
-
-    def readinto(self, buffer: Any) -> int:
-        if not self._pending:
-            try:
-                self._pending = memoryview(dump_documents(self._documents, BLOCK_BYTES // 4))
-            except OSError as error:
-                raise CallerError(error) from None
-        size = min(len(buffer), len(self._pending))
-        buffer[:size] = self._pending[:size]
-        self._pending = self._pending[size:]
-        return size
-
-
-def _task_of(documents: Iterable[object]) -> list[Piece]:
-    return [Piece(Input("the documents"), already_open(_DocumentText(iter(documents))), 0)]

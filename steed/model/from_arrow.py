@@ -130,6 +130,8 @@ def _read_values(array: pa.Array, depth: int) -> Vector:
         )
     if types.is_duration(kind):
         return read_words(_words(array.cast(pa.duration("us"))), k.INTERVAL)
+    if types.is_time(kind):  # There is no kind for a time of day.
+        return _read_values(array.cast(pa.string()), depth)
     if types.is_run_end_encoded(kind):
         return _read(pc.run_end_decode(array), depth + 1)
     is_text = kind in (pa.string(), pa.large_string(), pa.string_view())

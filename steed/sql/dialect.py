@@ -12,6 +12,7 @@ from sqlglot.parsers.duckdb import DuckDBParser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from steed.model.errors import QueryError, point_at
+from steed.model.urls import mask_secrets
 from steed.sql.syntax_hints import guess, unclosed
 from steed.sql.tokens import adjust, has_method_call, wants_lambda
 
@@ -133,7 +134,7 @@ class Statement:
         return QueryError(message, hint, _context(self.text, start, end + 1))
 
     def unsupported(self, node: exp.Expr, what: str = "") -> QueryError:
-        message = f"{what or to_sql(node)} is not supported"
+        message = f"{mask_secrets(what or to_sql(node))} is not supported"
         return self.error(node, message, _INSTEAD.get(type(node), ""))
 
     def allow_only(self, node: exp.Expr, allowed: frozenset[str]) -> None:
@@ -159,6 +160,7 @@ def to_sql(node: exp.Expr) -> str:
 
 
 def _context(text: str, start: int, stop: int) -> str:
+    text = mask_secrets(text)
     line_start = text.rfind("\n", 0, start) + 1
     line = text[line_start:].partition("\n")[0].rstrip("\r").replace("\t", " ")
     label = f"line {text.count(chr(10), 0, start) + 1}"
@@ -184,9 +186,10 @@ def parse(text: str) -> Statement:
         found = unclosed(text)
         hint, context = (found.hint, _context(text, found.start, found.stop)) if found else ("", "")
         message = "syntax error: a quote or a comment is not closed"
-        raise QueryError(message, hint, context) from error
+        raise QueryError(message, hint, context) from None
     except ParseError as error:
-        raise _syntax_error(text, tokens, error) from error
+        # The cause's own text would show a URL's secrets.
+        raise _syntax_error(text, tokens, error) from None
     trees = [tree for tree in trees if not isinstance(tree, exp.Semicolon)]
     if len(trees) != 1:
         raise QueryError(f"expected one statement, and found {len(trees)}")
@@ -205,7 +208,7 @@ def _syntax_error(text: str, tokens: list[Token], error: ParseError) -> QueryErr
     expected = detail["description"] if detail["description"].startswith("Expecting") else ""
     start, stop, hint = guess(tokens, max(stop - len(word), 0), stop)
     return QueryError(
-        f'syntax error near "{text[start:stop][:60]}"'
+        f'syntax error near "{mask_secrets(text)[start:stop][:60]}"'
         + (f": {expected.lower()}" if expected else ""),
         hint,
         _context(text, start, stop),

@@ -194,7 +194,7 @@ OTHER_FORMATS = {
     "tar": tar_archive(),
     "CSV": b"id,name\n1,bay\n",
     "HTML": b"<!DOCTYPE html>\n<html></html>",
-    "Parquet": b"PAR1\x15\x04\x15\x10",
+    "Parquet": gzip.compress(b"PAR1\x15\x04\x15\x10"),
     "SQLite": b"SQLite format 3\0\x10\0",
     "binary": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
 }

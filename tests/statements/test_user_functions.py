@@ -103,7 +103,7 @@ def test_any_path_below_a_result(db):
         ({"vectorized": True}, [1, 2], "2 values for 1 row"),
         ({"vectorized": True}, None, "cannot hold"),
         ({"vectorized": True}, "x", "expected an array"),
-        ({"vectorized": True}, pa.array([1], pa.time32("s")), "not supported"),
+        ({"vectorized": True}, pa.array([pa.MonthDayNano([1, 0, 0])]), "not supported"),
         ({"vectorized": True}, pa.array([2**40], pa.timestamp("s")), "years 1 to 9999"),
         (
             {"vectorized": True},
