@@ -30,7 +30,7 @@ def _quantity(amount: float, unit: str) -> str:
 
 def _status(job: Job, seconds: float) -> _Status:
     """Once all of the input is read, nothing tells how long the rest will take."""
-    total = job.total()
+    total = job.total
     share = job.done / total if total and 0 < job.done < total else None
     words = [f"{share:.0%}"] if share else []
     if job.amount:

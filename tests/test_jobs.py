@@ -129,7 +129,7 @@ def test_one_database_serves_many_threads(db):
 )
 def test_progress_gives_rate_and_time_left(unit, amount, done, text):
     job = jobs.Job(jobs.Control())
-    job.unit, job.amount, job.done, job.total = unit, amount, done, lambda: 100
+    job.unit, job.amount, job.done, job.total = unit, amount, done, 100
     assert progress._status(job, 10).text == text
 
 

@@ -57,7 +57,7 @@ class Job:
         self.unit = "row"
         self.amount = 0  # Of `unit`, so far.
         self.done = 0  # Toward `total`, which may be in another unit.
-        self.total: Callable[[], int | None] = lambda: None
+        self.total: int | None = None
         self._interrupts = control.interrupts
         self._spent = 0.0
         self._display: Display | None = None
@@ -147,8 +147,8 @@ def cancellable(cancel: threading.Event, work: Callable[..., T]) -> Callable[...
     return run
 
 
-def expect(unit: str, total: Callable[[], int | None]) -> None:
-    """Start to measure progress. `total` is asked only if that comes to be shown."""
+def expect(unit: str, total: int | None) -> None:
+    """Start to measure progress."""
     if (job := current_job()) is not None:
         job.unit, job.total, job.done = unit, total, 0
 

@@ -52,7 +52,7 @@ class Execution:
         job = current_job()
         self._timeout = job.timeout if job else None
         if source is None and job is not None and job.title:
-            expect("row", lambda: sum(scan.table.documents for scan in scans_in(query.plan)))
+            expect("row", sum(scan.table.documents for scan in scans_in(query.plan)))
         exprs = [output.expr for output in query.outputs]
         self._outputs = [compile_checked(expr, self._run.failures) for expr in exprs]
         self._pipeline = source or _Planner(self._run).prepare(query.plan, columns_in(*exprs))
@@ -85,7 +85,7 @@ class Execution:
         if self._is_in_job():
             return nullcontext()
         job, pipeline = Job(self.workers.control, title, self._timeout), self._pipeline
-        job.total = lambda: len(pipeline.morsels) * pipeline.morsel_rows
+        job.total = len(pipeline.morsels) * pipeline.morsel_rows
         return job
 
 

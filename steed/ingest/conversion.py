@@ -19,7 +19,7 @@ def convert(store: Store, workers: Workers, table: TableVersion, layout: str) ->
         table.open_file(record).columns.layout == LAYOUTS[layout] for record in table.parts
     ):
         return
-    expect("document", lambda: table.documents)
+    expect("document", table.documents)
     with Transaction(store) as transaction:
 
         def rewrite(record: PartRecord) -> PartRecord:

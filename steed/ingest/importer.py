@@ -130,7 +130,7 @@ class _Addition:
 
 def expect_bytes(inputs: list[Input]) -> None:
     sizes = [source.size for source in inputs]
-    expect("byte", lambda: None if None in sizes else sum(filter(None, sizes)))
+    expect("byte", None if None in sizes else sum(filter(None, sizes)))
 
 
 def import_json(target: Target, inputs: list[Input], options: JsonOptions) -> ImportSummary:
