@@ -29,7 +29,7 @@ _NO_VALUE = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
 def import_parquet(target: Target, inputs: list[Input], options: JsonOptions) -> ImportSummary:
-    expect("document", lambda: _total_rows(inputs))
+    expect("document", _total_rows(inputs))
     with closing(_frames(inputs, options, target.workers.threads > 1)) as frames:
         return store_frames(target, frames)
 
