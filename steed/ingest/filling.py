@@ -23,6 +23,7 @@ class Lot(NamedTuple):
     documents: Callable[[int, int], Vector]
     rows: range
     per_part: int  # About how many such documents make a part.
+    size: int = 0  # In bytes, for the summary.
 
 
 def rows_per_part(rows: int, size: int) -> int:
@@ -32,8 +33,16 @@ def rows_per_part(rows: int, size: int) -> int:
 
 def store_lots(target: Target, lots: Iterable[Lot]) -> ImportSummary:
     """Add the rows in order, all or none. Only the calling thread draws on `lots`."""
-    summary = run_import(target, _tasks(lots), lambda into, _: _Filler(into, target.layout))
-    summary.likely_root = None
+    total = 0
+
+    def counted() -> Iterator[Lot]:
+        nonlocal total
+        for lot in lots:
+            total += lot.size
+            yield lot
+
+    summary = run_import(target, _tasks(counted()), lambda into, _: _Filler(into, target.layout))
+    summary.bytes, summary.likely_root = total, None
     return summary
 
 
@@ -41,7 +50,7 @@ def _tasks(lots: Iterable[Lot]) -> Iterator[deque[Lot]]:
     """Joins and cuts lots, so that each task is about one part."""
     task: deque[Lot] = deque()
     room, rows = 1.0, 0
-    for documents, left, per_part in lots:
+    for documents, left, per_part, _ in lots:
         while left:
             fitting = min(max(round(room * per_part), 1), shredder.PART_DOCUMENTS - rows)
             size = min(fitting, len(left))
@@ -63,7 +72,7 @@ class _Filler:
     def run(self, task: deque[Lot]) -> Outcome:
         builder, outcome, step = self._builder, Outcome(), _FIRST_STEP_ROWS
         while task:
-            documents, left, _ = task.popleft()
+            documents, left, _, _ = task.popleft()
             while left:
                 checkpoint()
                 rows, left = left[:step], left[step:]

@@ -52,19 +52,12 @@ def _refused(name: str, error: Exception, origin: str = "") -> InputError:
 
 
 def store_frames(target: Target, frames: Iterable[Frame]) -> ImportSummary:
-    total = 0
+    def as_lot(frame: Frame) -> Lot:
+        size = sum(column.size for column in frame.columns)
+        advance("document", frame.rows, frame.rows)
+        return Lot(frame.documents, range(frame.rows), rows_per_part(frame.rows, size), size)
 
-    def lots() -> Iterator[Lot]:
-        nonlocal total
-        for frame in frames:
-            size = sum(column.size for column in frame.columns)
-            total += size
-            advance("document", frame.rows, frame.rows)
-            yield Lot(frame.documents, range(frame.rows), rows_per_part(frame.rows, size))
-
-    summary = store_lots(target, lots())
-    summary.bytes = total
-    return summary
+    return store_lots(target, map(as_lot, frames))
 
 
 def frames_of(sources: Iterable[Any]) -> Iterator[Frame]:

@@ -19,9 +19,9 @@ from steed.ingest.importer import ImportSummary, Target
 from steed.ingest.inputs import Input
 from steed.ingest.options import JsonOptions
 from steed.model.errors import InputError, printable
-from steed.model.paths import fold_case
+from steed.model.paths import closest, fold_case
 from steed.model.vectors import constant
-from steed_ext.builder import KEEP_ALL
+from steed_ext.builder import KEEP_ALL, KEEP_NAMED
 
 _BUFFER_BYTES = 1 << 18  # For each column, so that a huge row group is not read whole.
 _PARTITION = re.compile(r"(?<![^/])([^/=]+)=([^/=]*)(?=/)")
@@ -68,7 +68,7 @@ def _read(source: Input, options: JsonOptions, use_threads: bool) -> Generator[F
             )
             schema = file.schema_arrow
             check_names(schema.names, source.name)
-            leaves = _needed_leaves(list(schema), options.named, count())
+            leaves = _needed_leaves(list(schema), _with_near_keys(options.named, file), count())
             partitions = _partitions(source.name, schema.names)
             unread = None
             for table in gathered(_batches(file, leaves, options.limit, use_threads)):
@@ -109,6 +109,16 @@ def _batches(
         yield from file.reader.iter_batches(min(size, limit or size), [i], leaves, use_threads)
 
 
+def _with_near_keys(named: dict[str, int] | None, file: pq.ParquetFile) -> dict[str, int] | None:
+    """A name that the file lacks may be misspelled, and the error should find what was meant."""
+    if not named:
+        return named
+    keys = {fold_case(key) for leaf in file.schema for key in leaf.path.split(".")[1:]}
+    known = keys | set(map(fold_case, file.schema_arrow.names))
+    near = (closest(name, keys) for name in named if name not in known)
+    return dict.fromkeys(filter(None, near), KEEP_NAMED) | named
+
+
 def _needed_leaves(
     fields: list[pa.Field], named: dict[str, int] | None, numbers: Iterator[int]
 ) -> list[int]:
@@ -132,7 +142,7 @@ def _leaves_under(
         return _leaves_under(kind.field(0).type, None if pa.types.is_map(kind) else named, numbers)
     fields = list(kind)
     if named is not None and not any(fold_case(field.name) in named for field in fields):
-        named = None  # Likely a misspelling, whose error should see the keys that there are.
+        named = None  # Some column must tell where the struct is null.
     return _needed_leaves(fields, named, numbers)
 
 

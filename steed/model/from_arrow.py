@@ -17,6 +17,7 @@ from steed_ext.nested import make_nested
 from steed_ext.pairing import integer_rows
 from steed_ext.vector import Vector, tag_vector
 
+_DAY = 86_400_000_000
 _FLOAT_DIGITS = 15
 _LISTS = (
     pa.ListType,
@@ -89,6 +90,22 @@ def _uuid_texts(array: pa.Array) -> pa.Array:
     return pc.if_else(array.is_valid(), texts, None)
 
 
+def _as_durations(array: pa.Array) -> pa.Array:
+    """From months, days and nanoseconds, which take 4, 4 and 8 bytes of each entry."""
+    entries = _bytes(array, 1)[16 * array.offset : 16 * (array.offset + len(array))]
+
+    def part(kind: pa.DataType, values: memoryview) -> pa.Array:
+        numbers = pa.Array.from_buffers(kind, len(array), [None, pa.py_buffer(values.tobytes())])
+        return pc.if_else(array.is_valid(), numbers, None)
+
+    months, days = (part(pa.int32(), entries.cast("i")[i::4]) for i in (0, 1))
+    if pc.any(pc.not_equal(months, 0)).as_py():
+        raise KindError("an interval of months is not supported, as it has no fixed length")
+    whole_days = pc.multiply_checked(days.cast(pa.int64()), _DAY).cast(pa.duration("us"))
+    rest = part(pa.duration("ns"), entries.cast("q")[1::2]).cast(pa.duration("us"))
+    return pc.add_checked(whole_days, rest)
+
+
 def _bytes(array: pa.Array, buffer: int) -> memoryview:
     return memoryview(array.buffers()[buffer] or b"").cast("B")
 
@@ -132,6 +149,8 @@ def _read_values(array: pa.Array, depth: int) -> Vector:
         return read_words(_words(array.cast(pa.duration("us"))), k.INTERVAL)
     if types.is_time(kind):  # There is no kind for a time of day.
         return _read_values(array.cast(pa.string()), depth)
+    if types.is_interval(kind):
+        return _read_values(_as_durations(array), depth)
     if types.is_run_end_encoded(kind):
         return _read(pc.run_end_decode(array), depth + 1)
     is_text = kind in (pa.string(), pa.large_string(), pa.string_view())

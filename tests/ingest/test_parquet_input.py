@@ -77,6 +77,8 @@ def test_only_the_needed_columns_are_read(db, path):
 def test_a_column_that_is_not_read_is_still_suggested(db, path):
     with pytest.raises(steed.QueryError, match='did you mean "tags"'):
         db.sql(f"SELECT tagz FROM '{path}'")
+    with pytest.raises(steed.QueryError, match=r'did you mean "user\.Lang"'):
+        db.sql(f"SELECT user.bio, user.lamg FROM '{path}'")
 
 
 def test_directories_give_back_their_partition_columns(db, tmp_path):
