@@ -119,7 +119,7 @@ class Changes:
                 message = f"{name} has too many keys for * to be stored beside other values"
                 raise QueryError(message, "store * alone, or name the paths")
         rows = RowSource(as_keys(query.outputs), Execution(query, target.workers))
-        return store_rows(target, rows.execution, rows.as_documents)
+        return store_rows(target, rows.execution, rows.as_documents).documents
 
     def _renamed(self, outputs: tuple[Output, ...], columns: list[Name]) -> tuple[Output, ...]:
         if any(output.star for output in outputs[: len(columns)]):

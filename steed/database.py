@@ -259,6 +259,8 @@ class Database:
         `documents` is an iterable of them, or just one. `layout` is as for `import_json`.
         """
         target, present = self._target(table, layout)
+        if loading.is_instance(documents, "steed.result", "Result"):
+            return self._insert_result(target, present, documents)
         first, documents = loading.first_and_all(documents)
         is_protobuf = hasattr(first[0], "DESCRIPTOR") if first else bool(present and present.schema)
         kept = self._schema_for(present, is_protobuf)
@@ -272,6 +274,16 @@ class Database:
             form = wire_format(given, kept, "varint", (), True)
             # Only the caller's thread may run the caller's generator.
             return protobuf.insert_messages(target.on_this_thread(), documents, form)
+
+    def _insert_result(
+        self, target: Target, present: TableVersion | None, result: Result
+    ) -> ImportSummary:
+        """Not by way of Arrow, which would turn missing keys into nulls."""
+        from steed.ingest.query_rows import store_rows
+
+        self._schema_for(present, is_protobuf=False)
+        with self._writing(), self._job(f"Inserting into {target.table}"):
+            return store_rows(target, result._rows.execution, result._rows.as_documents)
 
     def _convert(self, table: str, layout: str) -> None:
         target, _ = self._target(table, layout or "", replace=True)

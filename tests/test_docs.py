@@ -52,7 +52,11 @@ def clone(tmp_path, monkeypatch):
 )
 def test_commands_and_programs_run(page, clone):
     for line in commands(page):
-        command = [sys.executable, "-m", *shlex.split(line.removeprefix("python -m"), comments=True)]
+        command = [
+            sys.executable,
+            "-m",
+            *shlex.split(line.removeprefix("python -m"), comments=True),
+        ]
         done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
         assert done.returncode == 0, f"{line}\n{done.stderr}"
     for program in blocks(page, "python"):

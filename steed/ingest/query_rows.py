@@ -4,7 +4,7 @@ from contextlib import closing
 
 from steed.execution.planner import Consumer, Execution
 from steed.ingest.filling import Lot, rows_per_part, store_lots
-from steed.ingest.importer import Target
+from steed.ingest.importer import ImportSummary, Target
 from steed.model.arrays import make_objects
 from steed.model.vectors import coalesce
 from steed_ext import kinds as k
@@ -17,20 +17,26 @@ _SAMPLED_ROWS = 16
 _MOST_PINNED = 16  # Batches in one task that may each keep a whole part in memory.
 
 
-def store_rows(target: Target, execution: Execution, as_documents: Consumer[Vector]) -> int:
-    """Add the rows in order, all or none, and count them."""
+def store_rows(
+    target: Target, execution: Execution, as_documents: Consumer[Vector]
+) -> ImportSummary:
+    """Add the rows in order, all or none."""
 
     def measure(outputs: list[Vector], size: int) -> Lot:
         documents = as_documents(outputs, size)
         if documents.kinds != k.OBJECTS:  # A side that an outer join left empty.
             documents = coalesce(documents, make_objects((), (), size))
         sample = documents.take(Rows(range(0, size, size // _SAMPLED_ROWS + 1)))
-        per_part = rows_per_part(sample.size, len(json_lines(sample)))
+        sampled = len(json_lines(sample))
+        per_part = rows_per_part(sample.size, sampled)
         if size * _MOST_PINNED < per_part:
             documents = detach(documents)
         return Lot(
-            lambda start, stop: documents.take(row_range(start, stop)), range(size), per_part
+            lambda start, stop: documents.take(row_range(start, stop)),
+            range(size),
+            per_part,
+            sampled * size // max(sample.size, 1),
         )
 
     with closing(execution.stream(measure)) as lots:
-        return store_lots(target, lots).documents
+        return store_lots(target, lots)

@@ -135,6 +135,7 @@ TYPED = [
     (pa.array([NOON.replace(tzinfo=EAST)]), [NOON.replace(hour=10)]),
     (pa.array([NOON.date()], pa.date64()), None),
     (pa.array([5], pa.duration("s")), None),
+    (pa.array([pa.MonthDayNano([0, -2, 3000])]), [dt.timedelta(-2, 0, 3)]),
     (pa.array([b"\0"], pa.binary(1)), None),
     (pa.array([dt.time(1, 2, 3, 4)]), ["01:02:03.000004"]),
     (pa.array([ID.bytes], pa.uuid()), [str(ID)]),
@@ -218,7 +219,7 @@ def test_frames_without_rows_or_columns(db):
 
 
 def test_a_result_can_be_inserted(db):
-    rows = nested_rows(20)
+    rows = [*nested_rows(20), {"id": NOON}]
     db.insert("source", rows)
     db.insert("t", db.sql("FROM source"))
-    assert_holds(db, rows)
+    assert list(db.table("t").documents()) == rows
