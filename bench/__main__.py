@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 import datasets
-from bench import protobuf, report, tpch
+from bench import protobuf, python_api, report, tpch
 from bench.answers import disagreements, has_failed
 from bench.engines import ENGINES, STEED_PROTOBUF, TPCH_ENGINES
 from bench.engines.base import WARM_UP_RUNS
@@ -68,8 +68,9 @@ def _tpch_tables(text: str) -> Path:
 @click.option("--runs", type=POSITIVE, default=25, help="Timed runs of each query.")
 @click.option(
     "--only",
-    type=click.Choice(["json", "protobuf", "tpch"]),
-    help="Run one section: the imports and queries of JSON, the imports of Protobuf, or TPC-H.",
+    type=click.Choice(["json", "protobuf", "python", "tpch"]),
+    help="Run one section: the imports and queries of JSON, the imports of Protobuf, the Python "
+    "API and start-up, or TPC-H.",
 )
 @click.option(
     "--engines",
@@ -137,6 +138,13 @@ def main(
             figures["protobuf"] = report.protobuf_figures(section)
             report.save(output, setup, figures)
             failed |= has_failed(section.results, section.problems())
+        if only in (None, "python"):
+            click.echo("measuring the Python API", err=True)
+            races = list(python_api.measure(setup, Path(directory) / "python"))
+            report.show_python(setup, races)
+            figures["python"] = [asdict(race) | {"ratio": race.ratio} for race in races]
+            report.save(output, setup, figures)
+            failed |= not all(race.agree for race in races)
         if only in (None, "tpch"):
             tables = tpch_data or tpch_directory(max(size / 1e9, SMALLEST_TPCH_SCALE))
             of_tpch = tpch.setup(tables, tpch_queries or TPCH_QUERIES, threads, cache, tpch_runs)

@@ -5,6 +5,7 @@ import platform
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import orjson
@@ -17,6 +18,7 @@ from bench.engines import STEED_FORMS, SUBJECT
 from bench.figures import Figures, Setup
 from bench.files import input_bytes
 from bench.protobuf import Section
+from bench.python_api import PROCESS_RUNS, Race
 from bench.summary import Line, ratios, summarize
 
 _UNITS = {"s": (1, 2), "ms": (1e3, 2), "MB": (1e-6, 0)}  # The scale and the decimal places.
@@ -72,6 +74,23 @@ def show_tpch(section: tpch.Section) -> None:
         console.print(_ratio_table(found))
     notes = _notes(setup, results, section.problems())
     console.print("\n".join(notes), markup=False, soft_wrap=True)
+
+
+def show_python(setup: Setup, races: list[Race]) -> None:
+    console = _console()
+    console.print(
+        f"Python and start-up: {setup.file.stat().st_size / 1e6:,.0f} MB, {setup.threads} threads, "
+        f"medians of {setup.imports} runs, and of {PROCESS_RUNS} processes"
+    )
+    table = Table("", "peer", box=box.SIMPLE_HEAD)
+    for header in (f"{SUBJECT} (ms)", "peer (ms)", f"peer / {SUBJECT}"):
+        table.add_column(header, justify="right")
+    for race in races:
+        times = (f"{1e3 * median(seconds):,.0f}" for seconds in (race.seconds, race.peer_seconds))
+        table.add_row(race.label, race.peer, *times, _times(race.ratio))
+    console.print(table)
+    differing = [f"answers differ in {race.label}" for race in races if not race.agree]
+    console.print("\n".join(differing) or "The answers agree.")
 
 
 def _console() -> Console:

@@ -6,10 +6,10 @@ from itertools import accumulate
 import pytest
 
 import datasets
-from bench import files, protobuf, tpch
+from bench import files, protobuf, python_api, tpch
 from bench.answers import difference, disagreements, has_failed
 from bench.engines import server, shards
-from bench.figures import Figures, QueryFigures
+from bench.figures import Figures, QueryFigures, Setup
 from bench.summary import ratios, summarize
 from bench.workloads import WORKLOADS
 from datasets.tweet_protobuf import frames
@@ -236,3 +236,17 @@ def test_loaders_share_whole_lines(tmp_path, monkeypatch, ending):
     assert b"".join(pieces) == text
     assert len(pieces) > 1
     assert all(piece.endswith(b"\n") for piece in pieces[:-1])
+
+
+def test_the_python_section_agrees_with_its_peers(tmp_path, monkeypatch):
+    monkeypatch.setattr(python_api, "PROCESS_RUNS", 1)
+    file = tmp_path / "tweets.jsonl"
+    datasets.generate("tweets", file, count=300)
+    setup = Setup(TWEETS, file, threads=1, cache_bytes=1 << 28, imports=1, runs=1, literals=[])
+    races = list(python_api.measure(setup, tmp_path / "scratch"))
+    assert [(race.agree, len(race.seconds)) for race in races] == [(True, 1)] * 7
+
+
+def test_a_lost_or_changed_document_is_noticed():
+    assert not python_api.same_items([{"a": 1}], [{"a": 1}, None])
+    assert not python_api.same_items([{"a": 1}], [{"a": 2}])
