@@ -7,9 +7,10 @@ through readers that keep what repeats: keys, strings, and dicts to copy.
 cimport cython
 from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from steed_ext.interner cimport Interner
-from steed_ext.intrinsics cimport as_double, is_published, prefetch
+from steed_ext.intrinsics cimport as_double, is_published, load64, prefetch
 from steed_ext.kinds cimport (
     ARRAY, DECIMAL, FALSE, FLOAT, INTEGER, INTERVAL, NIL, OBJECT, OVERFLOW, STRING, TRUE,
     is_reference, is_text, is_time,
@@ -30,6 +31,8 @@ cdef extern from "Python.h":
     int PyDict_SetItem(object items, object key, object value) except -1
     object PyDict_Copy(object items)
     PyObject* PyList_GET_ITEM(PyObject* items, Py_ssize_t i)
+    object PyUnicode_New(Py_ssize_t size, uint32_t widest)
+    void* PyUnicode_DATA(object text)
     int PyGC_Disable()
     int PyGC_Enable()
 
@@ -135,19 +138,34 @@ cdef inline text_object(uint8_t tag, Text text):
     return (<const char*>text.data)[:text.size]
 
 
+cdef inline new_string(Text text):
+    """Of padded text. Most is ASCII, which needs only a copy."""
+    cdef uint64_t bits = 0
+    cdef Py_ssize_t i = 0
+    while i + 8 <= text.size:
+        bits |= load64(text.data + i)
+        i += 8
+    bits |= load64(text.data + i) & ((<uint64_t>1 << 8 * (text.size - i)) - 1)
+    if bits & 0x8080808080808080ULL or text.size <= 1:
+        return decode_text(text)
+    made = PyUnicode_New(text.size, 127)
+    memcpy(PyUnicode_DATA(made), text.data, text.size)
+    return made
+
+
 cdef inline string_object(PyObject* source, uint32_t code, PyObject* made):
     """`made` is None, or a list that keeps the strings by code."""
     cdef Text text
     if made != <PyObject*>None:
         if PyList_GET_ITEM(made, code) == <PyObject*>None:
             read_string(<Strings>source, code, &text)
-            (<list>made)[code] = decode_text(text)
+            (<list>made)[code] = new_string(text)
         return <object>PyList_GET_ITEM(made, code)
     read_string(<Strings>source, code, &text)
     prefetch(<int64_t*>(<Strings>source).offsets.data + code + 16)
     prefetch(text.data + text.size + 64)
     prefetch(text.data + text.size + 128)
-    return decode_text(text)
+    return new_string(text)
 
 
 @cython.final
@@ -162,7 +180,7 @@ cdef class VectorReader:
         self.writer = writer
         self.nodes = [None] * len(values.sources)
         if len(values.sources) == 1 and type(values.sources[0]) is Strings:
-            if 8 * (<Strings>values.sources[0]).size <= values.size:
+            if 3 * (<Strings>values.sources[0]).size <= values.size:
                 self.strings = [None] * (<Strings>values.sources[0]).size
 
     cdef read(self, Py_ssize_t row):
@@ -192,13 +210,18 @@ cdef class VectorReader:
 cdef struct Member:
     PyObject* reader  # A VectorReader, or for a container a NodeReader; NULL until it is needed.
     int32_t key  # Its place in `keys`. The branches of a key with several kinds share one.
-    int32_t instance  # In the object being read, or -1.
+    PyObject* name
     # Hundreds of columns are walked at once. These are copied out of a VectorReader, as the way
     # to them would cost several cache misses for each value.
     const uint8_t* tags
     const int64_t* words  # NULL if row i is string i.
     PyObject* source
     PyObject* strings
+
+# A branch that the object being read has.
+cdef struct Found:
+    int32_t branch
+    int32_t instance
 
 
 @cython.final
@@ -217,6 +240,7 @@ cdef class NodeReader:
     cdef ObjectWriter writer
     cdef bint has_overflow
     cdef Member* members
+    cdef Found* found
     cdef list held  # What `members` points into.
     cdef list keys
     cdef dict templates  # By a bit for each key.
@@ -226,18 +250,21 @@ cdef class NodeReader:
     def __cinit__(self, Stored node, ObjectWriter writer):
         if not is_published(&node.ready):
             node.prepare()
-        cdef Buffer table = zeroed_buffer(node.branch_count * sizeof(Member))
+        cdef Buffer table = zeroed_buffer(node.branch_count * (sizeof(Member) + sizeof(Found)))
         cdef dict places = {}
         cdef Py_ssize_t i
         self.node = node
         self.writer = writer
         self.members = <Member*>table.run.data
+        self.found = <Found*>(self.members + node.branch_count)
         self.held = [table]
         self.templates = {}
         for i in range(node.branch_count):
             self.members[i].key = places.setdefault(decode_text(node.branches[i].name), len(places))
             self.has_overflow |= node.branches[i].kind == OVERFLOW
         self.keys = list(places)
+        for i in range(node.branch_count):
+            self.members[i].name = PyList_GET_ITEM(<PyObject*>self.keys, self.members[i].key)
 
     cdef read(self, uint8_t tag, uint32_t index):
         if self.has_overflow:
@@ -296,19 +323,22 @@ cdef class NodeReader:
 
     cdef read_object(self, uint32_t index):
         cdef Member* members = self.members
-        cdef Py_ssize_t i, count = self.node.branch_count
+        cdef Found* found = self.found
+        cdef Py_ssize_t i, j, instance, total = 0, count = self.node.branch_count
         cdef uint64_t present = 0
         for i in range(count):
-            members[i].instance = instance_at(self.node.branches + i, index)
-            present |= <uint64_t>(members[i].instance >= 0) << (members[i].key & 63)
+            instance = instance_at(self.node.branches + i, index)
+            found[total] = Found(i, instance)
+            total += instance >= 0
+            present |= <uint64_t>(instance >= 0) << (members[i].key & 63)
         cdef Template template = self.template_for(present)
         cdef PyObject* usual = <PyObject*>NULL if template is None else <PyObject*>template.values
         items = {} if template is None else PyDict_Copy(template.items)
-        for i in range(count):
-            if members[i].instance >= 0:
-                value = self.read_branch(i, members[i].instance)
-                if usual == NULL or <PyObject*>value != PyList_GET_ITEM(usual, members[i].key):
-                    PyDict_SetItem(items, self.keys[members[i].key], value)
+        for j in range(total):
+            i = found[j].branch
+            value = self.read_branch(i, found[j].instance)
+            if usual == NULL or <PyObject*>value != PyList_GET_ITEM(usual, members[i].key):
+                PyDict_SetItem(items, <object>members[i].name, value)
         if template is None and len(self.keys) <= 64 and len(self.templates) < MOST_TEMPLATES:
             self.add_template(present, items)
         return items
