@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from functools import cached_property
 from itertools import chain
-from threading import Event
 from typing import TypeVar
 
 import pyarrow as pa
@@ -14,7 +13,6 @@ from steed.model.errors import DataError, user_errors
 from steed.rows import RowSource
 from steed_ext.gather import concat
 from steed_ext.memory import row_range
-from steed_ext.nested import field
 from steed_ext.vector import Vector
 
 T = TypeVar("T")
@@ -26,22 +24,19 @@ _LEAST_CHUNK_ROWS = 1 << 13  # Smaller batches are joined, as each costs a littl
 
 class ArrowRows:
     """One rare value, such as a huge integer among floats, can change a column's type. Where the
-    shapes allow that, a first pass reads just those paths, so that all batches agree."""
+    shapes allow that, a first pass looks at those paths, so that all batches agree."""
 
     def __init__(self, rows: RowSource) -> None:
         self.rows = rows
         self._places = [list(open_places(column.shape)) for column in rows.columns]
         self._findings: list[Findings] | None = None
 
-    def _survey(self, outputs: list[Vector], size: int = 0) -> list[tuple[int, Place, int]]:
-        entries = []
-        for i, (column, places) in enumerate(zip(self.rows.columns, self._places, strict=True)):
-            if column.key is not None and places:
-                values = field(outputs[column.output], (column.key,))
-            else:
-                values = outputs[column.output]
-            entries += [(i, place, found) for place, found in survey(values, places)]
-        return entries
+    def _survey(self, vectors: list[Vector]) -> list[tuple[int, Place, int]]:
+        return [
+            (i, place, found)
+            for i, values in enumerate(vectors)
+            for place, found in survey(values, self._places[i])
+        ]
 
     def _settle(self, surveys: Iterable[list[tuple[int, Place, int]]]) -> list[Findings]:
         if self._findings is None:
@@ -56,7 +51,8 @@ class ArrowRows:
     def findings(self) -> list[Findings]:
         if self._findings is not None:
             return self._findings
-        with closing(self.rows.execution.stream(self._survey)) as surveys:
+        surveys = self.rows.execution.stream(lambda *batch: self._survey(self.rows.split(*batch)))
+        with closing(surveys):
             return self._settle(surveys)
 
     @cached_property
@@ -95,13 +91,14 @@ class ArrowRows:
             groups[-1].append(outputs)
             rows += size
         joined = [[concat(list(parts)) for parts in zip(*g, strict=True)] for g in groups]
-        self._settle(map(self._survey, joined))
-        return self._each(self.rows.split, joined)
+        chunks = self._each(self.rows.split, joined)
+        self._settle(map(self._survey, chunks))
+        return chunks
 
     def _each(self, work: Callable[[list[Vector]], T], chunks: list[list[Vector]]) -> list[T]:
         if len(chunks) <= 1:
             return list(map(work, chunks))
-        return list(self.rows.execution.workers.map(work, chunks, Event()))
+        return list(self.rows.execution.workers.map(work, chunks))
 
     def table(self, chunks: list[list[Vector]], columns: Sequence[int]) -> pa.Table:
         schema = pa.schema([self.schema.field(i) for i in columns])
@@ -123,7 +120,7 @@ class ArrowRows:
             columns = range(len(self.schema))  # The first pass runs here, not on a worker.
             with (
                 closing(rows.lots(rows.split, lambda: min(lot_rows, most_rows))) as lots,
-                closing(rows.execution.workers.map(convert, lots, Event())) as converted,
+                closing(rows.execution.workers.map(convert, lots)) as converted,
             ):
                 for batches in converted:
                     yield from batches

@@ -1,6 +1,8 @@
 """Steed as PEP 249 describes a database. Every statement commits as it runs.
 
-with steed.dbapi.connect("social.steed") as connection:
+from steed import dbapi
+
+with dbapi.connect("social.steed") as connection:
     cursor = connection.cursor().execute("SELECT id FROM tweets WHERE lang = ?", ["en"])
     print(cursor.fetchmany(10))
 """
@@ -16,6 +18,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from steed import database
+from steed.execution import jobs
 from steed.model import errors
 from steed.model.kinds import type_names
 from steed_ext.object_writer import iter_objects
@@ -52,7 +55,11 @@ class DataError(DatabaseError, errors.DataError):
 
 
 class OperationalError(DatabaseError):
-    """A file that cannot be used, too little memory, a timeout or an interrupt."""
+    """A file that cannot be used, or too little memory."""
+
+
+class Interrupted(OperationalError, jobs.Interrupted):
+    """A timeout, or a call of `interrupt`."""
 
 
 class IntegrityError(DatabaseError):
@@ -72,6 +79,7 @@ class NotSupportedError(DatabaseError):
 
 
 _TRANSLATIONS: dict[type[errors.Error], type[Error]] = {
+    jobs.Interrupted: Interrupted,
     errors.QueryError: ProgrammingError,
     errors.UsageError: ProgrammingError,
     errors.DataError: DataError,

@@ -106,7 +106,7 @@ class Result:
 
     def to_arrow(self) -> pyarrow.Table:
         """Every row, as a pyarrow Table. Nested values are structs and lists."""
-        with user_errors():
+        with user_errors(), self._rows.execution.reading("Query"):
             return self._arrow.table(self._arrow.chunks(), range(len(self.columns)))
 
     def to_arrow_reader(self, batch_size: int = 1 << 17) -> pyarrow.RecordBatchReader:
@@ -132,7 +132,7 @@ class Result:
         _require("pandas", "to_pandas")
         from steed.frames import to_pandas
 
-        with user_errors():
+        with user_errors(), self._rows.execution.reading("Query"):
             return to_pandas(self._arrow)
 
     def to_polars(self) -> polars.DataFrame:
@@ -147,7 +147,7 @@ class Result:
         _require("numpy", "to_numpy")
         from steed.frames import to_numpy
 
-        with user_errors():
+        with user_errors(), self._rows.execution.reading("Query"):
             return to_numpy(self._arrow)
 
     def write(self, path: Destination, format: str | None = None, **options: Any) -> WriteSummary:

@@ -125,3 +125,10 @@ def test_read_sql(connection):
     assert list(map(len, pandas.read_sql("SELECT * FROM t", connection, chunksize=60))) == [60, 40]
     with pytest.raises(Exception, match="no table"):
         pandas.read_sql("SELECT * FROM absent", connection)
+
+
+def test_a_timeout_is_an_operational_error():
+    endless = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT max(n) FROM r"
+    with dbapi.connect(timeout=0.01) as connection, pytest.raises(steed.Interrupted) as caught:
+        connection.execute(endless)
+    assert isinstance(caught.value, dbapi.OperationalError)

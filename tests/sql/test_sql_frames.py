@@ -127,6 +127,13 @@ def test_pandas(db):
     assert db.sql("SELECT l FROM t").to_pandas().shape == (2, 1)
 
 
+@pytest.mark.parametrize("form", ["to_pandas", "to_polars", "to_arrow", "to_arrow_reader"])
+def test_a_round_trip_through_insert(db, form):
+    db.insert("t", DOCUMENTS)
+    db.insert("u", getattr(db.sql("SELECT * FROM t"), form)())
+    assert list(db.table("u").documents()) == DOCUMENTS
+
+
 def test_numpy_is_as_in_duckdb(db):
     db.insert("t", DOCUMENTS)
     result = db.sql("SELECT id, n, x, ok, s, TIMESTAMP '2020-01-02 03:04:05' AS t FROM t")
