@@ -71,7 +71,7 @@ class Terminal:
         return self.lines[self.screen.cursor.y]
 
     def type(self, keys):
-        os.write(self._master, keys.encode())
+        os.write(self._master, keys.encode(errors="surrogateescape"))
 
     def wait_until(self, is_so):
         deadline = time.monotonic() + PATIENCE

@@ -68,9 +68,19 @@ def test_completion_sees_a_new_table(terminal):
     terminal.press(CTRL_C)
 
 
+def test_tab_looks_into_a_view(terminal):
+    terminal.enter("CREATE VIEW people AS SELECT user AS person FROM posts;")
+    terminal.type("FROM people SELECT person.")
+    terminal.wait_for("SELECT person.")
+    terminal.type(TAB)
+    terminal.wait_for("karma")
+    terminal.press(CTRL_C)
+
+
 def test_an_error_or_ctrl_c_keeps_the_shell(terminal):
     assert 'did you mean "user"?' in terminal.enter("SELECT usr FROM posts; SELECT 6 * 7;")
     assert "42" not in terminal.text
+    assert "error: " in terminal.enter(".schema \udcff")  # A byte that is not UTF-8.
     terminal.type("DROP TABLE posts;")
     terminal.wait_for("DROP TABLE posts;")
     terminal.press(CTRL_C)

@@ -97,7 +97,8 @@ class _ViewNode(Node):
 class Catalog:
     """The database as of now. A tree is read once, when it is first wanted."""
 
-    def __init__(self, database: steed.Database) -> None:
+    def __init__(self, database: steed.Database, looks_into_views: bool = True) -> None:
+        self.looks_into_views = looks_into_views
         self._database = database
         self._trees: dict[str, Node] = {}
 
@@ -109,7 +110,7 @@ class Catalog:
 
     def tree(self, written: str) -> Node:
         name = next((name for name in self.relations if name.lower() == written.lower()), None)
-        if name is None:
+        if name is None or (self.relations[name] == "view" and not self.looks_into_views):
             return Node()
         if name not in self._trees:
             self._trees[name] = self._read(name)

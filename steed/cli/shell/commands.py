@@ -74,13 +74,15 @@ def _schema(session: Session, table: str | None, **options: Any) -> None:
     Without TABLE, it draws every table's. PATH picks a subtree.
 
       --depth N      go N levels down
-      --search TEXT  keep the paths with TEXT in a name
+      --search NAME  keep the keys that hold NAME
     """
     names = [table] if table else session.database.tables()
     if not names:
         output.note("there are no tables; .import TABLE FILE makes one")
     with session.printing():
-        for name in names:
+        for i, name in enumerate(names):
+            if i:
+                print()
             schema_tree.show(session.database.table(name), **options)
 
 

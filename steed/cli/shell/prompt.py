@@ -18,7 +18,7 @@ from steed.cli.shell.completion import complete
 from steed.cli.shell.highlighting import Highlighter
 from steed.cli.shell.history import open_history
 from steed.cli.shell.script import entries_in, is_complete
-from steed.cli.shell.session import Session
+from steed.cli.shell.session import Quit, Session
 
 _PROMPT, _CONTINUATION = "steed> ", "  ...> "
 _LONGEST_COMPLETED = 20_000  # In a longer text, only Tab looks for completions.
@@ -26,7 +26,7 @@ _LONGEST_COMPLETED = 20_000  # In a longer text, only Tab looks for completions.
 
 class _Completer(Completer):
     def __init__(self, session: Session) -> None:
-        self._catalog = Catalog(session.database)
+        self._catalog = Catalog(session.database, looks_into_views=False)
         self._commands = session.commands
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
@@ -35,6 +35,8 @@ class _Completer(Completer):
         is_in_name = last.isalnum() or last in '._"/'
         if not event.completion_requested and (not is_in_name or len(text) > _LONGEST_COMPLETED):
             return
+        # Describing a view of a file reads the file, which must not hold up typing unasked.
+        self._catalog.looks_into_views |= event.completion_requested
         with suppress(steed.Error):  # The statement will report it, when it is run.
             for found in complete(text, cursor, self._catalog, self._commands):
                 yield Completion(found.text, -found.replaces, display_meta=found.about)
@@ -71,6 +73,7 @@ def converse(session: Session, path: str | None) -> None:
         lexer=Highlighter(),
         history=open_history(),
         key_bindings=_keys(),
+        enable_suspend=True,
         include_default_pygments_style=False,
         output=None if sys.stdout.isatty() else create_output(sys.stderr),
     )
@@ -92,3 +95,7 @@ def _run(session: Session, text: str) -> None:
         output.note(f"error: {error}")
     except KeyboardInterrupt:
         output.note("\ninterrupted")
+    except (Quit, BrokenPipeError):
+        raise
+    except Exception as error:  # A fault of Steed's must not take a temporary database with it.
+        output.note(f"internal error: {type(error).__name__}: {error}")
