@@ -33,6 +33,7 @@ cdef extern from "Python.h":
     PyObject* PyList_GET_ITEM(PyObject* items, Py_ssize_t i)
     object PyUnicode_New(Py_ssize_t size, uint32_t widest)
     void* PyUnicode_DATA(object text)
+    PyObject** PySequence_Fast_ITEMS(PyObject* items)
     int PyGC_Disable()
     int PyGC_Enable()
 
@@ -162,10 +163,25 @@ cdef inline string_object(PyObject* source, uint32_t code, PyObject* made):
             (<list>made)[code] = new_string(text)
         return <object>PyList_GET_ITEM(made, code)
     read_string(<Strings>source, code, &text)
-    prefetch(<int64_t*>(<Strings>source).offsets.data + code + 16)
-    prefetch(text.data + text.size + 64)
-    prefetch(text.data + text.size + 128)
     return new_string(text)
+
+
+cdef inline next_string(PyObject* source, const int64_t* codes, PyObject* made):
+    """That of `codes[0]`. Codes jump about in a dictionary, so this also asks for the next string,
+    and for where a later one is. The last codes are followed by padding."""
+    cdef const int64_t* starts = <int64_t*>(<Strings>source).offsets.data
+    cdef const uint8_t* data = (<Strings>source).data.data
+    cdef uint32_t near = index_in(codes[1]), far = index_in(codes[3])
+    if near < (<Strings>source).size:
+        if made != <PyObject*>None:
+            prefetch(PyList_GET_ITEM(made, near))
+            prefetch(PySequence_Fast_ITEMS(made) + far)
+        else:
+            prefetch(starts + far)
+            prefetch(data + starts[near])
+            prefetch(data + (starts[near] + starts[near + 1]) // 2)
+            prefetch(data + starts[near + 1])
+    return string_object(source, index_in(codes[0]), made)
 
 
 @cython.final
@@ -214,7 +230,7 @@ cdef struct Member:
     # Hundreds of columns are walked at once. These are copied out of a VectorReader, as the way
     # to them would cost several cache misses for each value.
     const uint8_t* tags
-    const int64_t* words  # NULL if row i is string i.
+    const int64_t* words
     PyObject* source
     PyObject* strings
 
@@ -283,13 +299,12 @@ cdef class NodeReader:
             return member.tags[instance] == TRUE
         if branch.kind >= ARRAY:
             return (<NodeReader>member.reader).read(branch.kind, instance)
-        if member.words == NULL:
-            return string_object(member.source, instance, member.strings)
-        prefetch(member.words + instance + 16)
+        cdef const int64_t* words = member.words + instance
+        prefetch(words + 16)
         if branch.kind == STRING:
-            return string_object(member.source, index_in(member.words[instance]), member.strings)
+            return next_string(member.source, words, member.strings)
         if branch.kind == INTEGER:
-            return member.words[instance]
+            return words[0]
         return (<VectorReader>member.reader).read(instance)
 
     cdef int open_branch(self, Py_ssize_t i) except -1:
@@ -305,8 +320,6 @@ cdef class NodeReader:
         if branch.kind == STRING:
             member.source = (<Vector>branch.values).source_at[0]
             member.strings = <PyObject*>(<VectorReader>reader).strings
-            if (<Vector>branch.values).whole:
-                member.words = NULL
         return 0
 
     cdef read_array(self, uint32_t index):
