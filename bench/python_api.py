@@ -28,6 +28,8 @@ _FRAME_SQL = """SELECT id, retweet_count, in_reply_to_status_id, lang, text,
 _CHECK_SQL = "SELECT count(*), max(id), sum(t.user.followers_count), max(text) FROM t"
 _COUNT_SQL = "SELECT count(*) FROM t"
 
+_Documents = Callable[[], Iterable[object]]
+
 
 @dataclass
 class Race:
@@ -106,16 +108,19 @@ def _reading(setup: Setup, path: Path) -> Iterator[Race]:
         with _steed(setup, path) as db:
             yield from db.sql("SELECT * FROM t")
 
-    race = Race("dicts, from files", "orjson.loads", same_items(newly_opened(), from_file()))
-    yield race.run(setup.imports, lambda: _drain(newly_opened()), lambda: _drain(from_file()))
+    def race(label: str, ours: _Documents, peer: str, theirs: _Documents) -> Race:
+        made = Race(label, f"orjson.loads, {peer}", same_items(ours(), theirs()))
+        return made.run(setup.imports, lambda: _drain(ours()), lambda: _drain(theirs()))
 
+    yield race("SELECT * as dicts, first run", newly_opened, "from the file", from_file)
     with _steed(setup, path) as db, setup.file.open("rb") as file:
-        lines, table = file.readlines(), db.table("t")
-        agree = same_items(table.documents(), map(orjson.loads, lines))
-        yield Race("dicts, from memory", "orjson.loads", agree).run(
-            setup.imports,
-            lambda: _drain(table.documents()),
-            lambda: _drain(map(orjson.loads, lines)),
+        yield race("table.documents()", db.table("t").documents, "from the file", from_file)
+        lines = file.readlines()
+        yield race(
+            "SELECT * as dicts, warm",
+            lambda: db.sql("SELECT * FROM t"),
+            "from memory",
+            lambda: map(orjson.loads, lines),
         )
 
 

@@ -244,7 +244,7 @@ def test_the_python_section_agrees_with_its_peers(tmp_path, monkeypatch):
     datasets.generate("tweets", file, count=300)
     setup = Setup(TWEETS, file, threads=1, cache_bytes=1 << 28, imports=1, runs=1, literals=[])
     races = list(python_api.measure(setup, tmp_path / "scratch"))
-    assert [(race.agree, len(race.seconds)) for race in races] == [(True, 1)] * 7
+    assert [(race.agree, len(race.seconds)) for race in races] == [(True, 1)] * 8
 
 
 def test_a_lost_or_changed_document_is_noticed():
