@@ -196,7 +196,7 @@ cdef class VectorReader:
         self.writer = writer
         self.nodes = [None] * len(values.sources)
         if len(values.sources) == 1 and type(values.sources[0]) is Strings:
-            if 3 * (<Strings>values.sources[0]).size <= values.size:
+            if 16 * (<Strings>values.sources[0]).size <= values.size:
                 self.strings = [None] * (<Strings>values.sources[0]).size
 
     cdef read(self, Py_ssize_t row):
