@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from types import TracebackType
@@ -12,28 +12,22 @@ from typing import TYPE_CHECKING, Any
 
 from steed.execution.jobs import Control, Display, Job
 from steed.execution.threads import Workers, available_cores
-from steed.ingest import importer, loading, protobuf
-from steed.ingest.conversion import convert
-from steed.ingest.importer import CallerError, ImportSummary, Target
-from steed.ingest.inputs import Source, find_inputs
-from steed.ingest.options import JsonOptions
-from steed.ingest.streams import check_encoding
-from steed.ingest.wire_format import wire_format
-from steed.model.errors import InputError, QueryError, StorageError, UsageError, user_errors
-from steed.model.messages import MessageSchema
-from steed.model.paths import closest, parse_paths
+from steed.model.errors import QueryError, UsageError, user_errors
+from steed.model.paths import closest
 from steed.model.sizes import default_memory_limit, parse_size
-from steed.storage.catalog import View, wrong_sort
-from steed.storage.part_file import LAYOUTS
+from steed.storage.catalog import View
 from steed.storage.store import Store, TableVersion, temporary_store
 from steed.table import Table
 
 if TYPE_CHECKING:
     from steed.changes import TargetFor
+    from steed.ingest.importer import ImportSummary
+    from steed.ingest.inputs import Source
     from steed.model.user_function import UserFunction
     from steed.queries import Queries
     from steed.result import Result
     from steed.sql.literals import Parameters
+    from steed.writing import Writing
 
 
 def connect(
@@ -122,57 +116,24 @@ class Database:
             raise UsageError("a function cannot use the database that is calling it")
         return self._open_store
 
-    def _check_writable(self) -> None:
+    def _writing(self) -> Writing:
+        from steed.writing import Writing
+
         if self._read_only and not self._store.files.durable:
             hint = "name one before the SQL, or open one with steed.connect"
             raise UsageError("there is no database to change, so this is read-only", hint)
         if self._read_only:
             raise UsageError("the database is open read-only")
+        return Writing(self._store, self._workers, self._forget_plans)
 
-    def _target(
-        self, table: str, layout: str | None, replace: bool = False, skip_bad: bool = False
-    ) -> tuple[Target, TableVersion | None]:
-        """Where a write goes, and the table that it adds to, if there is one."""
-        self._check_writable()
-        importer.check_table_name(table)
-        if layout not in (None, *LAYOUTS):
-            raise UsageError(f"the layout must be column, row or both, not {layout!r}")
-        with user_errors():
-            self._store.refresh()
-            present = self._store.find(table)
-        if isinstance(present, View):
-            raise wrong_sort(table, is_view=True)
-        if layout and present and layout != present.layout and not replace:
-            raise UsageError(
-                f'table "{table}" has the layout {present.layout}, not {layout}',
-                hint="leave the layout out to append, or convert the table first",
-            )
-        layout = layout or (present.layout if present else "column")
-        target = Target(self._store, self._workers, table, layout, replace, skip_bad)
-        return target, None if replace else present
-
-    def _schema_for(self, table: TableVersion | None, is_protobuf: bool) -> MessageSchema | None:
-        if table is not None:
-            importer.check_same_format(table.name, table.schema, is_protobuf)
-        return table.schema if table else None
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        self._check_writable()
-        try:
-            with user_errors(InputError):
-                yield
-        except CallerError as carrier:
-            raise carrier.args[0] from None
-        # Give back the space of replaced parts. What fails here is left for the next time.
-        self._queries = None  # Its plans hold on to the tables' old versions.
-        with suppress(OSError, StorageError):
-            self._store.sweep()
+    def _forget_plans(self) -> None:
+        self._queries = None
 
     @contextmanager
     def _changing(self) -> Iterator[TargetFor]:
-        with self._writing():
-            yield self._target
+        writing = self._writing()
+        with writing.change():
+            yield writing.target
 
     def import_json(
         self,
@@ -195,13 +156,9 @@ class Database:
         of any kind, under that key. `encoding` is for text that is not UTF-8, -16 or -32.
         A name may be a URL, and the files may be Parquet, which is told by its first bytes.
         """
-        target, present = self._target(table, layout, replace, skip_bad)
-        self._schema_for(present, is_protobuf=False)
-        _check_strings(wrap=wrap, encoding=encoding)
-        encoding = encoding and check_encoding(encoding)
-        options = JsonOptions(_root_path(root), wrap, encoding, skip_bad, target.layout)
-        with self._writing(), self._job(f"Importing {table}"):
-            return loading.import_files(target, find_inputs(source), options)
+        return self._writing().import_json(
+            table, source, layout, replace, skip_bad, root, wrap, encoding
+        )
 
     def import_parquet(
         self,
@@ -235,60 +192,19 @@ class Database:
         `framing` is varint, u32be, u32le, tfrecord, single or text. `root` is the path of a
         message field whose values are the documents. The rest is as for `import_json`.
         """
-        target, present = self._target(table, layout, replace, skip_bad)
-        kept = self._schema_for(present, is_protobuf=True)
-        with self._writing(), self._job(f"Importing {table}"):
-            given = None
-            if proto is not None or not isinstance(message, str | None):
-                from steed.ingest.descriptors import load_schema  # protobuf is slow to import.
-
-                folders = [include] if isinstance(include, str | os.PathLike) else include
-                given = load_schema(proto, message, list(folders or ()))
-            elif replace and (old := self._store.table(table)):
-                kept = old.schema
-                del old  # It would keep the replaced files.
-            form = wire_format(given, kept, framing, _root_path(root), bool(message))
-            if given is None and message and not f".{form.message}".endswith(f".{message}"):
-                raise UsageError(f"without a schema, the messages are {form.message}")
-            importer.expect_bytes(inputs := find_inputs(source))
-            return protobuf.import_protobuf(target, inputs, form)
+        return self._writing().import_protobuf(
+            table, source, proto, message, framing, include, root, layout, replace, skip_bad
+        )
 
     def insert(self, table: str, documents: Any, *, layout: str | None = None) -> ImportSummary:
         """Add dicts, Protobuf messages of one type, DataFrames or Arrow data: all of them, or none.
 
         `documents` is an iterable of them, or just one. `layout` is as for `import_json`.
         """
-        target, present = self._target(table, layout)
-        if loading.is_instance(documents, "steed.result", "Result"):
-            return self._insert_result(target, present, documents)
-        first, documents = loading.first_and_all(documents)
-        is_protobuf = hasattr(first[0], "DESCRIPTOR") if first else bool(present and present.schema)
-        kept = self._schema_for(present, is_protobuf)
-        # The caller's generator may be printing, so this shows no progress.
-        with self._writing(), self._job(""):
-            if not is_protobuf:
-                return loading.insert_items(target, first, documents)
-            from steed.ingest.descriptors import load_schema
-
-            given = load_schema(first[0], None) if first else None
-            form = wire_format(given, kept, "varint", (), True)
-            # Only the caller's thread may run the caller's generator.
-            return protobuf.insert_messages(target.on_this_thread(), documents, form)
-
-    def _insert_result(
-        self, target: Target, present: TableVersion | None, result: Result
-    ) -> ImportSummary:
-        """Not by way of Arrow, which would turn missing keys into nulls."""
-        from steed.ingest.query_rows import store_rows
-
-        self._schema_for(present, is_protobuf=False)
-        with self._writing(), self._job(f"Inserting into {target.table}"):
-            return store_rows(target, result._rows.execution, result._rows.as_documents)
+        return self._writing().insert(table, documents, layout)
 
     def _convert(self, table: str, layout: str) -> None:
-        target, _ = self._target(table, layout or "", replace=True)
-        with self._writing(), self._job(f"Converting {table}"):
-            convert(self._store, self._workers, self._version_of(table), target.layout)
+        self._writing().convert(table, partial(self._version_of, table), layout)
 
     def sql(
         self, query: str, parameters: Parameters | None = None, *, timeout: float | None = None
@@ -309,9 +225,6 @@ class Database:
         A change that is stopped leaves nothing behind, and later calls work as usual.
         """
         self._workers.control.interrupts += 1
-
-    def _job(self, title: str) -> Job:
-        return Job(self._workers.control, title)
 
     def _current_queries(self) -> Queries:
         store = self._store
@@ -386,17 +299,3 @@ class Database:
                 f'there is no table "{name}"', f'did you mean "{near}"?' if near else ""
             )
         return version
-
-
-def _check_strings(**options: object) -> None:
-    for name, value in options.items():
-        if not isinstance(value, str | None):
-            raise UsageError(f"{name} must be a str, not {type(value).__name__}")
-
-
-def _root_path(root: str | None) -> tuple[str, ...]:
-    _check_strings(root=root)
-    paths = [()] if root is None else parse_paths(root)
-    if len(paths) > 1:
-        raise UsageError(f"the root must be one path, not {root!r}")
-    return paths[0]

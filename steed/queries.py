@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from steed import summaries
-from steed.changes import Changes, TargetFor
 from steed.execution.analysis import analyze
 from steed.execution.batch import Batch
 from steed.execution.pipeline import Pipeline
@@ -29,12 +28,15 @@ from steed.storage.store import Store
 from steed.writers import writer_for
 from steed_ext.objects import from_objects
 
+if TYPE_CHECKING:
+    from steed.changes import Changes, TargetFor
+
 _PLANS_KEPT = 256
 _DECODED_BYTES_PER_STORED = 6  # Roughly.
 _MOST_PASSES = 16
 
 # Is entered around a change to the database, and refuses if there may be none.
-Changing = Callable[[], AbstractContextManager[TargetFor]]
+Changing = Callable[[], AbstractContextManager["TargetFor"]]
 
 
 class Queries:
@@ -125,6 +127,8 @@ class Queries:
                 result = self._result(["Count"], [(written.rows,)])
                 result.written = written
                 return result
+        from steed.changes import Changes
+
         with changing() as target_for:
             count = self._change(Changes(self._store, statement, target_for, prepare), command)
             self._plans = {}  # They would keep the files of a table that has gone.
@@ -132,7 +136,7 @@ class Queries:
         result.changed = count or 0
         return result
 
-    def _change(self, changes: Changes, command: commands.Change) -> int | None:
+    def _change(self, changes: "Changes", command: commands.Change) -> int | None:
         match command:
             case commands.CreateTable():
                 return changes.create_table(command)

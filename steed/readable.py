@@ -3,13 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 from steed.execution.threads import Workers
-from steed.ingest.importer import Target
-from steed.ingest.inputs import find_inputs
-from steed.ingest.loading import import_files
-from steed.ingest.options import JsonOptions
-from steed.ingest.query_rows import store_rows
 from steed.model.errors import InputError, QueryError
 from steed.model.paths import fold_case
 from steed.model.urls import file_alias, is_url, public_name
@@ -23,6 +19,9 @@ from steed.sql.sources import url_in_view
 from steed.storage.catalog import View
 from steed.storage.store import Store, TableVersion, temporary_store
 from steed_ext.builder import KEEP_ALL
+
+if TYPE_CHECKING:
+    from steed.ingest.importer import Target
 
 # Views that each read the one before twice would otherwise grow a plan without bound.
 _MOST_VIEW_USES = 1000
@@ -122,6 +121,11 @@ class Readable:
         if self._new_view and is_url(pattern):
             raise url_in_view(pattern)
         if pattern not in self._files:
+            # A query on tables alone does not pay for importing these.
+            from steed.ingest.inputs import find_inputs
+            from steed.ingest.loading import import_files
+            from steed.ingest.options import JsonOptions
+
             inputs = find_inputs(pattern)
             # A stream cannot be read a second time, as stopping early may need.
             limit = None
@@ -142,11 +146,15 @@ class Readable:
 
     def add_table(self, name: str, rows: RowSource) -> None:
         """One that only this statement sees."""
+        from steed.ingest.query_rows import store_rows
+
         self._made[name] = self._temporary(
             name, lambda into: store_rows(into, rows.execution, rows.as_documents)
         )
 
-    def _temporary(self, name: str, fill: Callable[[Target], object]) -> TableVersion:
+    def _temporary(self, name: str, fill: "Callable[[Target], object]") -> TableVersion:
+        from steed.ingest.importer import Target
+
         self.has_temporary_tables = True
         with closing(temporary_store(self._store.cache.limit)) as store:
             fill(Target(store, self._workers, name))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import islice
-from threading import Event
 from typing import Any, NamedTuple
 
 from steed.model.arrays import make_objects
@@ -67,7 +66,7 @@ def summarize(rows: RowSource, passes: int, release: Callable[[], None]) -> list
     found: dict[int, tuple[Any, ...] | None] = {}
     for turn in range(passes):
         share = islice(_paths(rows), turn, None, passes)
-        with closing(rows.execution.workers.map(_summary, share, Event())) as summaries:
+        with closing(rows.execution.workers.map(_summary, share)) as summaries:
             found.update((turn + i * passes, summary) for i, summary in enumerate(summaries))
         release()
     return [summary for _, summary in sorted(found.items()) if summary]

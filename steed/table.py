@@ -8,6 +8,7 @@ from typing import Any
 
 from steed import inspection
 from steed.execution.batch import Batch
+from steed.execution.jobs import advance
 from steed.execution.pipeline import Pipeline
 from steed.execution.planner import Execution
 from steed.execution.threads import Workers
@@ -22,7 +23,7 @@ from steed.plan.nodes import OneRow, Output, Query
 from steed.result import Result
 from steed.storage.part_file import PartRecord
 from steed.storage.store import TableVersion
-from steed.writers import Destination, opened, suffix_of, write_documents
+from steed.writers import Destination, suffix_of, write_documents, writing_to
 from steed_ext.json_writer import json_lines
 from steed_ext.memory import Buffer
 from steed_ext.protobuf_writer import framed_messages
@@ -120,7 +121,7 @@ class Table:
         framing = framing or _FRAMING_OF.get(suffix)
         kernel = json_lines if framing is None else _protobuf_kernel(table, framing)
         result = self._scan(table, paths, with_defaults=framing is None)
-        with opened(path) as file:
+        with writing_to(path, result._rows, f"Exporting {self.name}") as file:
             write_documents(result._rows, file, kernel)
 
     def _scan(
@@ -130,12 +131,15 @@ class Table:
         rules = table.rules_for(selection) if with_defaults else None
 
         def read(record: PartRecord) -> Batch:
+            advance("row", record.documents, record.documents)
             return Batch(
                 record.documents, {0: table.stored_part(record, selection, rules).documents}
             )
 
         outputs = (Output(self.name, Column(table.shape, 0, self.name), star=True),)
-        source = Pipeline(table.parts, read)
+        source = Pipeline(
+            table.parts, read, morsel_rows=table.documents // max(len(table.parts), 1)
+        )
         return Result(outputs, Execution(Query(OneRow(), outputs), self._workers, source))
 
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from threading import Event
 from typing import IO, Any, NamedTuple, TypeAlias
 
 from steed.execution.planner import Consumer
@@ -86,7 +85,7 @@ def writer_for(
         raise UsageError(f"the compression must be {join_words(_PARQUET_CODECS, 'or')}")
 
     def write_to_destination(rows: RowSource) -> WriteSummary:
-        with opened(destination) as file:
+        with writing_to(destination, rows, "Writing") as file:
             return write(FlatRows(rows) if flatten else rows, file)
 
     return write_to_destination
@@ -112,7 +111,7 @@ def _rendered(
         return lot[0].size, data
 
     with closing(rows.lots(prepare, lambda: lot_rows)) as lots:
-        yield from rows.execution.workers.map(render, lots, Event())
+        yield from rows.execution.workers.map(render, lots)
 
 
 def _rendered_documents(
@@ -178,7 +177,16 @@ def _write_parquet(rows: RowSource, file: IO[bytes], codec: str) -> WriteSummary
 
 
 @contextmanager
-def opened(destination: Destination) -> Iterator[IO[bytes]]:
+def writing_to(destination: Destination, rows: RowSource, title: str) -> Iterator[IO[bytes]]:
+    """Progress shows only for a file: what reads a pipe may be drawing on the same terminal."""
+    with _opened(destination) as file:
+        is_file = file is not destination or getattr(file, "seekable", bool)()
+        with rows.execution.reading(title if is_file else ""):
+            yield file
+
+
+@contextmanager
+def _opened(destination: Destination) -> Iterator[IO[bytes]]:
     """A binary file as it is; a path compressed by its suffix, and replaced only on success."""
     with user_errors():
         if isinstance(destination, str | os.PathLike):

@@ -18,6 +18,7 @@ from steed_ext.memory cimport (
 )
 from steed_ext.numbers cimport Number, canonical_float, is_whole
 from steed_ext.ordering cimport KeyWriter
+from steed_ext.pacing cimport Pace, keep_pace
 from steed_ext.times cimport Moment, moment_of
 from steed_ext.vector cimport Strings, Vector, index_in, new_vector, read_text, source_in
 
@@ -51,6 +52,7 @@ cdef Vector canonical(Vector values, Interner interner, Mode mode):
     cdef Number value
     cdef Moment moment
     cdef Text text
+    cdef Pace pace = Pace(0, 0)
     with nogil:
         for i in range(<Py_ssize_t>memo.run.size // 8):
             known[i] = UNKNOWN
@@ -62,6 +64,7 @@ cdef Vector canonical(Vector values, Interner interner, Mode mode):
                     ahead = bytes_of(values, i + 16) + offset_of(values, i + 16)[0]
                     prefetch(ahead)
                     prefetch(ahead + 32)
+            keep_pace(&pace, 1)
             value = Number(values.tags[i], values.words[i])
             if value.tag == STRING:
                 if known and known[index_in(value.word)] != UNKNOWN:
@@ -359,6 +362,7 @@ cdef class KeyTable:
         cdef Rows new = new_rows(size)
         cdef Py_ssize_t i, count, start = 0, before = self.size
         cdef int32_t* firsts = new.at - before
+        cdef Pace pace = Pace(0, 0)
         self.width = block.width
         with nogil:
             while start < size:
@@ -366,6 +370,7 @@ cdef class KeyTable:
                 if <uint64_t>(self.size + count) > self.bucket_count * BUCKET_LOAD:
                     # While the table is small, growing costs more than spare room does.
                     self.resize((self.size + count) * (4 if self.size < 1 << 18 else 2))
+                keep_pace(&pace, count)
                 reserve(&self.rows, 8 * block.stride * count)
                 block.fill(start, count)
                 if self.size > CACHED_KEYS:

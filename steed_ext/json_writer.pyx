@@ -11,6 +11,7 @@ from steed_ext.kinds cimport (
 )
 from steed_ext.memory cimport Bytes, Text, append, append_byte, extend, new_buffer, reserve
 from steed_ext.numbers cimport NUMBER_TEXT_SIZE, format_number
+from steed_ext.pacing cimport Pace, keep_pace
 from steed_ext.text cimport is_surrogate
 from steed_ext.times cimport TIME_TEXT_SIZE, format_time, moment_of, word_for
 from steed_ext.vector cimport Strings, Vector, emit_row, new_vector
@@ -157,9 +158,11 @@ def json_strings(Vector values not None):
     cdef uint32_t kinds = 1 << STRING | values.kinds & (ABSENT | FAILURES)
     cdef Vector out = new_vector(values.size, kinds, (strings,))
     cdef Py_ssize_t i
+    cdef Pace pace = Pace(0, 0)
     out.constant = values.constant
     with nogil:
         for i in range(values.size):
+            keep_pace(&pace, 16)
             out.tags[i] = STRING if is_value(values.tags[i]) else values.tags[i]
             if out.tags[i] == STRING:
                 writer.out.run.size = 0

@@ -11,6 +11,7 @@ from steed_ext.kinds cimport (
 from steed_ext.memory cimport Buffer, Rows, new_buffer, new_rows, zeroed_buffer
 from steed_ext.numbers cimport Number, is_whole
 from steed_ext.ordering cimport KeyWriter, rank_of
+from steed_ext.pacing cimport Pace, keep_pace
 from steed_ext.vector cimport Vector, filled_vector, new_vector
 
 from steed_ext.compare import EQUAL, GREATER
@@ -230,8 +231,10 @@ def find_nearest(
     cdef uint8_t tag
     cdef bint by_words
     cdef int64_t word
+    cdef Pace pace = Pace(0, 0)
     with nogil:
         for i in range(ids.size):
+            keep_pace(&pace, 1)
             places.at[i] = -1
             tag = values.tags[i]
             if ids.at[i] < 0 or tag <= NIL:

@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from steed_ext.kinds cimport ARRAY, ARRAYS, NIL, bit_of, is_text, is_value, no_value
 from steed_ext.memory cimport Buffer, Rows, check_row_count, new_buffer, new_rows
+from steed_ext.pacing cimport Pace, keep_pace
 from steed_ext.vector cimport Container, Strings, Vector, new_vector, read_text, whole_vector
 
 from steed_ext.errors import LimitError
@@ -60,6 +61,7 @@ cdef class RowKernel:
         cdef Rows offsets = new_rows(size + 1)
         cdef uint32_t kinds = 0
         cdef Step step = self.step
+        cdef Pace pace = Pace(0, 0)
         cdef uint8_t* tags = out.tags
         cdef int64_t* words = out.words
         row.option = self.option
@@ -73,6 +75,7 @@ cdef class RowKernel:
                 for j in range(varying):
                     tag = load(&row, &inputs[j], i, tag)
                 if tag < NIL:
+                    keep_pace(&pace, row.texts[0].size + 1 if is_text(row.tags[0]) else 1)
                     tag = step(&row)
                     words[i] = row.word
                     if is_text(tag):

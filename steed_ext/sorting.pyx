@@ -15,6 +15,7 @@ from steed_ext.kinds cimport (
 )
 from steed_ext.memory cimport Buffer, Bytes, Rows, Text, append, new_buffer, new_rows
 from steed_ext.ordering cimport KeyWriter, ordered_float, ordered_integer, rank_of, to_double
+from steed_ext.pacing cimport Pace, keep_pace
 from steed_ext.text cimport text_prefix
 from steed_ext.vector cimport Strings, Vector, new_vector, read_text
 
@@ -78,8 +79,10 @@ cdef Vector sortable(Vector values):
     cdef KeyWriter keys = KeyWriter()
     cdef Py_ssize_t i
     cdef Text key
+    cdef Pace pace = Pace(0, 0)
     with nogil:
         for i in range(values.size):
+            keep_pace(&pace, 16)
             out.tags[i] = STRING if is_value(values.tags[i]) else <uint8_t>NIL
             if out.tags[i] == STRING:
                 keys.encode(values, i, &key)
@@ -171,12 +174,14 @@ cdef class Sorter:
 
     cdef int work(self, Bytes* pending, Py_ssize_t small_size, Bytes* small) except -1 nogil:
         cdef Range todo
+        cdef Pace pace = Pace(0, 0)
         while pending.size:
             pending.size -= sizeof(Range)
             todo = (<Range*>(pending.data + pending.size))[0]
             if todo.stop - todo.start <= small_size:
                 append(small, &todo, sizeof(Range))
                 continue
+            keep_pace(&pace, todo.stop - todo.start)
             if not todo.loaded:
                 todo.level = max(todo.level, self.keys[todo.key].first_level)
                 self.load(todo)

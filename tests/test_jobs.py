@@ -34,6 +34,7 @@ def db(request):
         ENDLESS.format("count(*)"),
         ENDLESS.format("x") + " LIMIT 1",
         "CREATE TABLE u AS " + ENDLESS.format("x"),
+        "SELECT max(levenshtein(repeat('a', 20000 + id), repeat('b', 20000))) FROM t",
         "SELECT count(*) FROM t AS a, t AS b, t AS c, t AS d, t AS e",
         "SELECT 1 FROM range(999999) a(x) WHERE EXISTS (FROM range(999999) b(y) WHERE x * y < 0)"
         " LIMIT 1",

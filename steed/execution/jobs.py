@@ -15,6 +15,7 @@ from time import monotonic
 from typing import Any, Protocol, TypeVar
 
 from steed.model.errors import Error
+from steed_ext.pacing import set_checkpoint
 
 T = TypeVar("T")
 
@@ -130,6 +131,9 @@ def checkpoint() -> None:
     for flag in flags:
         if flag.is_set():
             raise CancelledError
+
+
+set_checkpoint(checkpoint)
 
 
 def cancellable(cancel: threading.Event, work: Callable[..., T]) -> Callable[..., T]:

@@ -4,7 +4,6 @@ from contextlib import closing
 
 from steed.execution.batch import Batch, concat_batches
 from steed.execution.evaluator import compile_checked
-from steed.execution.jobs import checkpoint
 from steed.execution.pipeline import Pipeline, Run, in_morsel_order
 from steed.model.vectors import constant
 from steed.plan.nodes import Limit, Sort
@@ -17,17 +16,15 @@ from steed_ext.sorting import Sorter
 from steed_ext.vector import Vector, tag_vector
 
 PARALLEL_SORT_ROWS = 50_000
-_PIECE_ROWS = 1 << 19  # A sort can be stopped between pieces.
 OUTPUT_ROWS = 1 << 15
 _FIRST_KEY = -(1 << 21)  # Keys travel as columns, counted down from here.
 
 
 def sorted_rows(sorter: Sorter, size: int, run: Run, threads: int) -> Rows:
     if threads > 1 and size >= PARALLEL_SORT_ROWS:
-        run.each(sorter.split(max(8 * threads, size // _PIECE_ROWS)), sorter.finish)
+        run.each(sorter.split(8 * threads), sorter.finish)
     else:
-        for piece in sorter.split(1 + size // _PIECE_ROWS):
-            checkpoint()
+        for piece in sorter.split(1):
             sorter.finish(piece)
     return sorter.rows()
 

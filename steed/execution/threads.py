@@ -91,14 +91,12 @@ class Workers:
                 cancel.set()
                 wait([helper for helper in helpers if not helper.cancel()])
 
-    def map(
-        self, work: Callable[[T], R], items: Iterable[T], cancel: threading.Event | None = None
-    ) -> Generator[R, None, None]:
+    def map(self, work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
         """The results in order, with only about one item for each thread under way.
 
         If the reader stops early, what is under way is cancelled, and waited for.
         """
-        cancel = cancel or threading.Event()
+        cancel = threading.Event()
         running: deque[Future[R]] = deque()
         try:
             for item in items:

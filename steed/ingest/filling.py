@@ -41,7 +41,7 @@ def store_lots(target: Target, lots: Iterable[Lot]) -> ImportSummary:
             total += lot.size
             yield lot
 
-    summary = run_import(target, _tasks(counted()), lambda into, _: _Filler(into, target.layout))
+    summary = run_import(target, _tasks(counted()), lambda into: _Filler(into, target.layout))
     summary.bytes, summary.likely_root = total, None
     return summary
 

@@ -1,7 +1,6 @@
 """An import from start to commit."""
 
 import dataclasses
-import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
@@ -139,7 +138,7 @@ def import_json(target: Target, inputs: list[Input], options: JsonOptions) -> Im
     expect_bytes(inputs)
     with ExitStack() as streams:
         tasks = plan_tasks(inputs, options, target.workers.threads, streams)
-        summary = run_import(target, tasks, lambda into, cancel: Shredder(into, options, cancel))
+        summary = run_import(target, tasks, lambda into: Shredder(into, options))
     if options.root or options.wrap:
         summary.likely_root = None
     return summary
@@ -152,7 +151,7 @@ class CallerError(Exception):
 def run_import(
     target: Target,
     tasks: Iterable[Any],
-    new_worker: Callable[[Transaction, threading.Event], Worker],
+    new_worker: Callable[[Transaction], Worker],
     schema: MessageSchema | None = None,
     revise: Callable[[Transaction], Change] | None = None,
 ) -> ImportSummary:
@@ -162,7 +161,6 @@ def run_import(
     """
     started = time.perf_counter()
     summary = ImportSummary(target.table)
-    cancel = threading.Event()
     idle: list[Worker] = []
     added = _Addition(target, schema)
     rejected = _Addition(Target(target.store, target.workers, REJECTS))
@@ -173,13 +171,13 @@ def run_import(
             try:
                 worker = idle.pop()
             except IndexError:
-                worker = new_worker(transaction, cancel)
+                worker = new_worker(transaction)
             outcome = worker.run(task)
             idle.append(worker)
             return outcome
 
         spot = Spot()
-        with closing(target.workers.map(run, tasks, cancel)) as outcomes:
+        with closing(target.workers.map(run, tasks)) as outcomes:
             for outcome in outcomes:
                 rejects = []
                 for report in outcome.reports:

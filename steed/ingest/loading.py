@@ -100,7 +100,7 @@ def _insert_dicts(target: Target, documents: Iterator[object]) -> ImportSummary:
     """This thread fills builders, while the others encode them."""
     parts = DictParts(documents)
     encoder = partial(_Encoder, target.layout, parts.spare)
-    summary = run_import(target, _as_callers(parts), lambda into, _: encoder(into))
+    summary = run_import(target, _as_callers(parts), encoder)
     summary.bytes, summary.likely_root = parts.bytes, None
     return summary
 

@@ -1,6 +1,5 @@
 """Imports Protobuf: each thread's share of the decoding, and the causes of faults."""
 
-import threading
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -23,9 +22,7 @@ from steed_ext.protobuf_decoder import ProtobufDecoder
 
 
 class _Decoder:
-    def __init__(
-        self, transaction: Transaction, cancel: threading.Event, form: WireFormat, target: Target
-    ) -> None:
+    def __init__(self, transaction: Transaction, form: WireFormat, target: Target) -> None:
         self._transaction = transaction
         self._form = form
         self._target = target
@@ -130,7 +127,7 @@ def _import(target: Target, tasks: Iterable[list[Block]], form: WireFormat) -> I
     return run_import(
         target,
         tasks,
-        lambda transaction, cancel: _Decoder(transaction, cancel, form, target),
+        lambda transaction: _Decoder(transaction, form, target),
         form.schema,
         revise,
     )

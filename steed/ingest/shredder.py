@@ -1,7 +1,6 @@
 """One thread's share of an import: pieces of text in, parts and faults out."""
 
 import io
-import threading
 from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 
@@ -95,7 +94,7 @@ class _Window:
 class Shredder:
     """Keeps its builder and buffer from task to task, as fresh memory is slow to touch."""
 
-    def __init__(self, transaction: Transaction, options: JsonOptions, cancel: threading.Event):
+    def __init__(self, transaction: Transaction, options: JsonOptions) -> None:
         self._transaction = transaction
         self._options = options
         self._builder = Builder(options.named)

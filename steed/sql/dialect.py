@@ -182,7 +182,7 @@ def parse(text: str) -> Statement:
         trees = [
             tree for tree in _DIALECT.parser().parse(tokens[explain + analyze :], text) if tree
         ]
-    except TokenError as error:
+    except TokenError:
         found = unclosed(text)
         hint, context = (found.hint, _context(text, found.start, found.stop)) if found else ("", "")
         message = "syntax error: a quote or a comment is not closed"

@@ -5,7 +5,6 @@ The first two bytes of an input choose the settings. run.py starts this.
 
 import io
 import sys
-import threading
 from contextlib import ExitStack
 
 import atheris
@@ -54,7 +53,7 @@ class Memory:
 def run_import(text, options, threads):
     """The documents, and the causes of the faults. Pieces are cut for threads, but run in turn."""
     memory, causes = Memory(), []
-    worker = shredder.Shredder(memory, options, threading.Event())
+    worker = shredder.Shredder(memory, options)
     with ExitStack() as stack:
         for task in pieces.plan_tasks([Input("input", io.BytesIO(text))], options, threads, stack):
             for report in worker.run(task).reports:

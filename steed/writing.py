@@ -1,0 +1,171 @@
+"""The ways to change a database. A program that only reads never imports them."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from steed.execution.jobs import Job
+from steed.execution.threads import Workers
+from steed.ingest import importer, loading, protobuf
+from steed.ingest.conversion import convert
+from steed.ingest.importer import CallerError, ImportSummary, Target
+from steed.ingest.inputs import Source, find_inputs
+from steed.ingest.options import JsonOptions
+from steed.ingest.streams import check_encoding
+from steed.ingest.wire_format import wire_format
+from steed.model.errors import InputError, StorageError, UsageError, user_errors
+from steed.model.messages import MessageSchema
+from steed.model.paths import parse_paths
+from steed.storage.catalog import View, wrong_sort
+from steed.storage.part_file import LAYOUTS
+from steed.storage.store import Store, TableVersion
+
+Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+class Writing:
+    """`Database` documents these. `forget` drops whatever holds on to the tables' old versions."""
+
+    def __init__(self, store: Store, workers: Workers, forget: Callable[[], None]) -> None:
+        self._store = store
+        self._workers = workers
+        self._forget = forget
+
+    def target(
+        self, table: str, layout: str | None, replace: bool = False, skip_bad: bool = False
+    ) -> tuple[Target, TableVersion | None]:
+        """Where a write goes, and the table that it adds to, if there is one."""
+        importer.check_table_name(table)
+        if layout not in (None, *LAYOUTS):
+            raise UsageError(f"the layout must be column, row or both, not {layout!r}")
+        with user_errors():
+            self._store.refresh()
+            present = self._store.find(table)
+        if isinstance(present, View):
+            raise wrong_sort(table, is_view=True)
+        if layout and present and layout != present.layout and not replace:
+            raise UsageError(
+                f'table "{table}" has the layout {present.layout}, not {layout}',
+                hint="leave the layout out to append, or convert the table first",
+            )
+        layout = layout or (present.layout if present else "column")
+        target = Target(self._store, self._workers, table, layout, replace, skip_bad)
+        return target, None if replace else present
+
+    def _schema_for(self, table: TableVersion | None, is_protobuf: bool) -> MessageSchema | None:
+        if table is not None:
+            importer.check_same_format(table.name, table.schema, is_protobuf)
+        return table.schema if table else None
+
+    @contextmanager
+    def change(self) -> Iterator[None]:
+        try:
+            with user_errors(InputError):
+                yield
+        except CallerError as carrier:
+            raise carrier.args[0] from None
+        # Give back the space of replaced parts. What fails here is left for the next time.
+        self._forget()
+        with suppress(OSError, StorageError):
+            self._store.sweep()
+
+    def _job(self, title: str) -> Job:
+        return Job(self._workers.control, title)
+
+    def import_json(
+        self,
+        table: str,
+        source: Source | Iterable[Source],
+        layout: str | None,
+        replace: bool,
+        skip_bad: bool,
+        root: str | None,
+        wrap: str | None,
+        encoding: str | None,
+    ) -> ImportSummary:
+        target, present = self.target(table, layout, replace, skip_bad)
+        self._schema_for(present, is_protobuf=False)
+        _check_strings(wrap=wrap, encoding=encoding)
+        encoding = encoding and check_encoding(encoding)
+        options = JsonOptions(_root_path(root), wrap, encoding, skip_bad, target.layout)
+        with self.change(), self._job(f"Importing {table}"):
+            return loading.import_files(target, find_inputs(source), options)
+
+    def import_protobuf(
+        self,
+        table: str,
+        source: Source | Iterable[Source],
+        proto: Any,
+        message: Any,
+        framing: str,
+        include: Folders,
+        root: str | None,
+        layout: str | None,
+        replace: bool,
+        skip_bad: bool,
+    ) -> ImportSummary:
+        target, present = self.target(table, layout, replace, skip_bad)
+        kept = self._schema_for(present, is_protobuf=True)
+        with self.change(), self._job(f"Importing {table}"):
+            given = None
+            if proto is not None or not isinstance(message, str | None):
+                from steed.ingest.descriptors import load_schema  # protobuf is slow to import.
+
+                folders = [include] if isinstance(include, str | os.PathLike) else include
+                given = load_schema(proto, message, list(folders or ()))
+            elif replace and (old := self._store.table(table)):
+                kept = old.schema
+                del old  # It would keep the replaced files.
+            form = wire_format(given, kept, framing, _root_path(root), bool(message))
+            if given is None and message and not f".{form.message}".endswith(f".{message}"):
+                raise UsageError(f"without a schema, the messages are {form.message}")
+            importer.expect_bytes(inputs := find_inputs(source))
+            return protobuf.import_protobuf(target, inputs, form)
+
+    def insert(self, table: str, documents: Any, layout: str | None) -> ImportSummary:
+        target, present = self.target(table, layout)
+        if loading.is_instance(documents, "steed.result", "Result"):
+            return self._insert_result(target, present, documents)
+        first, documents = loading.first_and_all(documents)
+        is_protobuf = hasattr(first[0], "DESCRIPTOR") if first else bool(present and present.schema)
+        kept = self._schema_for(present, is_protobuf)
+        # The caller's generator may be printing, so this shows no progress.
+        with self.change(), self._job(""):
+            if not is_protobuf:
+                return loading.insert_items(target, first, documents)
+            from steed.ingest.descriptors import load_schema
+
+            given = load_schema(first[0], None) if first else None
+            form = wire_format(given, kept, "varint", (), True)
+            # Only the caller's thread may run the caller's generator.
+            return protobuf.insert_messages(target.on_this_thread(), documents, form)
+
+    def _insert_result(
+        self, target: Target, present: TableVersion | None, result: Any
+    ) -> ImportSummary:
+        """Not by way of Arrow, which would turn missing keys into nulls."""
+        from steed.ingest.query_rows import store_rows
+
+        self._schema_for(present, is_protobuf=False)
+        with self.change(), self._job(f"Inserting into {target.table}"):
+            return store_rows(target, result._rows.execution, result._rows.as_documents)
+
+    def convert(self, table: str, current: Callable[[], TableVersion], layout: str) -> None:
+        target, _ = self.target(table, layout or "", replace=True)
+        with self.change(), self._job(f"Converting {table}"):
+            convert(self._store, self._workers, current(), target.layout)
+
+
+def _check_strings(**options: object) -> None:
+    for name, value in options.items():
+        if not isinstance(value, str | None):
+            raise UsageError(f"{name} must be a str, not {type(value).__name__}")
+
+
+def _root_path(root: str | None) -> tuple[str, ...]:
+    _check_strings(root=root)
+    paths = [()] if root is None else parse_paths(root)
+    if len(paths) > 1:
+        raise UsageError(f"the root must be one path, not {root!r}")
+    return paths[0]
