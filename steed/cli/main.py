@@ -242,10 +242,7 @@ def list_tables(db: str, style: str) -> None:
       steed tables social.steed
     """
     with steed.connect(db, read_only=True) as database:
-        found = map(database.table, database.tables())
-        rows = [{"name": t.name, "documents": len(t), "layout": t.layout} for t in found]
-        rows += [{"name": name, "documents": None, "layout": "view"} for name in database.views()]
-        output.show_dicts(rows, style)
+        output.show_dicts(output.listing(database), style)
 
 
 def main() -> None:

@@ -146,6 +146,13 @@ def format_of(path: str | os.PathLike[str]) -> str:
     return suffix_of(path)[1:]
 
 
+def listing(database: steed.Database) -> list[dict[str, Any]]:
+    """A row for each table, and then for each view."""
+    tables = map(database.table, database.tables())
+    rows = [{"name": t.name, "documents": len(t), "layout": t.layout} for t in tables]
+    return rows + [{"name": name, "documents": None, "layout": "view"} for name in database.views()]
+
+
 def show_dicts(rows: Iterable[dict[str, Any]], style: str) -> None:
     """A report that is no query's result, as a table or as JSON lines."""
     from steed import display

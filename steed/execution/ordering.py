@@ -37,7 +37,7 @@ class _Ordering:
         self.keys = [compile_checked(key.expr, run.failures) for key in plan.keys]
 
     def keyed(self, batch: Batch, first: Vector) -> Batch:
-        columns = {c: vector for c, vector in batch.columns.items() if c in self.keep}
+        columns = batch.only(self.keep).columns
         for i, key in enumerate(self.keys):
             columns[_FIRST_KEY - i] = key(batch) if i else first
         return Batch(batch.size, columns)
@@ -63,7 +63,8 @@ class _Candidates:
 
     def consume(self, batch: Batch, morsel: int) -> None:
         ordering = self._ordering
-        batch = ordering.run.raise_errors(batch)
+        if self._limit is not None:  # Else no row displaces another, and its error can wait.
+            batch = ordering.run.raise_errors(batch)
         first = ordering.keys[0](batch)
         if self._bound is not None:
             key = ordering.plan.keys[0]

@@ -53,10 +53,7 @@ def _help(session: Session, name: str | None) -> None:
 @_command(".tables")
 def _tables(session: Session) -> None:
     """List the tables and views."""
-    database = session.database
-    tables = map(database.table, database.tables())
-    rows = [{"name": t.name, "documents": len(t), "layout": t.layout} for t in tables]
-    rows += [{"name": name, "documents": None, "layout": "view"} for name in database.views()]
+    rows = output.listing(session.database)
     if not rows:
         output.note("there are no tables; .import TABLE FILE makes one")
     with session.printing():
