@@ -1,5 +1,7 @@
 """The ways to change a database. A program that only reads never imports them."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress

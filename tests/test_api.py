@@ -241,3 +241,8 @@ def test_importing_steed_loads_little():
     program = "import sys, steed; print(*sorted(m for m in sys.modules if m.startswith('steed')))"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.split() == ["steed", "steed.sql"]
+
+
+def test_a_name_that_is_not_text_is_just_no_table():
+    with steed.connect() as db, pytest.raises(steed.QueryError, match="no table"):
+        db.table("\udcff")

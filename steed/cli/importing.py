@@ -50,7 +50,7 @@ def _check_table_name(table: str) -> None:
 def import_command(
     context: click.Context, /, db: str, threads: int | None, memory_limit: str | None, **given: Any
 ) -> None:
-    """Create a table from JSON or Protobuf, or add to one.
+    """Create a table from JSON, Protobuf or Parquet, or add to one.
 
     Each FILE is a file, a glob, a directory, or - for standard input.
 

@@ -113,7 +113,7 @@ class Store:
     def find(self, name: str) -> TableVersion | View | None:
         """The table or the view as of the last `refresh`, or later."""
         tables = self._tables
-        if not name.isprintable():  # No table's name is, and SQLite cannot take a lone surrogate.
+        if name.encode(errors="ignore").decode() != name:  # SQLite cannot take a lone surrogate.
             return None
         if name not in tables:
             tables[name] = self._load(name)
