@@ -192,7 +192,7 @@ def _opened(destination: Destination) -> Iterator[IO[bytes]]:
         if isinstance(destination, str | os.PathLike):
             if "\0" in os.fspath(destination):
                 raise UsageError(f"{destination!r} cannot be the name of a file")
-            with _replacing(Path(os.path.expanduser(destination))) as file:
+            with replacing(Path(os.path.expanduser(destination))) as file:
                 yield file
         elif isinstance(destination, io.TextIOBase) or not hasattr(destination, "write"):
             raise UsageError("expected a binary file", hint='open it with "wb"')
@@ -201,7 +201,7 @@ def _opened(destination: Destination) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path) -> Iterator[IO[bytes]]:
     from xopen import xopen
 
     if path in _STREAMS:  # If it leads to a file, opening it again would empty that.

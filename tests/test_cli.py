@@ -367,3 +367,18 @@ def test_the_examples_in_help_run(tmp_path):
         env=ENVIRONMENT,
     )
     assert done.returncode == 0, done.stderr.decode()[-1000:]
+
+
+def test_a_statement_with_no_result_leaves_the_output_file(path, tmp_path):
+    (file := tmp_path / "kept.csv").write_text("kept")
+    _, errors = steed_command("query", path, "DROP TABLE IF EXISTS absent", "-o", file)
+    assert "not written" in errors
+    assert file.read_text() == "kept"
+
+
+def test_raw_csv_needs_csv():
+    assert "needs CSV" in steed_command("query", "SELECT 1", "--raw-csv", status=2)[1]
+
+
+def test_an_argument_in_a_usage_error_stays_text(path):
+    assert "\\x1b]0;x\\x07" in steed_command("tables", path, "\x1b]0;x\x07", status=2)[1]

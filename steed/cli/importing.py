@@ -69,6 +69,8 @@ def run_import(database: steed.Database, argv: Sequence[str]) -> None:
     """Run `TABLE FILE... [options]`, and print the summary. A mistake is a `steed.UsageError`."""
     try:
         with _load.make_context(".import", list(argv), obj=database) as context:
+            if "-" in context.params["files"]:
+                raise click.UsageError("standard input holds the shell's commands; name a file")
             _load.invoke(context)
     except click.ClickException as error:
         hint = "write .import TABLE FILE... with any options of steed import"

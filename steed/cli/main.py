@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from typing import Any
@@ -11,7 +12,7 @@ import click
 import steed
 from steed.cli import output
 from steed.cli.importing import import_command
-from steed.cli.options import FRAMINGS, LAYOUT, format_option, resource_options
+from steed.cli.options import FRAMINGS, LAYOUT, format_option, raw_csv_option, resource_options
 
 _SCHEMA_KEYS = ("id", "path", "kind", "count", "simple")
 
@@ -54,7 +55,7 @@ def _sql_from_input() -> str:
 @click.option("-o", "--output", "file", metavar="FILE", help="Its extension gives the format.")
 @click.option("--flatten", is_flag=True, help="Give nested objects as dotted columns.")
 @click.option("--all-rows", is_flag=True, help="Leave no row out of a table.")
-@click.option("--raw-csv", is_flag=True, help="Put no ' before what a spreadsheet would run.")
+@raw_csv_option
 @resource_options
 @click.pass_context
 def query(
@@ -102,6 +103,8 @@ def query(
             style = output.format_of(file)
         elif style in ("table", "expanded"):
             raise click.UsageError(f"--output cannot write the format {style}; redirect with >")
+    if raw_csv and style not in ("csv", "tsv"):
+        raise click.UsageError("--raw-csv needs CSV output; COPY takes ESCAPE_FORMULAS false")
     sql = _sql_from_input() if words[-1] == "-" else words[-1]
     with _existing(words[0] if len(words) == 2 else None, **resources) as database:
         result = database.sql(sql)
@@ -113,8 +116,9 @@ def query(
 
 @cli.command()
 @click.argument("db", required=False)
+@raw_csv_option
 @resource_options
-def shell(db: str | None, **resources: Any) -> None:
+def shell(db: str | None, raw_csv: bool, **resources: Any) -> None:
     """Type SQL, with completion of paths; or pipe in a script.
 
     Without DB, the database is temporary. In the shell, .help lists its commands.
@@ -126,7 +130,7 @@ def shell(db: str | None, **resources: Any) -> None:
     """
     from steed.cli.shell import run
 
-    sys.exit(run(db, **resources))
+    sys.exit(run(db, raw_csv, **resources))
 
 
 @cli.command()
@@ -256,11 +260,11 @@ def main() -> None:
     except click.exceptions.Exit as stop:
         sys.exit(stop.exit_code)
     except click.ClickException as error:
-        error.show()
+        error.show(text := io.StringIO())  # It may quote an argument, such as a file's name.
+        output.note(text.getvalue().rstrip("\n"))
         sys.exit(error.exit_code)
     except BrokenPipeError:
-        # The reader has what it wanted. Python would complain when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        output.discard_unread()  # The reader has what it wanted.
     except KeyboardInterrupt:
         sys.exit(130)
     except (steed.Error, OSError, MemoryError) as error:

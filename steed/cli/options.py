@@ -10,6 +10,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 FRAMINGS = ("varint", "u32be", "u32le", "tfrecord", "single")
 LAYOUT = click.Choice(["column", "row", "both"])
+raw_csv_option = click.option(
+    "--raw-csv", is_flag=True, help="Put no ' before what a spreadsheet would run."
+)
 
 
 def resource_options(command: F) -> F:

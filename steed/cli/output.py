@@ -28,6 +28,11 @@ def note(text: str) -> None:
     print("\n".join(map(printable, text.split("\n"))), file=sys.stderr)
 
 
+def discard_unread() -> None:
+    """After a broken pipe, of which Python would complain again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 class _Sink(io.RawIOBase):
     """Takes whole lines of UTF-8."""
 
@@ -80,6 +85,11 @@ def _note_formulas(written: steed.WriteSummary | None, remedy: str) -> None:
         )
 
 
+def note_copy(result: steed.Result) -> None:
+    """If it was a COPY that escaped formulas, say so."""
+    _note_formulas(result.written, "the option ESCAPE_FORMULAS false")
+
+
 def _write(result: steed.Result, destination: Any, style: str, flatten: bool, raw_csv: bool) -> int:
     options = {"flatten": flatten}
     if style == "json":
@@ -102,7 +112,7 @@ def show(
 ) -> None:
     """Print in one of `STYLES`, to a text or binary file; by default to standard output."""
     file = file or sys.stdout
-    _note_formulas(result.written, "the option ESCAPE_FORMULAS false")
+    note_copy(result)
     from steed import display
 
     if display.is_receipt(result):
@@ -132,8 +142,13 @@ def save(
     raw_csv: bool = False,
 ) -> None:
     """Write a file, by default in the format of its extension, and say so on standard error."""
+    from steed.display import is_receipt
     from steed.model.kinds import plural
 
+    note_copy(result)
+    if is_receipt(result):
+        note(f"the statement gives no result, so {os.fspath(path)} was not written")
+        return
     rows = _write(result, path, style or format_of(path), flatten, raw_csv)
     note(f"wrote {plural(rows, 'row')} to {os.fspath(path)}")
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -89,6 +90,7 @@ def test_a_mark_of_byte_order_windows_lines_and_no_last_semicolon(script):
         (".output absent/a.csv", "No such file"),
         (".output a.parquet", ".save a.parquet"),
         (".import t", "FILE"),
+        ('.import t -\n{"a": 1}', "name a file"),
         (".import t a.json --colour", "--colour"),
         (".schema t", 'no table "t"'),
         (".chart", "no result yet"),
@@ -120,6 +122,51 @@ def test_output_goes_to_a_file_and_comes_back(script):
     assert pyarrow.parquet.read_table("c.parquet").to_pylist() == [{"c": 3}]
     assert Path("a.csv").read_text().split() == ["a", "1"]
     assert Path("b.txt").read_text() == '{"b":2}\n'
+
+
+def test_output_keeps_a_file_until_the_first_result_is_whole(script):
+    file = Path("x.jsonl")
+    file.write_text('{"a":1}\n')
+    for failing in ("SELEC 1;", "SELECT (a || 'x')::INT FROM 'x.jsonl';"):
+        assert script(f".output x.jsonl\n{failing}")[0] == 1
+        assert file.read_text() == '{"a":1}\n'
+    text = ".mode csv\n.output x.jsonl\nSELECT a + 1 AS a FROM 'x.jsonl'; SELECT 3 AS a;\n.output\n"
+    assert script(text + "SELECT 4 AS a;") == (0, "a\n4\n", "")
+    assert file.read_text() == '{"a":2}\n{"a":3}\n'
+    assert list(Path().iterdir()) == [file]
+
+
+def test_a_full_disk_is_reported_once(script):
+    assert script(".output /dev/full\nSELECT 1;") == (
+        1,
+        "",
+        "error: line 2: No space left on device\n",
+    )
+
+
+def test_an_insert_that_starts_with_with_is_no_result(script):
+    text = "CREATE TABLE t AS SELECT 1 AS a; WITH w AS (FROM t) INSERT INTO t FROM w;"
+    assert script(text) == (0, "", "wrote 1 row\n" * 2)
+
+
+def test_raw_csv(tmp_path):
+    text = f".mode csv\nSELECT '=1' AS a;\n.save {tmp_path}/a.csv"
+    done = processes.run([*processes.STEED, "shell", "--raw-csv"], text.encode())
+    assert done.stdout == (tmp_path / "a.csv").read_bytes() == b"a\n=1\n"
+
+
+@pytest.mark.parametrize(("rest", "status"), [(b"", 0), (b"CREATE TABLE t AS SELECT 1;", 1)])
+def test_a_closed_pipe_is_an_error_if_it_cuts_the_script_short(rest, status):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(
+        [*processes.STEED, "shell"], env=processes.ENVIRONMENT, **pipes
+    ) as process:
+        process.stdout.close()
+        _, err = process.communicate(b"SELECT 1;\n" + rest)
+    assert process.returncode == status
+    assert (
+        err == b"error: line 2: the output was closed, so the script stopped before this\n" * status
+    )
 
 
 def test_a_copy_reports_its_rows_and_formulas(script):

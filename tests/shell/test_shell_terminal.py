@@ -38,6 +38,10 @@ def test_a_statement_spans_lines_until_its_semicolon(terminal):
     assert [";", "42"] in [line.split() for line in terminal.lines]
 
 
+def test_help_needs_no_dot(terminal):
+    assert ".schema" in terminal.enter("help")
+
+
 def test_highlighting(terminal):
     terminal.type("\x0cselect 'a', b.from ")
     terminal.wait_until(lambda: terminal.lines[0] == "steed> select 'a', b.from")

@@ -10,11 +10,11 @@ from steed.cli.shell.commands import COMMANDS
 from steed.cli.shell.session import Quit, Session
 
 
-def run(path: str | None, **resources: Any) -> int:
+def run(path: str | None, raw_csv: bool = False, **resources: Any) -> int:
     """Work on the database at `path`, or on a temporary one. Gives the exit status."""
     with (
         steed.connect(path, **resources) as database,
-        closing(Session(database, COMMANDS)) as session,
+        closing(Session(database, COMMANDS, raw_csv)) as session,
     ):
         try:
             if sys.stdin.isatty():

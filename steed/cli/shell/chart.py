@@ -14,6 +14,7 @@ import steed
 from steed.cli import output
 from steed.model.errors import printable
 from steed.model.kinds import plural
+from steed.model.widths import clipped, fitted, text_width
 
 FORMS = ("bar", "line")
 MOST_ROWS = 100_000
@@ -48,7 +49,7 @@ def draw(result: steed.Result, form: str | None, x: str = "", y: str = "") -> No
     width = max(output.width_of(sys.stdout) or 80, 20)
     is_line = form == "line" or (form is None and is_axis and len(points) > 1)
     lines = list((_line if is_line else _bars)(points, width))
-    output.print_lines([_fitted(printable(f"{y} by {x}"), width).rstrip(), *lines], sys.stdout)
+    output.print_lines([clipped(printable(f"{y} by {x}"), width), *lines], sys.stdout)
     if is_line and (unplaced := len(points) - len(_placed(points))):
         output.note(f"left out {plural(unplaced, 'row')} with NULL or an infinite value")
     if not is_line and len(points) > MOST_BARS:
@@ -113,29 +114,21 @@ def _figure(value: Any) -> str:
     return f"{round(value):,}" if abs(number) >= 1e5 else f"{number:,.6g}"
 
 
-def _fitted(text: str, width: int) -> str:
-    from rich.cells import cell_len, set_cell_size
-
-    is_long = cell_len(text) > width
-    return set_cell_size(text, width - is_long) + "…" * is_long
-
-
 def _bars(points: Sequence[Point], width: int) -> Iterator[str]:
     from rich.bar import Bar
-    from rich.cells import cell_len
     from rich.console import Console
 
     points = points[:MOST_BARS]
     labels, figures = [_label(x) for x, _ in points], [_figure(y) for _, y in points]
     sizes = [0 if math.isnan(size := _position(y)) else size for _, y in points]
-    label_width = min(max(map(cell_len, labels)), width // 3)
+    label_width = min(max(map(text_width, labels)), width // 3)
     figure_width = max(map(len, figures))
     low, high = min(0, *sizes), max(0, *sizes)
     console = Console(width=max(width - label_width - figure_width - 4, 1))
     for label, figure, size in zip(labels, figures, sizes, strict=True):
         bar = Bar(high - low, min(size, 0) - low, max(size, 0) - low)
         drawn = "".join(segment.text for segment in console.render(bar))
-        yield f"{_fitted(label, label_width)}  {figure:>{figure_width}}  {drawn}".rstrip()
+        yield f"{fitted(label, label_width)}  {figure:>{figure_width}}  {drawn}".rstrip()
 
 
 def _placed(points: Sequence[Point]) -> list[tuple[float, float]]:

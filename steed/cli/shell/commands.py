@@ -142,7 +142,7 @@ def _save(session: Session, file: str) -> None:
 
     The extension gives the format, as for `steed query --output`.
     """
-    output.save(session.last, os.path.expanduser(file))
+    output.save(session.last, os.path.expanduser(file), raw_csv=session.raw_csv)
 
 
 @_command(".output", "[FILE]")
@@ -151,7 +151,8 @@ def _output(session: Session, file: str | None) -> None:
     """Send results to a file, or stop that.
 
     The extensions .csv, .json, .jsonl and .md set the mode, until .output alone
-    brings results back to the screen.
+    brings results back to the screen. A file that is there is replaced once the
+    first result is whole.
     """
     if file is None:
         session.redirect(None)
@@ -160,7 +161,7 @@ def _output(session: Session, file: str | None) -> None:
     if (suffix := path.suffix.lower()) in _NOT_TEXT:
         hint = f"run the query, then .save {file}"
         raise steed.UsageError(f".output cannot write a {suffix} file", hint)
-    session.redirect(path.open("w", encoding="utf-8"))
+    session.redirect(path)
     session.mode = _MODE_OF_SUFFIX.get(suffix, session.mode)
 
 

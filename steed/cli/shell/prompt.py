@@ -42,6 +42,12 @@ class _Completer(Completer):
                 yield Completion(found.text, -found.replaces, display_meta=found.about)
 
 
+def _meant(text: str) -> str:
+    """What newcomers type for help or to leave is taken as the command."""
+    word = text.strip("; \t\n").lower()
+    return f".{word}" if word in ("help", "quit", "exit") else text
+
+
 def _keys() -> KeyBindings:
     keys = KeyBindings()
 
@@ -50,7 +56,7 @@ def _keys() -> KeyBindings:
         buffer = event.current_buffer
         if buffer.complete_state and buffer.complete_state.current_completion:
             buffer.complete_state = None
-        elif is_complete(buffer.text):
+        elif is_complete(_meant(buffer.text)):
             buffer.validate_and_handle()
         else:
             buffer.newline(copy_margin=False)
@@ -89,7 +95,7 @@ def converse(session: Session, path: str | None) -> None:
 
 def _run(session: Session, text: str) -> None:
     try:
-        for entry in entries_in(text):
+        for entry in entries_in(_meant(text)):
             session.run(entry)
     except steed.Error as error:
         output.note(f"error: {error}")

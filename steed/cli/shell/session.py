@@ -8,7 +8,8 @@ import shlex
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
+from pathlib import Path
 from typing import IO
 
 import click
@@ -16,12 +17,11 @@ import click
 import steed
 from steed.cli import output
 from steed.cli.shell.script import Entry, entries
-from steed.cli.shell.tokens import tokenize
 from steed.model.errors import user_errors
 from steed.model.kinds import plural
 from steed.model.paths import closest
+from steed.writers import replacing
 
-_CHANGES = ("create", "drop", "insert", "copy")
 _POINTER = re.compile(r"\A(\s*line )(\d+)(: .*\n)")
 
 
@@ -30,14 +30,18 @@ class Quit(Exception):
 
 
 class Session:
-    def __init__(self, database: steed.Database, commands: Mapping[str, click.Command]) -> None:
+    def __init__(
+        self, database: steed.Database, commands: Mapping[str, click.Command], raw_csv: bool = False
+    ) -> None:
         self.database = database
         self.commands = commands
         self.mode = "table" if sys.stdout.isatty() else "jsonl"
+        self.raw_csv = raw_csv
         self.is_timed = False
         self.scripts: list[str] = []  # The files that are being read, outermost first.
         self._last: steed.Result | None = None
         self._file: IO[str] | None = None
+        self._to_replace: Path | None = None  # Where results go, while it still has its old text.
         self._screen_mode = self.mode
 
     def close(self) -> None:
@@ -49,18 +53,31 @@ class Session:
             raise steed.UsageError("there is no result yet", "run a query first")
         return self._last
 
-    def redirect(self, file: IO[str] | None) -> None:
-        """Send results to `file`; or with None to standard output, in the mode that it had."""
-        previous, self._file = self._file, file
-        if previous is None:
-            self._screen_mode = self.mode
-        else:
+    def redirect(self, path: Path | None) -> None:
+        """Send results to `path`; or with None to standard output, in the mode that it had."""
+        to_replace = path if path and path.is_file() else None
+        file = path.open("w", encoding="utf-8") if path and not to_replace else None
+        if self._file or self._to_replace:
             self.mode = self._screen_mode
-            previous.close()
+        else:
+            self._screen_mode = self.mode
+        if self._file:
+            with suppress(OSError):  # Each result was flushed, so the failure has been reported.
+                self._file.close()
+        self._file, self._to_replace = file, to_replace
 
     @contextmanager
     def printing(self) -> Iterator[None]:
         """Within this, standard output is where results go."""
+        if path := self._to_replace:  # The query may fail, or be reading this very file.
+            with (
+                replacing(path) as new,
+                io.TextIOWrapper(new, "utf-8") as text,
+                redirect_stdout(text),
+            ):
+                yield
+            self._file, self._to_replace = path.open("a", encoding="utf-8"), None
+            return
         with redirect_stdout(self._file or sys.stdout) as file:
             yield
             file.flush()
@@ -74,11 +91,18 @@ class Session:
 
     def run_script(self, lines: Iterable[bytes], name: str = "") -> None:
         """Stops at the first error, which is raised with its place."""
-        for entry in entries(_decoded(lines, name)):
+        script = entries(_decoded(lines, name))
+        for entry in script:
             try:
                 self.run(entry)
             except steed.Error as error:
                 raise _placed(error, name, entry) from None
+            except BrokenPipeError:
+                if (left := next(script, None)) is None:
+                    raise
+                output.discard_unread()
+                problem = "the output was closed, so the script stopped before this"
+                raise _placed(steed.Error(problem), name, left) from None
 
     def command(self, name: str) -> click.Command:
         if name not in self.commands:
@@ -104,13 +128,13 @@ class Session:
     def _run_statement(self, text: str) -> None:
         started = time.perf_counter()
         result = self.database.sql(text)
-        if next(tokenize(text)).text.lower() in _CHANGES:
-            output.show(result, "jsonl", io.BytesIO())  # Only for what it notes of a COPY.
+        if result.written or result.changed is not None:
+            output.note_copy(result)
             for (count,) in result.fetchall():
                 output.note(f"wrote {plural(count, 'row')}")
         else:
             with self.printing():
-                output.show(result, self.mode)
+                output.show(result, self.mode, raw_csv=self.raw_csv)
             self._last = result
         if self.is_timed:
             output.note(f"time: {time.perf_counter() - started:.3f} s")
