@@ -1,20 +1,25 @@
 """Files behind URLs, through fsspec. No error from here shows a URL's secrets."""
 
 import glob
+import gzip
 import io
 import os
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
+from steed.execution.jobs import CancelledError, checkpoint
 from steed.model.errors import Error, InputError, printable
 from steed.model.urls import mask_secrets, public_name
 
 CONNECT_SECONDS = 30
 SILENCE_SECONDS = 60
 _BLOCK_BYTES = 16 << 20  # Of one request, where a file is read in order by ranges.
+_POLL_SECONDS = 0.05
 _INSTALL = "pip install 'steed-db[remote]'"
 
 
@@ -28,17 +33,28 @@ class RemoteFile:
     def open(self) -> "_Download":
         """To be read in order."""
         with _reworded(self.name):
-            if self.size is None:  # Told a size, fsspec does not ask for one.
-                return _Download(self, self.files.open(self.path, block_size=0, size=-1))
-            return _Download(self, self.files.open(self.path, block_size=_BLOCK_BYTES))
+            if self.size is None:
+                return self._open_body()
+            return _Download(self, _awaited(self.files.open, self.path, block_size=_BLOCK_BYTES))
+
+    def _open_body(self) -> "_Download":
+        # Told a size, fsspec does not ask for one. aiohttp would take gzip cut short for the whole.
+        options = {"size": -1, "auto_decompress": False, "headers": {"Accept-Encoding": "gzip"}}
+        file = _awaited(self.files.open, self.path, block_size=0, **options)
+        status, coding = file.r.status, file.r.headers.get("Content-Encoding", "").lower()
+        is_gzip = coding in ("gzip", "x-gzip")
+        if status == 206 or status >= 300:  # A part of the file, or a redirect to nowhere.
+            file.close()
+            raise ValueError(f"the server answered with the status {status}")
+        return _Download(self, file, gzip.GzipFile(fileobj=file, mode="rb") if is_gzip else None)
 
     def open_ranges(self) -> "_Download | None":
         """To be read anywhere; None if the server gives only whole files."""
         with _reworded(self.name):
-            file = self.files.open(self.path, cache_type="none")
+            file = _awaited(self.files.open, self.path, cache_type="none")
             try:
                 file.seek(-1, os.SEEK_END)
-                file.read(1)
+                _awaited(file.read, 1)
             except ValueError:
                 file.close()
                 return None
@@ -46,8 +62,9 @@ class RemoteFile:
 
 
 class _Download(io.RawIOBase):
-    def __init__(self, remote: RemoteFile, file: Any) -> None:
+    def __init__(self, remote: RemoteFile, file: Any, decoded: Any = None) -> None:
         self._remote = remote
+        self._read = (decoded or file).read
         self._file = file
 
     def readable(self) -> bool:
@@ -61,7 +78,7 @@ class _Download(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         with _reworded(self._remote.name):
-            data: bytes = self._file.read(size)
+            data: bytes = _awaited(self._read, size)
             if size and not data and self._file.tell() < (self._remote.size or 0):
                 raise EOFError
         return data
@@ -84,15 +101,16 @@ def find_remote(url: str, is_data: Callable[[str], bool]) -> list[RemoteFile]:
             address = quote(f"{scheme.lower()}://{rest}", safe="%/:?#[]@!$&'()*+,;=")
             return [RemoteFile(name, _web(), address)]
         files, path = fsspec.url_to_fs(url, skip_instance_cache=True)
-        matches = (
-            files.glob(path, detail=True) if glob.has_magic(path) else {path: files.info(path)}
-        )
+        if glob.has_magic(path):
+            matches = _awaited(files.glob, path, detail=True)
+        else:
+            matches = {path: _awaited(files.info, path)}
         found = {}
         for match, details in sorted(matches.items()):
             if details["type"] != "directory":
                 found[match] = details
                 continue
-            inside = sorted(files.find(match, detail=True).items())
+            inside = sorted(_awaited(files.find, match, detail=True).items())
             found |= {p: d for p, d in inside if is_data(p[len(match) :].lstrip("/"))}
         if not found:
             raise InputError(f"no file matches {printable(name)}")
@@ -117,12 +135,28 @@ def _web() -> Any:
     return fsspec.filesystem("http", encoded=True, client_kwargs=session)
 
 
+def _awaited(call: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """Calls on another thread, so that a silent server cannot hold off a timeout or interrupt."""
+    outcome: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call(*args, **options))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([outcome], _POLL_SECONDS).done:
+        checkpoint()
+    return outcome.result()
+
+
 @contextmanager
 def _reworded(name: str) -> Iterator[None]:
     """The libraries' errors are of many classes, and quote URLs whole, so none is passed on."""
     try:
         yield
-    except (Error, MemoryError):
+    except (Error, MemoryError, CancelledError):
         raise
     except Exception as error:
         cause, hint = _explain(error)
@@ -147,6 +181,8 @@ def _explain(error: BaseException) -> tuple[str, str]:
             return "the server took too long to answer", ""
         if isinstance(link, EOFError) or kind in ("ClientPayloadError", "IncompleteReadError"):
             return "the download was cut short", "nothing was stored; try again"
+        if kind == "TooManyRedirects":
+            return "the server redirected too many times", ""
         if kind == "NoCredentialsError":
             hint = (
                 "set AWS_PROFILE or AWS_ACCESS_KEY_ID, or FSSPEC_S3_ANON=true for a public bucket"

@@ -164,3 +164,28 @@ def test_a_view_fetches_nothing(db, server):
 def test_public_names(name, shown):
     assert public_name(name) == shown
     assert mask_secrets(name).replace("*", "") == shown
+
+
+@pytest.mark.parametrize("status", [206, 300, 302, 304])
+def test_an_answer_that_is_not_the_file_replaces_nothing(db, server, status):
+    db.insert("t", ROWS)
+    server.files["/a"] = status
+    url = secret_url(server.address, "/a")
+    assert_fails(f"status {status}", db.import_json, "t", url, replace=True)
+    assert_holds(db, ROWS)
+
+
+@pytest.mark.parametrize("path", FILES)
+def test_a_body_in_gzip_encoding_must_be_whole(db, server, path):
+    server.encoding, url = "gzip", secret_url(server.address, path)
+    server.files[path] = gzip.compress(FILES[path])
+    db.import_json("t", url)
+    server.files[path] = server.files[path][:-2000]
+    assert_fails("cut short", db.import_json, "t", url, skip_bad=True)
+    assert_holds(db, ROWS)
+
+
+def test_a_silent_server_does_not_hold_off_a_timeout(db, server):
+    server.is_awake.clear()
+    url = secret_url(server.address, "/a.jsonl")
+    assert_fails("passed its timeout", db.sql, f"FROM '{url}'", timeout=0.2)

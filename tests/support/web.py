@@ -13,6 +13,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, url = self.server, urlsplit(self.path)
         server.requests.append((self.path, self.headers))
+        server.is_awake.wait()
         query = {name: values[0] for name, values in parse_qs(url.query).items()}
         if "list-type" in query:
             return self.answer(200, self.listing(url.path.rstrip("/") + "/", query))
@@ -30,6 +31,8 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self, status, body, place=None):
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
+        if self.server.encoding:
+            self.send_header("Content-Encoding", self.server.encoding)
         if place:
             self.send_header("Content-Range", place)
             self.server.ranged_bytes += len(body)
@@ -58,9 +61,12 @@ def serving():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.requests, server.ranged_bytes = {}, [], 0
         server.has_ranges, server.cuts_short = True, False
+        server.encoding, server.is_awake = "", threading.Event()
+        server.is_awake.set()
         server.address = f"127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server
         finally:
+            server.is_awake.set()
             server.shutdown()
