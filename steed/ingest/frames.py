@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from steed.execution.jobs import advance
 from steed.ingest import shredder
@@ -81,6 +82,9 @@ def arrow_frame(table: pa.Table, origin: str = "") -> Frame:
 
 
 def _arrow_column(name: str, values: pa.ChunkedArray) -> Column:
+    if pa.types.is_dictionary(values.type) and values.type.value_type == pa.string_view():
+        # Polars' categoricals, which pyarrow cannot decode.
+        values = values.cast(pa.dictionary(values.type.index_type, pa.large_string()))
     return Column(name, partial(slice_to_vector, values), values.nbytes)
 
 
@@ -153,6 +157,8 @@ def _key_for(label: object) -> str:
 
 def _index_columns(frame: Any) -> list[tuple[str, Any]]:
     """Integers without a name only number the rows. Any other index holds data."""
+    import pandas as pd
+
     columns = []
     levels = frame.index.set_names([None] * frame.index.nlevels)  # A name may be a number too.
     for i, label in enumerate(frame.index.names):
@@ -163,7 +169,11 @@ def _index_columns(frame: Any) -> list[tuple[str, Any]]:
             label = "index" if frame.index.nlevels == 1 else f"level_{i}"
         elif list(frame.columns).count(label) == 1 and level.array.equals(frame[label].array):
             continue
-        columns.append((_key_for(label), level.array))
+        cells = level.array
+        if isinstance(levels, pd.MultiIndex) and level.dtype.kind == "f":
+            # Integers beside a gap have become floats, but the level has them exactly.
+            cells = pd.Categorical.from_codes(levels.codes[i], levels.levels[i])
+        columns.append((_key_for(label), cells))
     return columns
 
 
@@ -182,4 +192,6 @@ def _pandas_column(name: str, cells: Any) -> Column:
         values = pa.array(pd.Series(cells, copy=False), from_pandas=True)
     except (pa.ArrowException, TypeError, ValueError) as error:
         raise _refused(name, TypeError(f"the dtype {cells.dtype} is not supported")) from error
+    if not isinstance(cells, np.ndarray) and values.type in (pa.float32(), pa.float64()):
+        values = pc.if_else(pc.is_nan(values), None, values)  # These dtypes hold NaN beside NA.
     return _arrow_column(name, pa.chunked_array(values if hasattr(values, "chunks") else [values]))

@@ -223,3 +223,22 @@ def test_a_result_can_be_inserted(db):
     db.insert("source", rows)
     db.insert("t", db.sql("FROM source"))
     assert list(db.table("t").documents()) == rows
+
+
+def test_a_level_of_integers_stays_exact_beside_a_gap(db):
+    index = pd.MultiIndex.from_arrays([[2**62 + 1, None], [0.5, None]], names=["x", "y"])
+    db.insert("t", pd.DataFrame({"z": [1, 2]}, index=index))
+    assert column(db) == reprs([2**62 + 1, None]) and column(db, "y") == reprs([0.5, None])
+
+
+def test_nan_in_pandas_nullable_floats_is_null(db):
+    masked = pd.arrays.FloatingArray(np.array([np.nan, 1.5]), np.array([False, False]))
+    for cells in (masked, pd.arrays.ArrowExtensionArray(pa.array([np.nan, 1.5]))):
+        db.insert("t", pd.DataFrame({"x": cells}))
+    assert column(db) == reprs([None, 1.5] * 2)
+
+
+def test_dictionaries_of_string_views(db):
+    words = pa.array(["a", "b", "c"], pa.string_view())
+    db.insert("t", pa.table({"x": pa.DictionaryArray.from_arrays([2, None], words)}))
+    assert column(db) == reprs(["c", None])
