@@ -15,6 +15,7 @@ from steed.execution.threads import Workers, available_cores
 from steed.model.errors import QueryError, UsageError, user_errors
 from steed.model.paths import closest
 from steed.model.sizes import default_memory_limit, parse_size
+from steed.model.urls import is_url
 from steed.storage.catalog import View
 from steed.storage.store import Store, TableVersion, temporary_store
 from steed.table import Table
@@ -49,6 +50,7 @@ def connect(
     if threads is not None and (type(threads) is not int or threads < 1):
         raise UsageError(f"threads must be a whole number from 1 up, not {threads!r}")
     _check_timeout(timeout)
+    _check_path(path)
     control = Control(timeout, _display if progress else None)
     limit = default_memory_limit() if memory_limit is None else parse_size(memory_limit)
     with user_errors():
@@ -64,6 +66,15 @@ def _display() -> Display | None:
     from steed.progress import display
 
     return display()
+
+
+def _check_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike | None):
+        raise UsageError(f"the path must be a str or a Path, not {type(path).__name__}")
+    if "\0" in str(path):
+        raise UsageError("a path cannot hold a NUL character")
+    if isinstance(path, str) and is_url(path):
+        raise UsageError("a database is a directory, not a URL", "imports and FROM read URLs")
 
 
 def _check_timeout(timeout: object) -> None:
@@ -280,6 +291,9 @@ class Database:
         return self._store.catalog.names(views=True)
 
     def table(self, name: str) -> Table:
+        """The table of that name, to read, export or convert."""
+        if not isinstance(name, str):
+            raise UsageError(f"a table's name must be a str, not {type(name).__name__}")
         self._version_of(name)
         return Table(
             name, partial(self._version_of, name), partial(self._convert, name), self._workers

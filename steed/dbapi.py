@@ -259,7 +259,9 @@ class Cursor:
         return self
 
     def __next__(self) -> Row:
-        return next(self._unread())
+        for row in self._fetch(1):
+            return row
+        raise StopIteration
 
     def _check_open(self) -> None:
         self.connection._check_open()
@@ -271,11 +273,15 @@ class Cursor:
             self._rows.close()
         self._rows, self.description, self.rowcount = None, None, -1
 
-    def _unread(self) -> Iterator[Row]:
+    def _fetch(self, most: int) -> list[Row]:
         self._check_open()
         if self._rows is None:
             raise ProgrammingError("there are no rows to fetch", "execute a query first")
-        return self._rows
+        try:
+            return list(islice(self._rows, most))
+        except BaseException:
+            self._forget()  # Or the next fetch would take the failure for the end of the rows.
+            raise
 
     def close(self) -> None:
         """Drop the rows that are left."""
@@ -321,18 +327,18 @@ class Cursor:
 
     def fetchone(self) -> Row | None:
         """The next row, or None after the last."""
-        return next(self._unread(), None)
+        return next(self, None)
 
     def fetchmany(self, size: int | None = None) -> list[Row]:
         """Up to `size` more rows; by default `arraysize`."""
         size = self.arraysize if size is None else size
         if not isinstance(size, int) or size < 0:
             raise ProgrammingError(f"the size must be a whole number from 0 up, not {size!r}")
-        return list(islice(self._unread(), min(size, sys.maxsize)))
+        return self._fetch(min(size, sys.maxsize))
 
     def fetchall(self) -> list[Row]:
         """The rows that are left."""
-        return list(self._unread())
+        return self._fetch(sys.maxsize)
 
     def setinputsizes(self, sizes: object) -> None:
         """Has no effect, as PEP 249 allows."""

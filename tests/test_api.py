@@ -246,3 +246,22 @@ def test_importing_steed_loads_little():
 def test_a_name_that_is_not_text_is_just_no_table():
     with steed.connect() as db, pytest.raises(steed.QueryError, match="no table"):
         db.table("\udcff")
+
+
+@pytest.mark.parametrize("path", [5, "a\0", "s3://bucket/db"])
+def test_what_cannot_be_a_database_makes_no_directory(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(steed.UsageError):
+        steed.connect(path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_table_is_named_by_a_string(db):
+    with pytest.raises(steed.UsageError, match="must be a str"):
+        db.table(5)
+
+
+def test_names_that_arrow_would_merge_lose_no_column(db):
+    db.insert("t", {chr(0xD800): 1, chr(0xD801): 2})
+    with pytest.raises(steed.DataError, match="lone surrogates"):
+        db.sql("FROM t").to_pandas()

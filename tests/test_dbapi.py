@@ -132,3 +132,11 @@ def test_a_timeout_is_an_operational_error():
     with dbapi.connect(timeout=0.01) as connection, pytest.raises(steed.Interrupted) as caught:
         connection.execute(endless)
     assert isinstance(caught.value, dbapi.OperationalError)
+
+
+def test_a_failed_fetch_is_not_followed_by_an_ordinary_end(connection):
+    cursor = connection.execute("SELECT b::INT FROM t")
+    with pytest.raises(dbapi.DataError):
+        cursor.fetchall()
+    with pytest.raises(dbapi.ProgrammingError, match="no rows to fetch"):
+        cursor.fetchone()

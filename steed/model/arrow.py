@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
+from steed.model.errors import DataError
 from steed.model.kinds import DOMAINS
 from steed.model.shapes import ANYTHING, Shape
 from steed_ext import kinds as k
@@ -30,7 +31,11 @@ Findings = Mapping[Place, int]
 
 
 def to_batch(names: Sequence[str], arrays: Sequence[pa.Array]) -> pa.RecordBatch:
-    return pa.RecordBatch.from_arrays(arrays, names=[_valid(name) for name in names])
+    valid = [_valid(name) for name in names]
+    if len(set(valid)) < len(set(names)):
+        message = "two columns' names differ only in lone surrogates, which Arrow cannot hold"
+        raise DataError(message, "rename one with AS")
+    return pa.RecordBatch.from_arrays(arrays, names=valid)
 
 
 def _valid(name: str) -> str:
