@@ -67,7 +67,8 @@ class Queries:
         version = self._store.refresh()
         if version != self._version or len(self._plans) >= _PLANS_KEPT:
             self._plans, self._version = {}, version
-        query = None if parameters else self._plans.get(text)
+        has_values = not isinstance(parameters, list | tuple | dict | None) or bool(parameters)
+        query = None if has_values else self._plans.get(text)
         if query is None:
             statement = parse(text)
             if command := commands.command_of(statement):
@@ -76,7 +77,7 @@ class Queries:
             query = optimize(tables.bind(parameters), sample_values)
             if statement.explain:
                 return self._explained(statement, query)
-            if query.reusable and not parameters and not tables.has_temporary_tables:
+            if query.reusable and not has_values and not tables.has_temporary_tables:
                 plans[text] = query
         return Result(query.outputs, Execution(query, self._workers))
 

@@ -265,3 +265,10 @@ def test_names_that_arrow_would_merge_lose_no_column(db):
     db.insert("t", {chr(0xD800): 1, chr(0xD801): 2})
     with pytest.raises(steed.DataError, match="lone surrogates"):
         db.sql("FROM t").to_pandas()
+
+
+def test_an_array_is_no_list_of_parameters(db):
+    import numpy as np
+
+    with pytest.raises(steed.QueryError, match="must be a list"):
+        db.sql("SELECT ?, ?", np.array([1, 2]))

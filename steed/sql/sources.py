@@ -130,7 +130,7 @@ def _of_name(
         hint = f'did you mean "{suggestion}"?'
     if (cte := written.find_ancestor(exp.CTE)) and cte.alias == name.text:
         hint = "for a CTE to read itself, write WITH RECURSIVE, and a first query before UNION ALL"
-    raise statement.error(written, f'there is no table "{name.text}"', hint)
+    raise statement.error(written, f'there is no table "{public_name(name.text)}"', hint)
 
 
 def _bind_view(context: Context, name: str, text: str) -> Query:

@@ -135,6 +135,7 @@ def test_secrets_stay_out_of_faults(db, server):
     assert_fails("line 2", db.import_json, "t", bad)
     assert_fails("no field", db.sql, f"SELECT m FROM '{good}'")
     assert_fails("line 1", db.sql, f"FROM '{good}' WHERE WHERE")
+    assert_fails("no table", db.sql, f'FROM "{good}"')
     assert_fails("not supported", db.sql, f"FROM '{good}' AS t(a)")
     db.import_json("t", bad, skip_bad=True)
     assert db.sql("SELECT file FROM steed_rejects").fetchall() == [
