@@ -69,7 +69,7 @@ fuzz-sql: build
 
 # From the source distribution to a wheel, which then runs the tutorial outside the checkout.
 check-wheel:
-	set -e; place=$$(mktemp -d); trap 'rm -rf $$place' EXIT; \
+	set -e; unset PYTHONPATH; place=$$(mktemp -d); trap 'rm -rf $$place' EXIT; \
 	$(PYTHON) -m venv $$place/venv; $$place/venv/bin/pip install --quiet build pytest pandas; \
 	$$place/venv/bin/python -m build --outdir $$place/dist . > $$place/build.log; \
 	$$place/venv/bin/pip install --quiet $$place/dist/*.whl; \

@@ -78,12 +78,12 @@ class Changes:
         self._store.catalog.drop([self._existing(name, noun) for name in names], command.is_view)
 
     def _spelled(self, name: Name) -> str | None:
-        return match(self._statement, name, self._store.catalog.names())
+        return match(self._statement, name, self._store.snapshot().names())
 
     def _existing(self, name: Name, noun: str) -> str:
         if spelled := self._spelled(name):
             return spelled
-        near = closest(name.text, self._store.catalog.names())
+        near = closest(name.text, self._store.snapshot().names())
         hint = f'did you mean "{near}"?' if near else ""
         raise self._statement.error(name.node, f'there is no {noun} "{name.text}"', hint)
 
@@ -94,7 +94,7 @@ class Changes:
             return command.name.text
         if command.if_not_exists:
             return None
-        is_view = isinstance(self._store.find(present), View)
+        is_view = isinstance(self._store.snapshot().find(present), View)
         if is_view != isinstance(command, CreateView):
             raise wrong_sort(present, is_view)
         if not command.replace:
@@ -108,7 +108,7 @@ class Changes:
         as_keys: Callable[[tuple[Output, ...]], tuple[Output, ...]],
     ) -> int:
         file = None if command.columns else bare_file(command.query)
-        if file is not None and self._store.find(file) is None:
+        if file is not None and self._store.snapshot().find(file) is None:
             options = JsonOptions(layout=target.layout)
             with import_hints():
                 return import_files(target, find_inputs(file), options).documents

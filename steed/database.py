@@ -16,8 +16,7 @@ from steed.model.errors import QueryError, UsageError, user_errors
 from steed.model.paths import closest
 from steed.model.sizes import default_memory_limit, parse_size
 from steed.model.urls import is_url
-from steed.storage.catalog import View
-from steed.storage.store import Store, TableVersion, temporary_store
+from steed.storage.store import Snapshot, Store, TableVersion, temporary_store
 from steed.table import Table
 
 if TYPE_CHECKING:
@@ -135,10 +134,7 @@ class Database:
             raise UsageError("there is no database to change, so this is read-only", hint)
         if self._read_only:
             raise UsageError("the database is open read-only")
-        return Writing(self._store, self._workers, self._forget_plans)
-
-    def _forget_plans(self) -> None:
-        self._queries = None
+        return Writing(self._store, self._workers)
 
     @contextmanager
     def _changing(self) -> Iterator[TargetFor]:
@@ -284,11 +280,15 @@ class Database:
 
     def tables(self) -> list[str]:
         """The names of the tables, in order."""
-        return self._store.catalog.names(views=False)
+        return self._snapshot().names(views=False)
 
     def views(self) -> list[str]:
         """The names of the views, in order."""
-        return self._store.catalog.names(views=True)
+        return self._snapshot().names(views=True)
+
+    def _snapshot(self) -> Snapshot:
+        with user_errors():
+            return self._store.snapshot()
 
     def table(self, name: str) -> Table:
         """The table of that name, to read, export or convert."""
@@ -301,9 +301,8 @@ class Database:
 
     def _version_of(self, name: str) -> TableVersion:
         with user_errors():
-            self._store.refresh()
-            version = self._store.find(name)
-        if isinstance(version, View):
+            version = self._store.table(name)
+        if version is None and name in self.views():
             raise QueryError(
                 f'"{name}" is a view, not a table', "query it, or use DESCRIBE or COPY"
             )

@@ -1,7 +1,7 @@
 """From SQL text to a running query or a finished statement, for one database."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,7 @@ from steed.rows import RowSource
 from steed.sql import commands
 from steed.sql.dialect import Statement, parse
 from steed.sql.literals import Parameters
-from steed.storage.store import Store
+from steed.storage.store import OutdatedError, Store
 from steed.writers import writer_for
 from steed_ext.objects import from_objects
 
@@ -32,11 +32,14 @@ if TYPE_CHECKING:
     from steed.changes import Changes, TargetFor
 
 _PLANS_KEPT = 256
-_DECODED_BYTES_PER_STORED = 6  # Roughly.
 _MOST_PASSES = 16
 
 # Is entered around a change to the database, and refuses if there may be none.
 Changing = Callable[[], AbstractContextManager["TargetFor"]]
+
+
+def _optimized(query: Query) -> Query:
+    return optimize(query, sample_values)._replace(leases=query.leases)
 
 
 class Queries:
@@ -49,9 +52,8 @@ class Queries:
         self.functions = functions
         self._store = store
         self._workers = workers
-        self._readable = partial(Readable, store, workers, functions)
-        self._plans: dict[str, Query] = {}  # By text, for the catalog as of `_version`.
-        self._version: object = None
+        # A state of the catalog, and the plans for it by their text. They hold no leases.
+        self._plans: tuple[object, dict[str, Query]] = None, {}
 
     def run(self, text: str, parameters: Parameters | None, changing: Changing) -> Result:
         if not isinstance(text, str):
@@ -64,22 +66,33 @@ class Queries:
             self._store.cache.trim()
 
     def _run(self, text: str, parameters: Parameters | None, changing: Changing) -> Result:
-        version = self._store.refresh()
-        if version != self._version or len(self._plans) >= _PLANS_KEPT:
-            self._plans, self._version = {}, version
         has_values = not isinstance(parameters, list | tuple | dict | None) or bool(parameters)
-        query = None if has_values else self._plans.get(text)
+        query = None if has_values else self._kept_plan(text)
         if query is None:
             statement = parse(text)
             if command := commands.command_of(statement):
                 return self._command(statement, command, parameters, changing)
-            plans, tables = self._plans, self._tables_for(statement)
-            query = optimize(tables.bind(parameters), sample_values)
+            state, plans = self._plans
+            tables = self._tables_for(statement)
+            query = _optimized(tables.bind(parameters))
             if statement.explain:
                 return self._explained(statement, query)
-            if query.reusable and not has_values and not tables.has_temporary_tables:
-                plans[text] = query
+            is_reusable = query.reusable and not has_values and not tables.has_temporary_tables
+            if is_reusable and tables.state is state:
+                plans[text] = query._replace(leases=dict.fromkeys(query.leases or ()))
         return Result(query.outputs, Execution(query, self._workers))
+
+    def _kept_plan(self, text: str) -> Query | None:
+        snapshot = self._store.snapshot()
+        state, plans = self._plans
+        if state is not snapshot.state or len(plans) >= _PLANS_KEPT:
+            self._plans = snapshot.state, {}
+        elif query := plans.get(text):
+            with suppress(OutdatedError):
+                for table in query.leases or ():
+                    snapshot.hold(table)
+                return query._replace(leases=snapshot.leases)
+        return None
 
     def is_taken(self, name: str) -> bool:
         """Whether a call by this name means something already, in whichever part of the binder."""
@@ -89,6 +102,9 @@ class Queries:
             return error.message != f"there is no function {name}"
         return True
 
+    def _readable(self, statement: Statement, new_view: str | None = None) -> Readable:
+        return Readable(self._store.snapshot(), self._workers, self.functions, statement, new_view)
+
     def _tables_for(self, statement: Statement) -> Readable:
         tables = self._readable(statement)
         for name, command in commands.take_inner_commands(statement):
@@ -96,7 +112,7 @@ class Queries:
         return tables
 
     def _prepare(self, parameters: Parameters | None, statement: Statement) -> Query:
-        return optimize(self._tables_for(statement).bind(parameters), sample_values)
+        return _optimized(self._tables_for(statement).bind(parameters))
 
     def _explained(self, statement: Statement, query: Query) -> Result:
         lines = analyze(query, self._workers) if statement.analyze else explain(query)
@@ -119,7 +135,7 @@ class Queries:
             return self._explained(statement, prepare(inner))
         match command:
             case commands.ShowTables():
-                return self._result(["name"], [(name,) for name in self._store.catalog.names()])
+                return self._result(["name"], [(name,) for name in self._store.snapshot().names()])
             case commands.Describe() | commands.Summarize():
                 return self._report(command, parameters)
             case commands.Copy():
@@ -132,7 +148,6 @@ class Queries:
 
         with changing() as target_for:
             count = self._change(Changes(self._store, statement, target_for, prepare), command)
-            self._plans = {}  # They would keep the files of a table that has gone.
         result = self._result(["Count"], [] if count is None else [(count,)])
         result.changed = count or 0
         return result
@@ -161,7 +176,7 @@ class Queries:
         if isinstance(command, commands.Describe):
             return self._result(summaries.DESCRIPTION, summaries.describe(query.outputs))
         tables, cache = {scan.table for scan in scans_in(query.plan)}, self._store.cache
-        decoded = _DECODED_BYTES_PER_STORED * sum(p.size for table in tables for p in table.parts)
+        decoded = sum(p.decoded for table in tables for p in table.parts)
         passes = min(decoded // max(cache.limit, 1) + 1, _MOST_PASSES)
 
         def release() -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from steed.execution.threads import Workers
@@ -17,7 +17,7 @@ from steed.sql.literals import Parameters
 from steed.sql.select import bind
 from steed.sql.sources import url_in_view
 from steed.storage.catalog import View
-from steed.storage.store import Store, TableVersion, temporary_store
+from steed.storage.store import OutdatedError, Snapshot, TableVersion, temporary_store
 from steed_ext.builder import KEEP_ALL
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Readable:
 
     def __init__(
         self,
-        store: Store,
+        snapshot: Snapshot,
         workers: Workers,
         functions: Mapping[str, object],
         statement: Statement,
@@ -52,8 +52,8 @@ class Readable:
         self.has_temporary_tables = False
         self._files: dict[str, TableVersion] = {}
         self._made: dict[str, TableVersion] = {}
-        self._store = store
-        self._find = cache(store.find)  # A name means one thing throughout a statement.
+        self._snapshot = snapshot
+        self.state = snapshot.state
         self._workers = workers
         self._functions = functions
         self._statement = statement
@@ -68,14 +68,18 @@ class Readable:
             return self._bind(parameters)
         finally:
             # Cycles among the binder's objects may keep this one, which must not keep files.
-            del self._store, self._find, self._files, self._made
+            del self._snapshot, self._files, self._made
 
     def _bind(self, parameters: Parameters | None) -> Query:
         while True:
             try:
                 query = bind(self._statement, self, parameters)
                 if not (self._stopped_early and self._statement.inexact_names):
-                    return query
+                    return query._replace(leases=self._snapshot.leases)
+            except OutdatedError:
+                self._snapshot = self._snapshot.store.snapshot()
+                self.state = self._snapshot.state
+                continue
             except QueryError:
                 if not self._stopped_early:
                     raise
@@ -86,17 +90,20 @@ class Readable:
             self._files.clear()
 
     def names(self) -> list[str]:
-        names = self._store.catalog.names()
+        names = self._snapshot.names()
         return sorted({*names, self._new_view}) if self._new_view else names
 
     def table(self, name: str) -> TableVersion | None:
-        found = self._made.get(name) or self._find(name)
-        return None if isinstance(found, View) else found
+        if name in self._made:
+            return self._made[name]
+        if (table := self._snapshot.table(name)) is not None:
+            self._snapshot.hold(name)
+        return table
 
     def view(self, name: str) -> str | None:
         if name == self._new_view:
             raise QueryError(f'view "{name}" would read itself')
-        found = self._find(name)
+        found = self._snapshot.find(name)
         if not isinstance(found, View):
             return None
         self._view_uses += 1
@@ -109,10 +116,12 @@ class Readable:
 
     @cached_property
     def _keys_needed(self) -> dict[str, int] | None:
-        views = self._store.catalog.names(views=True)
+        views = self._snapshot.names(views=True)
 
         def texts(name: str) -> list[str]:
-            found = (self._find(view) for view in views if fold_case(view) == fold_case(name))
+            found = (
+                self._snapshot.find(view) for view in views if fold_case(view) == fold_case(name)
+            )
             return [view.text for view in found if isinstance(view, View)]
 
         return keys_needed(self._statement, views_used(self._statement, texts))
@@ -156,8 +165,8 @@ class Readable:
         from steed.ingest.importer import Target
 
         self.has_temporary_tables = True
-        with closing(temporary_store(self._store.cache.limit)) as store:
+        with closing(temporary_store(self._snapshot.store.cache.limit)) as store:
             fill(Target(store, self._workers, name))
-            table = store.table(name)
+            table = store.snapshot().table(name)
         assert table is not None
         return table

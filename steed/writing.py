@@ -22,28 +22,27 @@ from steed.model.paths import parse_paths
 from steed.storage.catalog import View, wrong_sort
 from steed.storage.part_file import LAYOUTS
 from steed.storage.store import Store, TableVersion
+from steed.storage.sweeping import sweep
 
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class Writing:
-    """`Database` documents these. `forget` drops whatever holds on to the tables' old versions."""
+    """`Database` documents these."""
 
-    def __init__(self, store: Store, workers: Workers, forget: Callable[[], None]) -> None:
+    def __init__(self, store: Store, workers: Workers) -> None:
         self._store = store
         self._workers = workers
-        self._forget = forget
 
     def target(
         self, table: str, layout: str | None, replace: bool = False, skip_bad: bool = False
     ) -> tuple[Target, TableVersion | None]:
-        """Where a write goes, and the table that it adds to, if there is one."""
+        """Where a write goes, and the table that it adds to, if there is one, with no lease."""
         importer.check_table_name(table)
         if layout not in (None, *LAYOUTS):
             raise UsageError(f"the layout must be column, row or both, not {layout!r}")
         with user_errors():
-            self._store.refresh()
-            present = self._store.find(table)
+            present = self._store.snapshot().find(table)
         if isinstance(present, View):
             raise wrong_sort(table, is_view=True)
         if layout and present and layout != present.layout and not replace:
@@ -68,9 +67,8 @@ class Writing:
         except CallerError as carrier:
             raise carrier.args[0] from None
         # Give back the space of replaced parts. What fails here is left for the next time.
-        self._forget()
         with suppress(OSError, StorageError):
-            self._store.sweep()
+            sweep(self._store)
 
     def _job(self, title: str) -> Job:
         return Job(self._workers.control, title)
@@ -116,9 +114,8 @@ class Writing:
 
                 folders = [include] if isinstance(include, str | os.PathLike) else include
                 given = load_schema(proto, message, list(folders or ()))
-            elif replace and (old := self._store.table(table)):
+            elif replace and (old := self._store.snapshot().table(table)):
                 kept = old.schema
-                del old  # It would keep the replaced files.
             form = wire_format(given, kept, framing, _root_path(root), bool(message))
             if given is None and message and not f".{form.message}".endswith(f".{message}"):
                 raise UsageError(f"without a schema, the messages are {form.message}")

@@ -105,6 +105,13 @@ cdef class Tree:
         found = [self.find(parent, kind, text_in(key)) for kind in range(NIL, OBJECT + 1)]
         return [id for id in found if id >= 0]
 
+    def instances(self):
+        """Of all the nodes together."""
+        cdef Py_ssize_t id, total = 0
+        for id in range(self.ids.size):
+            total += node_at(self, id).count
+        return total
+
     def merge(self, Tree other not None):
         """Add another tree's nodes and counts. Keys past the bounds fold into overflow nodes."""
         cdef Rows ids = new_rows(other.ids.size)

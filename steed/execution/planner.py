@@ -48,6 +48,7 @@ class Execution:
         profile: Profile | None = None,
     ) -> None:
         self.workers = workers
+        self._leases = query.leases
         self._run = Run(workers, profile)
         job = current_job()
         self._timeout = job.timeout if job else None

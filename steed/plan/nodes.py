@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, Literal, NamedTuple
@@ -209,6 +209,7 @@ class Query(NamedTuple):
     outputs: tuple[Output, ...]
     reusable: bool = True  # False if it has the time at which it was bound.
     volatile: bool = False  # Running it again might give other rows.
+    leases: Mapping[str, object] | None = None  # By table. They keep the files that it reads.
 
 
 new_key = count().__next__

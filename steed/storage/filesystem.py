@@ -9,10 +9,11 @@ from pathlib import Path
 
 
 class Lock:
-    """An advisory lock on a file, held until nothing refers to it."""
+    """An advisory lock on a file, held until it is released or nothing refers to it."""
 
-    def __init__(self, descriptor: int) -> None:
-        weakref.finalize(self, os.close, descriptor)
+    def __init__(self, path: str, descriptor: int) -> None:
+        self.path = path
+        self.release = weakref.finalize(self, os.close, descriptor)
 
 
 class FileSystem:
@@ -46,13 +47,41 @@ class FileSystem:
         finally:
             os.close(descriptor)
 
-    def lock(self, path: Path, exclusive: bool) -> Lock:
-        """Raises FileNotFoundError if the file is gone; BlockingIOError if it is in use."""
-        descriptor = os.open(path, os.O_RDONLY)
-        lock = Lock(descriptor)
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH)
-        os.stat(path)  # It may have been removed while this waited.
-        return lock
+    def read_whole(self, path: Path) -> bytes:
+        return path.read_bytes()
+
+    def overwrite(self, path: Path, data: bytes) -> None:
+        """In place, as others may hold a lock on the file."""
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o666)
+        try:
+            self.write(descriptor, data)
+        finally:
+            self.close(descriptor)
+
+    def names(self, directory: Path) -> list[str]:
+        return os.listdir(directory)
+
+    def lock(self, path: str, exclusive: bool) -> Lock:
+        """On a file that is made if need be. An exclusive one raises BlockingIOError if in use."""
+        while True:
+            descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+            lock = Lock(path, descriptor)
+            try:
+                fcntl.flock(
+                    descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH
+                )
+            except OSError:
+                lock.release()
+                raise
+            if os.fstat(descriptor).st_nlink:  # Or its last holder discarded it meanwhile.
+                return lock
+
+    def discard(self, lock: Lock) -> None:
+        """Remove the file of an exclusive lock, and release that."""
+        try:
+            self.remove(Path(lock.path))
+        finally:
+            lock.release()
 
     def remove(self, path: Path) -> None:
         path.unlink(missing_ok=True)

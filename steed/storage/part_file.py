@@ -1,5 +1,6 @@
 """The part file: compressed, checksummed pages and a footer. docs/format.md has the bytes."""
 
+import re
 import struct
 import threading
 from array import array
@@ -33,6 +34,7 @@ _TRAILER = struct.Struct("<QQ8s")  # The footer's size and checksum, and the mag
 _FOOTER = struct.Struct("<IIQQQ")
 _WRITE_SIZE = 1 << 20
 _ZSTD_LEVEL = 1
+_BYTES_PER_VALUE = 9  # A tag and a word.
 
 
 class PartRecord(NamedTuple):
@@ -42,6 +44,11 @@ class PartRecord(NamedTuple):
     documents: int
     size: int
     checksum: bytes  # Of the footer, which holds those of the pages.
+    decoded: int  # About how much memory all of it takes.
+
+
+def is_part_name(name: str) -> bool:
+    return re.fullmatch("[0-9a-f]{32}", name) is not None
 
 
 class _Codecs(threading.local):
@@ -85,7 +92,8 @@ def write_part(
     finally:
         files.close(descriptor)
     size = offsets[-1] + len(footer) + len(trailer)
-    return PartRecord(path.name, builder.documents, size, trailer[8:16]), tree
+    decoded = starts[-1] + _BYTES_PER_VALUE * tree.instances()
+    return PartRecord(path.name, builder.documents, size, trailer[8:16], decoded), tree
 
 
 class PartFile(NamedTuple):
@@ -93,9 +101,9 @@ class PartFile(NamedTuple):
     packed_size: Callable[[int, int], float]  # On disk, of a range of the stream.
 
 
-def open_part(record: PartRecord, path: Path, files: FileSystem, lease: object = None) -> PartFile:
-    """Read a part's footer; the rest is read when asked for, and `lease` is held until then."""
-    reader = _PageReader(path, files, lease)
+def open_part(record: PartRecord, path: Path, files: FileSystem) -> PartFile:
+    """Read a part's footer; the rest is read when asked for."""
+    reader = _PageReader(path, files)
     trailer = reader.read_exactly(record.size - _TRAILER.size, _TRAILER.size)
     footer_size, expected, magic = _TRAILER.unpack(trailer)
     footer_start = record.size - _TRAILER.size - footer_size
@@ -119,8 +127,7 @@ def open_part(record: PartRecord, path: Path, files: FileSystem, lease: object =
 
 
 class _PageReader:
-    def __init__(self, path: Path, files: FileSystem, lease: object) -> None:
-        self._lease = lease
+    def __init__(self, path: Path, files: FileSystem) -> None:
         self._path = path
         self._files = files
         self._last = (-1, b"")  # Neighbouring small columns share a page.

@@ -2,39 +2,48 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
 from pathlib import Path
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary
 
 from steed.model.declared import declared_shape, default_rules
-from steed.model.errors import StorageError
+from steed.model.errors import CorruptionError, StorageError
 from steed.model.paths import Selection
 from steed.model.shapes import Shape, shape_of_node
-from steed.storage.catalog import Catalog, Contents, View
+from steed.storage.catalog import Catalog, Contents, Entry, State, View
 from steed.storage.filesystem import FileSystem, Lock, ScratchFileSystem
+from steed.storage.locks import Locks
 from steed.storage.part_file import PartFile, PartRecord, open_part
 from steed.storage.parts import Part, PartCache
 from steed_ext.defaults import Rules
 
 _CATALOG = "catalog.sqlite"
 _PARTS = "parts"
-_OWN_NAMES = {_PARTS, _CATALOG, f"{_CATALOG}-journal"}  # Another process may be creating it too.
+_LOCKS = "locks"
+# Another process may be creating the database too.
+_OWN_NAMES = {_PARTS, _LOCKS, _CATALOG, f"{_CATALOG}-journal"}
 
 
 class TableVersion:
-    """A table as one commit left it. It never changes, and its files outlive it."""
+    """A table as one commit left it. It never changes. Its files last only under a lease."""
 
-    def __init__(self, name: str, contents: Contents, store: Store, lease: Lock | None) -> None:
+    def __init__(self, name: str, contents: Contents, store: Store) -> None:
         self.name = name
         self.tree, self.parts, self.layout, self.schema = contents
         self.documents = sum(part.documents for part in self.parts)
         self.cache = store.cache
         self._directory = store.parts_directory
         self._files = store.files
-        self._lease = lease
+        self._lease: object = None
+
+    def under(self, lease: object) -> TableVersion:
+        """A copy that holds the lease. Plans keep the original, so an idle one holds none."""
+        twin = copy(self)
+        twin._lease = lease
+        return twin
 
     @cached_property
     def shape(self) -> Shape:
@@ -42,7 +51,7 @@ class TableVersion:
         return declared_shape(self.schema, stored) if self.schema else stored
 
     def open_file(self, record: PartRecord) -> PartFile:
-        return open_part(record, self._directory / record.file, self._files, self._lease)
+        return open_part(record, self._directory / record.file, self._files)
 
     @cached_property
     def _default_rules(self) -> Rules | None:
@@ -67,6 +76,41 @@ class TableVersion:
         return Part(self.open_file(record).columns, self.tree, selection, rules)
 
 
+class OutdatedError(Exception):
+    """Parts have left a table since the snapshot was taken. The reader is to take another."""
+
+
+class Snapshot:
+    """The tables and views as one commit left them."""
+
+    def __init__(self, store: Store, state: State) -> None:
+        self.store = store
+        self.state = state
+        self.leases: dict[str, Lock | None] = {}
+
+    def hold(self, name: str) -> None:
+        """Keep a table's files, for as long as `leases` is kept."""
+        if name not in self.leases:
+            generation = self.state.entries[name].generation
+            lease = self.store.locks.lease(generation)
+            now = self.store.catalog.state().entries.get(name)
+            if now is None or now.generation != generation:  # A sweep may have come first.
+                raise OutdatedError
+            self.leases[name] = lease
+
+    def names(self, views: bool | None = None) -> list[str]:
+        """Of just the views, of just the tables, or of both."""
+        return sorted(n for n, e in self.state.entries.items() if views in (None, e.is_view))
+
+    def find(self, name: str) -> TableVersion | View | None:
+        entry = self.state.entries.get(name)
+        return self.store.opened(entry) if entry else None
+
+    def table(self, name: str) -> TableVersion | None:
+        found = self.find(name)
+        return None if isinstance(found, View) else found
+
+
 class Store:
     def __init__(
         self, path: Path, read_only: bool, cache_limit: int, files: FileSystem | None = None
@@ -75,12 +119,20 @@ class Store:
         self.files = files or FileSystem()
         self.parts_directory = self.path / _PARTS
         self.cache = PartCache(cache_limit)
+        self.locks = Locks(self.path / _LOCKS, self.files)
         if not (self.path / _CATALOG).exists():
             self._create(path, read_only)
-        self.catalog = Catalog(self.path / _CATALOG, read_only, self.files.durable)
-        self._tables: dict[str, TableVersion | View | None] = {}
-        self._version: object = None
-        self._leases: WeakValueDictionary[str, Lock] = WeakValueDictionary()
+        if not read_only:
+            with suppress(OSError):  # A read-only directory is still good for reading.
+                self._make_directories()
+        self.catalog = Catalog(
+            self.path / _CATALOG,
+            self.locks,
+            self.files.durable,
+            lambda: not (read_only or self._has_parts()),
+        )
+        self._state = State(0, {})
+        self._opened: WeakKeyDictionary[Entry, TableVersion | View] = WeakKeyDictionary()
 
     def _create(self, path: Path, read_only: bool) -> None:
         if path.exists() and not (path.is_dir() and set(os.listdir(path)) <= _OWN_NAMES):
@@ -88,71 +140,61 @@ class Store:
                 f"{path} is not a Steed database",
                 hint="a database is a directory of its own; give a new path to make one",
             )
+        # A new catalog would make strays of them. Another process may have just made one, though.
+        if self._has_parts() and not (self.path / _CATALOG).exists():
+            raise CorruptionError(f"the catalog {self.path / _CATALOG} is missing")
         if read_only:
             raise StorageError(f"there is no database at {path}", hint="an import makes one")
-        self.parts_directory.mkdir(parents=True, exist_ok=True)
-        self.files.sync(self.path.parent)
+        above = [directory for directory in self.path.parents if not directory.exists()]
+        self.path.mkdir(parents=True, exist_ok=True)
+        self._make_directories()
+        for directory in (self.path, *above):
+            self.files.sync(directory.parent)
+
+    def _make_directories(self) -> None:
+        """Copies by way of git and some archives lack the empty ones."""
+        for name in (_PARTS, _LOCKS):
+            (self.path / name).mkdir(exist_ok=True)
+
+    def _has_parts(self) -> bool:
+        return self.parts_directory.is_dir() and any(self.parts_directory.iterdir())
 
     def close(self) -> None:
         self.catalog.close()
         self.cache.clear()
-        self._tables = {}
+        self._state = State(0, {})
 
-    def refresh(self) -> object:
-        """Catch up with commits. The result changes whenever a table has."""
-        version = self.catalog.version()
-        if version != self._version:
-            self._tables, self._version = {}, version
-            self.cache.drop(file for retired in self.catalog.retired() for file in retired.files)
-        return version
+    def snapshot(self) -> Snapshot:
+        """The latest."""
+        state = self.catalog.state()
+        before, self._state = self._state, state
+        if state is not before:
+            self._drop_from_cache(before, state)
+        return Snapshot(self, state)
+
+    def _drop_from_cache(self, before: State, now: State) -> None:
+        with suppress(CorruptionError):
+            for name, entry in before.entries.items():
+                if (new := now.entries.get(name)) is None or new.generation != entry.generation:
+                    left = set(entry.parts).difference(new.parts if new else ())
+                    self.cache.drop(part.file for part in left)
+
+    def opened(self, entry: Entry) -> TableVersion | View:
+        if (found := self._opened.get(entry)) is None:
+            decoded = entry.decode()
+            found = (
+                decoded if isinstance(decoded, View) else TableVersion(entry.name, decoded, self)
+            )
+            found = self._opened.setdefault(entry, found)
+        return found
 
     def table(self, name: str) -> TableVersion | None:
-        found = self.find(name)
-        return None if isinstance(found, View) else found
-
-    def find(self, name: str) -> TableVersion | View | None:
-        """The table or the view as of the last `refresh`, or later."""
-        tables = self._tables
-        if name.encode(errors="ignore").decode() != name:  # SQLite cannot take a lone surrogate.
-            return None
-        if name not in tables:
-            tables[name] = self._load(name)
-        return tables[name]
-
-    def _load(self, name: str) -> TableVersion | View | None:
-        """A reader's lease is a shared lock on the table's first part, which appends keep."""
-        missing = None
-        while isinstance(contents := self.catalog.read(name), Contents):
-            if not contents.parts or (first := contents.parts[0].file) == missing:
-                return TableVersion(name, contents, self, None)  # Reading it will report the loss.
-            try:
-                lease = self._leases.get(first) or self.files.lock(
-                    self.parts_directory / first, False
-                )
-            except FileNotFoundError:  # The table was probably rewritten just now.
-                missing = first
-                continue
-            self._leases[first] = lease
-            return TableVersion(name, contents, self, lease)
-        return contents
-
-    def sweep(self) -> None:
-        """Remove the parts that have left their tables, and that no reader can still need."""
-        self.refresh()
-        blocked = set()  # A reader of an older version may also use parts that left later.
-        for retired in self.catalog.retired():
-            lease = self.parts_directory / retired.lease
-            if retired.lease in self._leases:
-                gc.collect()  # What holds it may be only a cycle that a finished query has left.
-            try:
-                with suppress(FileNotFoundError):
-                    _held = self.files.lock(lease, exclusive=True)
-            except BlockingIOError:
-                blocked.add(retired.table_id)
-            if retired.table_id not in blocked:
-                for file in retired.files:  # The lease comes first, which turns new readers away.
-                    self.files.remove(self.parts_directory / file)
-                self.catalog.forget(retired)
+        """The latest, with a lease of its own."""
+        while (table := (snapshot := self.snapshot()).table(name)) is not None:
+            with suppress(OutdatedError):
+                snapshot.hold(name)
+                return table.under(snapshot.leases)
+        return None
 
 
 def temporary_store(cache_limit: int) -> Store:

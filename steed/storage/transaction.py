@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
+from contextlib import suppress
+from itertools import count
 from types import TracebackType
 
+from steed.model.errors import StorageError
 from steed.storage.catalog import Change
 from steed.storage.part_file import PartRecord, write_part
 from steed.storage.store import Store
+from steed.storage.sweeping import files_in_use
 from steed_ext.builder import Builder
 from steed_ext.tree import Tree
 
 
 class Transaction:
-    """Leaving it without a commit removes the parts that were written."""
+    """Leaving it removes the parts that were written and not committed."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._written: list[Path] = []
+        self._name, self._lock = store.locks.start_writing()
+        self._numbers = count()
+        self._unlisted: set[str] = set()
+        self._in_doubt = False
         self._syncs: list[Future[None]] = []
         # The disk catches up in the background while the next parts are made.
         self._syncer = ThreadPoolExecutor(1, "steed-sync")
@@ -31,14 +36,21 @@ class Transaction:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
+        store = self._store
         self._syncer.shutdown(cancel_futures=True)
-        for path in self._written:
-            self._store.files.remove(path)
+        # If this fails too, the lock's file stays, and a later sweep finishes the job.
+        with suppress(OSError, StorageError):
+            if self._in_doubt:
+                self._unlisted -= files_in_use(store)
+            for name in self._unlisted:
+                store.files.remove(store.parts_directory / name)
+            store.files.discard(self._lock)
+        self._lock.release()
 
     def write(self, builder: Builder, layout: str) -> tuple[PartRecord, Tree]:
         """Store the builder's documents as a part, from any thread, and empty the builder."""
-        path = self._store.parts_directory / os.urandom(16).hex()
-        self._written.append(path)
+        path = self._store.parts_directory / f"{self._name}{next(self._numbers):08x}"
+        self._unlisted.add(path.name)
         written = write_part(builder, layout, path, self._store.files)
         builder.clear()
         if self._store.files.durable:
@@ -46,14 +58,14 @@ class Transaction:
         return written
 
     def commit(self, changes: Mapping[str, Change]) -> None:
+        """It may be called again, once more parts are written."""
+        store = self._store
         for sync in self._syncs:
             sync.result()
         if self._syncs:
-            self._store.files.sync(self._store.parts_directory)
-        written = self._written
-
-        def point_of_no_return() -> None:
-            # Once the commit may have happened, even an interrupt must not remove the files.
-            written.clear()
-
-        self._store.catalog.commit(changes, point_of_no_return)
+            store.files.sync(store.parts_directory)
+        self._syncs.clear()
+        self._in_doubt = True  # An interrupt, or an error, may come after the commit has happened.
+        for table in store.catalog.commit(changes):
+            self._unlisted.difference_update(part.file for part in table.parts)
+        self._in_doubt = False
