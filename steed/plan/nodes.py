@@ -22,6 +22,8 @@ from steed.storage.part_file import PartRecord
 from steed.storage.parts import Bound
 from steed.storage.store import TableVersion
 
+PART_IDS = 1 << 32
+
 
 class Output(NamedTuple):
     """A column of a result. A `star` holds documents, each of whose keys counts as a column."""
@@ -63,6 +65,7 @@ class Scan(Plan):
     table: TableVersion
     column: Column
     bounds: tuple[Bound, ...] = ()
+    row_id: Column | None = None  # The part's place times `PART_IDS`, plus the row's in the part.
 
     def parts_to_read(self) -> list[PartRecord]:
         table, bounds = self.table, self.bounds
@@ -314,7 +317,7 @@ def map_expressions(plan: Plan, change: Callable[[Expr], Expr]) -> Plan:
 def _own_columns(plan: Plan) -> Iterable[Column]:
     match plan:
         case Scan():
-            return (plan.column,)
+            return (plan.column, plan.row_id) if plan.row_id else (plan.column,)
         case Aggregate():
             return (column for column, _ in (*plan.keys, *plan.aggregations))
         case Project(values=pairs) | Window(calls=pairs) | Read(columns=pairs):

@@ -26,7 +26,7 @@ def bound_scan(plan: Plan) -> Plan:
     match plan:
         case Filter(child=Scan() as scan):
             bounds = tuple(filter(None, map(_bound_of, plan.terms)))
-            return Filter(Scan(scan.table, scan.column, bounds), plan.terms)
+            return Filter(replace(scan, bounds=bounds), plan.terms)
     return plan
 
 
