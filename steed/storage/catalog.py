@@ -1,23 +1,25 @@
 """The SQLite catalog: each table's merged tree and its list of parts, and each view's text."""
 
-import sqlite3
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from xxhash import xxh3_64_digest
 
 from steed.model.errors import CorruptionError, QueryError, StorageError
 from steed.model.messages import MessageSchema
+from steed.storage.connection import Connection
+from steed.storage.filesystem import writing_errors
 from steed.storage.locks import Generation, Locks, table_key
 from steed.storage.part_file import FORMAT_VERSION, PartRecord
 from steed_ext.tree import Tree
 
+T = TypeVar("T")
+
 _APPLICATION_ID = 0x53544544  # "STED"
-_WAIT_SECONDS = 60
 _VIEW = "view"  # In place of a layout.
 
 _SCHEMA = (
@@ -59,6 +61,7 @@ def already_there(name: str) -> QueryError:
 
 # From a table as it is at the commit, if it exists, to what it is to be. It may reuse the tree.
 Change = Callable[[Contents | None], Contents]
+_Put = Callable[[str, Contents | View | None], None]
 
 
 class _Row(NamedTuple):
@@ -98,14 +101,18 @@ class Entry:
         self._unchecked = row
 
     @cached_property
-    def _row(self) -> _Row:
+    def is_sound(self) -> bool:
         row = self._unchecked
         well_formed = tuple(map(type, row)) == (int, str, bytes, bytes, list) and all(
             tuple(map(type, part)) == _PART_TYPES and part.file.isalnum() for part in row.parts
         )
-        if not well_formed or row.checksum(self.name) != self.checksum:
+        return well_formed and row.checksum(self.name) == self.checksum
+
+    @property
+    def _row(self) -> _Row:
+        if not self.is_sound:
             raise CorruptionError(f'the catalog {self._path} is damaged at table "{self.name}"')
-        return row
+        return self._unchecked
 
     @property
     def parts(self) -> list[PartRecord]:
@@ -144,104 +151,121 @@ class Catalog:
     ) -> None:
         self._path = path
         self._locks = locks
-        self._lock = threading.RLock()
+        self._durable = durable
         self._state = State(0, {})
         self._data_version: int | None = None  # SQLite's, as of `_state`.
-        with self._errors():
-            # Even a reader may have to roll back the journal of a writer that died.
-            self._db = sqlite3.connect(
-                f"{path.as_uri()}?mode={'rw' if path.exists() else 'rwc'}",
-                uri=True,
-                timeout=_WAIT_SECONDS,
-                isolation_level=None,
-                check_same_thread=False,
-            )
-            self._db.execute("PRAGMA trusted_schema = OFF")
-            self._db.execute(f"PRAGMA synchronous = {'EXTRA' if durable else 'OFF'}")
-            if self._is_blank() and may_create():
-                self._create()
-            self._check_format()
+        # There are two, so that a writer which waits keeps no reader waiting.
+        self._reader = Connection(path, locks, create=not path.exists())
+        self._writer = Connection(path, locks, create=False)
+        self._file = os.stat(path)
+        if self._reader.read(partial(_is_blank, self._reader)) and may_create():
+            self._writer.write(durable, self._create)
+        self._reader.read(self._check_format)
 
     def _create(self) -> None:
-        with self._transaction("IMMEDIATE"):
-            if self._is_blank():
-                for statement in _SCHEMA:
-                    self._db.execute(statement)
-                self._db.execute("INSERT INTO state VALUES (0, ?)", (_state_checksum(0, ()),))
-                self._db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        execute = self._writer.execute
+        if _is_blank(self._writer):
+            for statement in _SCHEMA:
+                execute(statement)
+            execute("INSERT INTO state VALUES (0, ?)", (_state_checksum(0, ()),))
+            execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def _check_format(self) -> None:
-        if self._is_blank():
-            raise StorageError(f"the catalog {self._path} is empty")
-        if self._pragma("application_id") != _APPLICATION_ID:
-            raise StorageError(f"{self._path.parent} is not a Steed database")
-        if (version := self._pragma("user_version")) != FORMAT_VERSION:
+        reader = self._reader
+        if _is_blank(reader):
+            raise CorruptionError(f"the catalog {self._path} is empty")
+        if reader.pragma("application_id") != _APPLICATION_ID:
+            message = f"{self._path.parent} is not a Steed database"
+            raise StorageError(message, f"{self._path} is another program's, or is damaged")
+        if (version := reader.pragma("user_version")) != FORMAT_VERSION:
             raise StorageError(
-                f"{self._path.parent} has format version {version}, which this Steed cannot read",
+                f"{self._path} has format version {version}, which this Steed cannot read",
                 hint="upgrade Steed",
             )
         # A view or a trigger would be a program in the file.
-        if {sql for (sql,) in self._db.execute("SELECT sql FROM sqlite_master")} != set(_SCHEMA):
+        if {sql for (sql,) in reader.execute("SELECT sql FROM sqlite_master")} != set(_SCHEMA):
             raise self._damaged()
 
     def close(self) -> None:
-        with self._lock:
-            self._db.close()
-            self._state = State(0, {})
+        self._writer.close()
+        self._reader.close()
+        self._state = State(0, {})
 
     def state(self) -> State:
         """The latest. It is the same object until some process commits."""
-        with self._lock, self._errors():
-            if self._pragma("data_version") != self._data_version:
-                with self._transaction("DEFERRED"):
-                    self._read_state()
-            return self._state
+        # SQLite would go on with the old file, which does not list a new database's parts.
+        with suppress(FileNotFoundError):
+            if os.path.samestat(os.stat(self._path), self._file):
+                return self._reader.read(self._latest)
+        raise StorageError(f"the catalog {self._path} was removed or replaced", "connect again")
+
+    def verify(self) -> None:
+        """Have SQLite check its whole file."""
+        query = "PRAGMA integrity_check(1)"
+        (verdict,) = self._reader.read(lambda: self._reader.execute(query).fetchall()[0])
+        if verdict != "ok":
+            raise CorruptionError(f"the catalog {self._path} is damaged: {verdict}")
 
     def commit(self, changes: Mapping[str, Change]) -> list[Contents]:
         """Change several tables, all or none. It returns what they now hold."""
-        made = []
-        with self._changing() as put:
+
+        def work(state: State, put: _Put) -> list[Contents]:
+            made = []
             for name, change in changes.items():
-                entry = self._state.entries.get(name)
+                entry = state.entries.get(name)
                 old = entry.decode() if entry else None
                 if isinstance(old, View):
                     raise wrong_sort(name, is_view=True)
                 made.append(change(old))
                 put(name, made[-1])
-        return made
+            return made
+
+        return self._change(work)
 
     def put_view(self, name: str, view: View, replace: bool) -> None:
-        with self._changing() as put:
-            old = self._state.entries.get(name)
+        def work(state: State, put: _Put) -> None:
+            old = state.entries.get(name)
             if old and not old.is_view:
                 raise wrong_sort(name, is_view=False)
             if old and not replace:
                 raise already_there(name)
             put(name, view)
 
+        self._change(work)
+
     def drop(self, names: Iterable[str], views: bool) -> None:
         """Remove tables, or views, all or none. A name that is not there is passed over."""
-        with self._changing() as put:
-            for name in self._state.entries.keys() & names:
-                if self._state.entries[name].is_view != views:
+        wanted = set(names)
+
+        def work(state: State, put: _Put) -> None:
+            for name in state.entries.keys() & wanted:
+                if state.entries[name].is_view != views:
                     raise wrong_sort(name, not views)
                 put(name, None)
 
-    @contextmanager
-    def _changing(self) -> Iterator[Callable[[str, Contents | View | None], None]]:
-        with self._transaction("IMMEDIATE"):
-            if self._pragma("data_version") != self._data_version:
-                self._read_state()
-            self._data_version = None  # SQLite's counts only the commits of other connections.
-            latest = self._state.commits + 1
-            yield partial(self._put, latest)
-            checksum = _state_checksum(latest, self._listed())
-            self._db.execute("UPDATE state SET commits = ?, checksum = ?", (latest, checksum))
+        with suppress(OSError):  # Where that fails, so will the commit, and it says why.
+            self._locks.spend_reserve()
+        self._change(work)
 
-    def _put(self, latest: int, name: str, new: Contents | View | None) -> None:
-        entry, execute = self._state.entries.get(name), self._db.execute
-        old, number = (entry.parts, entry.number) if entry else ([], None)
+    def _change(self, work: Callable[[State, _Put], T]) -> T:
+        def counted() -> T:
+            state = self.state()
+            result = work(state, partial(self._put, state))
+            checksum = _state_checksum(state.commits + 1, _listed(self._writer))
+            query = "UPDATE state SET commits = ?, checksum = ?"
+            self._writer.execute(query, (state.commits + 1, checksum))
+            return result
+
+        with writing_errors(self._path.parent):
+            return self._writer.write(self._durable, counted)
+
+    def _put(self, state: State, name: str, new: Contents | View | None) -> None:
+        entry, execute, latest = state.entries.get(name), self._writer.execute, state.commits + 1
+        number = entry.number if entry else None
+        if entry and new is None and not entry.is_sound:  # Its parts are left for a later sweep.
+            entry = None
+        old = entry.parts if entry else []
         parts = new.parts if isinstance(new, Contents) else []
         differing = (i for i, (a, b) in enumerate(zip(old, parts, strict=False)) if a != b)
         kept = next(differing, min(len(old), len(parts)))
@@ -258,18 +282,22 @@ class Catalog:
             values = (number, name, row.checksum(name), *row[:-1])
             number = execute("REPLACE INTO tables VALUES (?, ?, ?, ?, ?, ?, ?)", values).lastrowid
         execute("DELETE FROM parts WHERE table_id = ? AND position >= ?", (number, kept))
-        self._db.executemany(
+        self._writer.executemany(
             f"INSERT INTO parts VALUES (?, ?{', ?' * len(_PART_TYPES)})",
             [(number, i, *part) for i, part in enumerate(parts[kept:], kept)],
         )
 
-    def _listed(self) -> list[Any]:
-        return self._db.execute("SELECT id, name, checksum FROM tables ORDER BY id").fetchall()
+    def _latest(self) -> State:
+        if (version := self._reader.pragma("data_version")) != self._data_version:
+            self._check_format()
+            self._state = self._read_state()
+            self._data_version = version
+        return self._state
 
-    def _read_state(self) -> None:
-        """Within a transaction. Tables that have not changed keep their entries."""
-        heads = self._db.execute("SELECT commits, checksum FROM state").fetchall()
-        listed = self._listed()
+    def _read_state(self) -> State:
+        """Tables that have not changed keep their entries."""
+        heads = self._reader.execute("SELECT commits, checksum FROM state").fetchall()
+        listed = _listed(self._reader)
         if not (
             [tuple(map(type, head)) for head in heads] == [(int, bytes)]
             and all(tuple(map(type, row)) == (int, str, bytes) for row in listed)
@@ -278,35 +306,23 @@ class Catalog:
             raise self._damaged()
         known = {(e.number, e.name, e.checksum): e for e in self._state.entries.values()}
         entries = {row[1]: known.get(row) or self._read_entry(*row) for row in listed}
-        self._state = State(heads[0][0], entries)
-        self._data_version = self._pragma("data_version")
+        return State(heads[0][0], entries)
 
     def _read_entry(self, number: int, name: str, checksum: bytes) -> Entry:
         query = f"SELECT {_PART_COLUMNS} FROM parts WHERE table_id = ? ORDER BY position"
-        parts = list(map(PartRecord._make, self._db.execute(query, (number,))))
+        parts = list(map(PartRecord._make, self._reader.execute(query, (number,))))
         query = "SELECT generation, layout, tree, schema FROM tables WHERE id = ?"
-        if (row := self._db.execute(query, (number,)).fetchone()) is None:
+        if (row := self._reader.execute(query, (number,)).fetchone()) is None:
             raise self._damaged()
         return Entry(self._path, number, name, checksum, _Row._make((*row, parts)))
 
     def _damaged(self) -> CorruptionError:
         return CorruptionError(f"the catalog {self._path} is damaged")
 
-    def _is_blank(self) -> bool:
-        return self._pragma("schema_version") == 0
 
-    def _pragma(self, name: str) -> int:
-        return int(self._db.execute(f"PRAGMA {name}").fetchone()[0])
+def _listed(connection: Connection) -> list[Any]:
+    return connection.execute("SELECT id, name, checksum FROM tables ORDER BY id").fetchall()
 
-    @contextmanager
-    def _transaction(self, mode: str) -> Iterator[None]:
-        with self._lock, self._errors(), self._db:
-            self._db.execute(f"BEGIN {mode}")
-            yield
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise StorageError(f"cannot use the catalog {self._path}: {error}") from error
+def _is_blank(connection: Connection) -> bool:
+    return connection.pragma("schema_version") == 0

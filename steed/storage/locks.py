@@ -4,13 +4,15 @@
   When that generation ends, the file lists the parts that left with it.
 - `write-W` is locked by the writer whose parts' names start with W.
 - `turn-T` is locked by whoever is rewriting that table's parts.
+- `wait-X` is locked, shared, by those who wait for X. A newcomer lets them go first.
+- `reserve` is no lock: it keeps room for a drop on a full disk.
 """
 
 import errno
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from time import sleep
 from typing import NamedTuple
@@ -22,8 +24,10 @@ from steed.storage.filesystem import FileSystem, Lock
 
 WRITER_DIGITS = 24
 _GENERATION = re.compile("read-([0-9a-f]+)-([0-9]+)")
-_POLL_SECONDS = 0.005
-_CANNOT_CREATE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.ENOSPC)
+_WRITER = re.compile(f"write-([0-9a-f]{{{WRITER_DIGITS}}})")
+_POLL_SECONDS = 0.002
+_RESERVE_BYTES = 1 << 17
+_CANNOT_CREATE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.ENOSPC, errno.EDQUOT)
 
 
 def table_key(name: str) -> str:
@@ -42,7 +46,8 @@ class Generation(NamedTuple):
 
 
 class Locks:
-    def __init__(self, directory: Path, files: FileSystem) -> None:
+    def __init__(self, directory: Path, files: FileSystem, waiting: Callable[[], None]) -> None:
+        self.waiting = waiting  # Called during a wait, which it may end by raising.
         self._directory = directory
         self._files = files
         self.leases: WeakValueDictionary[Generation, Lock] = WeakValueDictionary()
@@ -50,13 +55,7 @@ class Locks:
     def lease(self, generation: Generation) -> Lock | None:
         """While it is held, no part of the table goes that leaves later."""
         lease = self.leases.get(generation)
-        if lease is None:
-            try:
-                lease = self._files.lock(f"{self._directory}/{generation.file}", exclusive=False)
-            except OSError as error:
-                if error.errno not in _CANNOT_CREATE:
-                    raise
-                return None
+        if lease is None and (lease := self._share(generation.file)):
             self.leases[generation] = lease
         return lease
 
@@ -83,9 +82,13 @@ class Locks:
     def clearing(self, generation: Generation) -> Iterator[bool]:
         """Whether no reader has the generation. If so, its file goes afterwards."""
         lock = self._try(generation.file)
-        yield lock is not None
-        if lock is not None:
-            self._files.discard(lock)
+        try:
+            yield lock is not None
+            if lock is not None:
+                self._files.discard(lock)
+        finally:
+            if lock is not None:
+                lock.release()
 
     def start_writing(self) -> tuple[str, Lock]:
         """A new writer's name, and the lock that keeps its parts."""
@@ -94,10 +97,21 @@ class Locks:
             if lock := self._try(f"write-{name}"):  # Or a sweep took it for a dead writer's.
                 return name, lock
 
-    def writers(self) -> dict[str, Lock | None]:
-        """Each writer that has not finished: None if it lives, or else its lock."""
-        names = (n for n in self._files.names(self._directory) if n.startswith("write-"))
-        return {name.removeprefix("write-"): self._try(name) for name in names}
+    def writers(self) -> set[str]:
+        """Those that have not finished, dead or alive."""
+        found = map(_WRITER.fullmatch, self._files.names(self._directory))
+        return {match[1] for match in found if match}
+
+    def dead_writers(self) -> dict[str, Lock]:
+        return {name: lock for name in self.writers() if (lock := self._try(f"write-{name}"))}
+
+    def keep_reserve(self) -> None:
+        path = self._directory / "reserve"
+        if not (path.exists() and path.stat().st_size == _RESERVE_BYTES):
+            self._files.overwrite(path, os.urandom(_RESERVE_BYTES))  # Zeros may take no room.
+
+    def spend_reserve(self) -> None:
+        self._files.remove(self._directory / "reserve")
 
     @contextmanager
     def turn(self, table: str, waiting: Callable[[], None] | None) -> Iterator[bool]:
@@ -106,14 +120,46 @@ class Locks:
         It calls `waiting` until that is to be had. With None, it gives False at once instead.
         """
         name = f"turn-{table_key(table)}"
-        while (lock := self._try(name)) is None and waiting is not None:
-            waiting()
-            sleep(_POLL_SECONDS)
+        self.give_way(name)
+        with closing(self.pauses(name, waiting or self.waiting)) as pauses:
+            while (lock := self._try(name)) is None and waiting is not None:
+                next(pauses)
         try:
             yield lock is not None
         finally:
             if lock is not None:
-                self._files.discard(lock)
+                with suppress(OSError):  # The work is done, and the file will serve again.
+                    self._files.discard(lock)
+
+    def pauses(self, name: str, waiting: Callable[[], None]) -> Generator[None, None, None]:
+        """Each step sleeps a little. From the first, others can see that `name` is waited for."""
+        mark = None
+        try:
+            mark = self._share(f"wait-{name}")
+            while True:
+                waiting()
+                sleep(_POLL_SECONDS)
+                yield
+        finally:
+            if mark is not None:
+                mark.release()
+
+    def give_way(self, name: str) -> None:
+        """Time enough for a waiter to wake, and no more, as it may be suspended."""
+        if (self._directory / f"wait-{name}").exists():
+            with suppress(OSError):
+                if lock := self._try(f"wait-{name}"):
+                    self._files.discard(lock)
+                else:
+                    sleep(2 * _POLL_SECONDS)
+
+    def _share(self, name: str) -> Lock | None:
+        try:
+            return self._files.lock(f"{self._directory}/{name}", exclusive=False)
+        except OSError as error:
+            if error.errno not in _CANNOT_CREATE:
+                raise
+            return None
 
     def _try(self, name: str) -> Lock | None:
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
@@ -14,8 +15,8 @@ from steed.model.errors import CorruptionError, StorageError
 from steed.model.paths import Selection
 from steed.model.shapes import Shape, shape_of_node
 from steed.storage.catalog import Catalog, Contents, Entry, State, View
-from steed.storage.filesystem import FileSystem, Lock, ScratchFileSystem
-from steed.storage.locks import Locks
+from steed.storage.filesystem import SCRATCH_MARK, FileSystem, Lock, ScratchFileSystem
+from steed.storage.locks import Generation, Locks
 from steed.storage.part_file import PartFile, PartRecord, open_part
 from steed.storage.parts import Part, PartCache
 from steed_ext.defaults import Rules
@@ -24,7 +25,7 @@ _CATALOG = "catalog.sqlite"
 _PARTS = "parts"
 _LOCKS = "locks"
 # Another process may be creating the database too.
-_OWN_NAMES = {_PARTS, _LOCKS, _CATALOG, f"{_CATALOG}-journal"}
+_OWN_NAMES = {_PARTS, _LOCKS, _CATALOG, f"{_CATALOG}-journal", SCRATCH_MARK}
 
 
 class TableVersion:
@@ -80,23 +81,50 @@ class OutdatedError(Exception):
     """Parts have left a table since the snapshot was taken. The reader is to take another."""
 
 
+class Leases(dict[str, Lock | None]):
+    """By table. They keep a reader's files."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.wanted: dict[str, Generation] = {}
+
+    def take(self, name: str, generation: Generation) -> None:
+        self.wanted[name] = generation
+        lease = self._store.locks.lease(generation)
+        now = self._store.catalog.state().entries.get(name)
+        if now is None or now.generation != generation:  # A sweep may have come first.
+            del lease  # The traceback would keep it.
+            raise OutdatedError
+        self[name] = lease
+
+    def take_again(self) -> None:
+        """After `clear`, by which an idle reader lets go."""
+        for name, generation in self.wanted.items():
+            self.take(name, generation)
+
+
 class Snapshot:
     """The tables and views as one commit left them."""
 
     def __init__(self, store: Store, state: State) -> None:
         self.store = store
         self.state = state
-        self.leases: dict[str, Lock | None] = {}
+        self.leases = Leases(store)
 
     def hold(self, name: str) -> None:
         """Keep a table's files, for as long as `leases` is kept."""
         if name not in self.leases:
-            generation = self.state.entries[name].generation
-            lease = self.store.locks.lease(generation)
-            now = self.store.catalog.state().entries.get(name)
-            if now is None or now.generation != generation:  # A sweep may have come first.
-                raise OutdatedError
-            self.leases[name] = lease
+            self.leases.take(name, self.state.entries[name].generation)
+
+    def renewed(self) -> Snapshot:
+        """The latest, holding at once the tables that were asked of this one. A reader that is
+        slow to ask for them could otherwise be outdated again and again."""
+        while True:
+            latest = self.store.snapshot()
+            with suppress(OutdatedError):
+                for name in self.leases.wanted.keys() & latest.names(views=False):
+                    latest.hold(name)
+                return latest
 
     def names(self, views: bool | None = None) -> list[str]:
         """Of just the views, of just the tables, or of both."""
@@ -113,13 +141,23 @@ class Snapshot:
 
 class Store:
     def __init__(
-        self, path: Path, read_only: bool, cache_limit: int, files: FileSystem | None = None
+        self,
+        path: Path,
+        read_only: bool,
+        cache_limit: int,
+        files: FileSystem | None = None,
+        waiting: Callable[[], None] = lambda: None,
     ) -> None:
+        """`waiting` is called during a wait for another process, and may end it by raising."""
         self.path = path.absolute()
         self.files = files or FileSystem()
         self.parts_directory = self.path / _PARTS
         self.cache = PartCache(cache_limit)
-        self.locks = Locks(self.path / _LOCKS, self.files)
+        self.locks = Locks(self.path / _LOCKS, self.files, waiting)
+        self.is_swept = False  # Whether it has looked through all the parts for strays.
+        for name in (_CATALOG, _PARTS, _LOCKS):
+            if (self.path / name).is_symlink():  # A write would change files elsewhere.
+                raise StorageError(f"{self.path / name} is a link", "link to the database instead")
         if not (self.path / _CATALOG).exists():
             self._create(path, read_only)
         if not read_only:

@@ -1,8 +1,10 @@
 """Removes the files that no table, reader or writer needs."""
 
 import gc
+from contextlib import suppress
 from itertools import groupby
 
+from steed.model.errors import Error
 from steed.storage.catalog import State
 from steed.storage.locks import WRITER_DIGITS, Generation
 from steed.storage.part_file import is_part_name
@@ -29,12 +31,15 @@ def _ended(store: Store, state: State) -> list[Generation]:
 
 
 def sweep(store: Store, thorough: bool = False) -> None:
-    """A thorough one also finds files whose marks a power cut has lost."""
+    """A thorough one raises if it fails. Any other leaves the rest for the next time."""
     if thorough and store.locks.leases:
         gc.collect()  # What holds a lease may be only a cycle that a finished query has left.
-    _remove_retired(store)
-    if thorough or any(store.locks.writers().values()):
-        _remove_strays(store)
+    with suppress(*(() if thorough else (OSError, Error))):
+        _remove_retired(store)
+        _remove_strays(store, thorough or not store.is_swept)
+        if store.files.durable:
+            with suppress(OSError):
+                store.locks.keep_reserve()
 
 
 def _remove_retired(store: Store) -> None:
@@ -49,15 +54,24 @@ def _remove_retired(store: Store) -> None:
                 _remove(store, store.locks.retired_with(generation) - listed)
 
 
-def _remove_strays(store: Store) -> None:
-    """A file passes from a writer to a table to a list of the retired, so they are read in turn."""
-    strays = set(store.files.names(store.parts_directory))
-    writers = store.locks.writers()
-    living = {name for name, lock in writers.items() if lock is None}
-    strays -= files_in_use(store)
-    _remove(store, {name for name in strays if name[:WRITER_DIGITS] not in living})
-    for lock in filter(None, writers.values()):
-        store.files.discard(lock)
+def _remove_strays(store: Store, unmarked_too: bool) -> None:
+    """A file passes from a writer to a table to a list of the retired, so they are read in turn.
+
+    A power cut may lose a writer's mark, and keep its parts.
+    """
+    dead = store.locks.dead_writers()
+    try:
+        if dead or unmarked_too:
+            strays = set(store.files.names(store.parts_directory))
+            living = store.locks.writers() - dead.keys()
+            strays -= files_in_use(store)
+            _remove(store, {name for name in strays if name[:WRITER_DIGITS] not in living})
+            store.is_swept = True
+        for lock in dead.values():
+            store.files.discard(lock)
+    finally:
+        for lock in dead.values():
+            lock.release()
 
 
 def _remove(store: Store, names: set[str]) -> None:

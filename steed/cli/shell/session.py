@@ -20,6 +20,7 @@ from steed.cli.shell.script import Entry, entries
 from steed.model.errors import user_errors
 from steed.model.kinds import plural
 from steed.model.paths import closest
+from steed.storage.store import Leases, OutdatedError
 from steed.writers import replacing
 
 _POINTER = re.compile(r"\A(\s*line )(\d+)(: .*\n)")
@@ -40,6 +41,7 @@ class Session:
         self.is_timed = False
         self.scripts: list[str] = []  # The files that are being read, outermost first.
         self._last: steed.Result | None = None
+        self._last_query: str | None = None  # While running it again would be no surprise.
         self._file: IO[str] | None = None
         self._to_replace: Path | None = None  # Where results go, while it still has its old text.
         self._screen_mode = self.mode
@@ -51,7 +53,20 @@ class Session:
     def last(self) -> steed.Result:
         if self._last is None:
             raise steed.UsageError("there is no result yet", "run a query first")
+        try:
+            if (leases := self._leases()) is not None:
+                leases.take_again()
+        except OutdatedError:
+            if self._last_query is None:
+                problem = "the last result's tables have been rewritten since"
+                raise steed.UsageError(problem, "run the query again") from None
+            output.note("the last result's tables have changed, so its query is run again")
+            self._last = self.database.sql(self._last_query)
         return self._last
+
+    def _leases(self) -> Leases | None:
+        leases = self._last._rows.execution._leases if self._last else None
+        return leases if isinstance(leases, Leases) else None
 
     def redirect(self, path: Path | None) -> None:
         """Send results to `path`; or with None to standard output, in the mode that it had."""
@@ -83,11 +98,15 @@ class Session:
             file.flush()
 
     def run(self, entry: Entry) -> None:
-        with user_errors():
-            if entry.is_command:
-                self._run_command(entry.text)
-            else:
-                self._run_statement(entry.text)
+        try:
+            with user_errors():
+                if entry.is_command:
+                    self._run_command(entry.text)
+                else:
+                    self._run_statement(entry.text)
+        finally:
+            if leases := self._leases():  # An idle shell must keep no replaced part on the disk.
+                leases.clear()
 
     def run_script(self, lines: Iterable[bytes], name: str = "") -> None:
         """Stops at the first error, which is raised with its place."""
@@ -129,13 +148,15 @@ class Session:
         started = time.perf_counter()
         result = self.database.sql(text)
         if result.written or result.changed is not None:
+            if result.changed is not None:
+                self._last_query = None
             output.note_copy(result)
             for (count,) in result.fetchall():
                 output.note(f"wrote {plural(count, 'row')}")
         else:
             with self.printing():
                 output.show(result, self.mode, raw_csv=self.raw_csv)
-            self._last = result
+            self._last, self._last_query = result, text
         if self.is_timed:
             output.note(f"time: {time.perf_counter() - started:.3f} s")
 
