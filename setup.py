@@ -23,21 +23,24 @@ DIRECTIVES = {
     "annotation_typing": False,
 }
 
-if __name__ == "__main__":
-    kernels = [
+
+def kernels(names, flags):
+    extensions = [
         Extension(
-            f"steed_ext.{source.stem}",
-            [str(source)],
+            f"steed_ext.{name}",
+            [f"steed_ext/{name}.pyx"],
             language="c++",
             include_dirs=["steed_ext"],
             depends=[HEADER],
-            extra_compile_args=FLAGS,
+            extra_compile_args=FLAGS + flags,
         )
-        for source in sorted(Path("steed_ext").glob("*.pyx"))
+        for name in names
     ]
-    setup(
-        ext_modules=cythonize(
-            kernels, compiler_directives=DIRECTIVES, build_dir="build/cython", nthreads=JOBS
-        ),
-        options={"build_ext": {"parallel": JOBS}},
+    return cythonize(
+        extensions, compiler_directives=DIRECTIVES, build_dir="build/cython", nthreads=JOBS
     )
+
+
+if __name__ == "__main__":
+    names = sorted(source.stem for source in Path("steed_ext").glob("*.pyx"))
+    setup(ext_modules=kernels(names, []), options={"build_ext": {"parallel": JOBS}})
