@@ -22,6 +22,7 @@ cdef class Columns:
     cdef bytes directory
     cdef const Chunk* chunks
     cdef object read
+    cdef object damaged
     cdef readonly int layout
 
     cdef Py_ssize_t slots_under(self, int32_t parent) noexcept

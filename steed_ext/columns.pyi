@@ -12,7 +12,9 @@ class Columns:
         tree: Tree,
         directory: bytes,
         layout: int,
+        size: int,
         read: Callable[[int, int], bytes],
+        damaged: Callable[[str], Exception],
     ) -> None: ...
     def packing(self, id: int) -> tuple[int, int]: ...
     def chunk(self, id: int) -> dict[str, int]: ...

@@ -26,7 +26,7 @@ cdef int define(
 cdef int repeat(Bytes* runs, Depth depth, const int64_t* ends, Bytes* out) except -1 nogil
 
 cdef int pack_runs(PageWriter out, Bytes* runs) except -1 nogil
-cdef Buffer read_runs(Cursor* cursor)
+cdef Buffer read_runs(Cursor* cursor, size_t most)
 
 # The way back, from the levels of any leaf at or below the node.
 cdef Rows positions_in(Buffer runs, Depth depth, Py_ssize_t count, Py_ssize_t slots)

@@ -3,8 +3,6 @@
 Levels stay run-length encoded throughout, so a rare path costs by its runs, not by the documents.
 """
 
-from libc.stdint cimport INT32_MAX
-
 from steed_ext.intrinsics cimport load64
 from steed_ext.memory cimport extend, new_buffer, new_rows, reserve
 from steed_ext.packing cimport corrupt, pack_integers, read_integers, take_bytes
@@ -94,9 +92,9 @@ cdef int pack_runs(PageWriter out, Bytes* runs) except -1 nogil:
     return 0
 
 
-cdef Buffer read_runs(Cursor* cursor):
+cdef Buffer read_runs(Cursor* cursor, size_t most):
     cdef size_t size = load64(take_bytes(cursor, 8))
-    if size > <size_t>INT32_MAX:
+    if size > most:
         corrupt("a column has too many levels")
     cdef Buffer repetitions = read_integers(cursor, size)
     cdef Buffer definitions = read_integers(cursor, size)

@@ -23,7 +23,9 @@ from steed_ext.vector cimport (
     Source, Strings, Vector, Writer, index_in, read_string, source_in,
 )
 
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
+
+from steed_ext.errors import CorruptDataError
 
 
 cdef extern from "Python.h":
@@ -106,7 +108,7 @@ cdef int on_value(ObjectWriter writer, uint8_t tag, int64_t word, Text text) exc
 cdef int on_key(ObjectWriter writer, uint8_t tag, int64_t word, Text name) except -1:
     cdef int32_t id = writer.key_ids.intern(0, name)
     if id == len(writer.keys):
-        writer.keys.append(decode_text(name))
+        writer.keys.append(checked_text(name))
     writer.name = writer.keys[id]
     return 0
 
@@ -116,8 +118,18 @@ cdef int on_end(ObjectWriter writer, uint8_t tag, int64_t word, Text text) excep
     return 0
 
 
+cdef inline str checked_text(Text text):
+    try:
+        return decode_text(text)
+    except UnicodeDecodeError:
+        raise CorruptDataError("a string is not UTF-8") from None
+
+
 cdef exact_number(str digits):
-    number = Decimal(digits)
+    try:
+        number = Decimal(digits)
+    except InvalidOperation:
+        raise CorruptDataError("a decimal is no number") from None
     return int(number) if len(digits) <= MAX_INT_DIGITS and digits.lstrip("-").isdigit() else number
 
 
@@ -133,9 +145,9 @@ cdef inline word_object(uint8_t tag, int64_t word):
 
 cdef inline text_object(uint8_t tag, Text text):
     if tag == STRING:
-        return decode_text(text)
+        return checked_text(text)
     if tag == DECIMAL:
-        return exact_number(decode_text(text))
+        return exact_number(checked_text(text))
     return (<const char*>text.data)[:text.size]
 
 
@@ -148,7 +160,7 @@ cdef inline new_string(Text text):
         i += 8
     bits |= load64(text.data + i) & ((<uint64_t>1 << 8 * (text.size - i)) - 1)
     if bits & 0x8080808080808080ULL or text.size <= 1:
-        return decode_text(text)
+        return checked_text(text)
     made = PyUnicode_New(text.size, 127)
     memcpy(PyUnicode_DATA(made), text.data, text.size)
     return made

@@ -34,6 +34,10 @@ cdef struct Frame:
     size_t inside  # ...and are between its members.
 
 
+cdef int misfit() except -1 nogil:
+    return corrupt("a document does not fit its message type")
+
+
 @cython.final
 cdef class ProtobufWriter(Writer):
     cdef MessageTypes types
@@ -84,7 +88,7 @@ cdef class ProtobufWriter(Writer):
         if frame.message < 0 and not frame.field.is_map:
             field, self.is_whole = frame.field, False
         if field == NULL:
-            corrupt("a document does not fit its message type")
+            misfit()
         while is_message(field) and not (self.is_whole and field.repeated):
             type = self.types.messages + field.target
             if type.role in (ORDINARY, TIME) or (type.role == WRAPPER and tag == OBJECT):
@@ -122,6 +126,8 @@ cdef class ProtobufWriter(Writer):
         cdef Moment moment
         cdef int64_t micros
         if is_time(tag):
+            if not (is_message(field) and self.types.messages[field.target].role == TIME):
+                misfit()
             moment = moment_of(tag, word)
             micros = (moment.micros % 1_000_000 + 1_000_000) % 1_000_000
             parts = self.types.messages[field.target].fields
@@ -170,10 +176,12 @@ cdef class ProtobufWriter(Writer):
         if self.depth:
             frame = Frame(-1, self.holder_of(tag), self.frames[self.depth].inside, 0)
             if not (self.is_whole and frame.field.repeated):
-                if not is_message(frame.field):
-                    corrupt("a document does not fit its message type")
+                if not is_message(frame.field) or tag != OBJECT:
+                    misfit()
                 frame.message = frame.field.target
                 self.open(frame.field, frame.field.wire)
+            elif (tag == OBJECT) != frame.field.is_map:
+                misfit()
             elif frame.field.is_packed:
                 self.open(frame.field, LENGTH)
         frame.inside = self.unclosed.size

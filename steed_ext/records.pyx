@@ -9,12 +9,11 @@ from steed_ext.columns cimport Columns
 from steed_ext.interner cimport Interner
 from steed_ext.intrinsics cimport load32, load64, prefetch, unlikely
 from steed_ext.kinds cimport (
-    ARRAY, FALSE, FLOAT, MISSING, NIL, OBJECT, OVERFLOW, is_text,
+    ARRAY, BYTES, DECIMAL, FALSE, FLOAT, MAX_DEPTH, MISSING, NIL, OBJECT, OVERFLOW, is_text,
 )
 from steed_ext.memory cimport (
     Buffer, Bytes, Rows, Text, extend, new_buffer, new_rows, release,
 )
-from steed_ext.packing cimport corrupt
 from steed_ext.record cimport WIDE_IDS, Trailer, end_at, id_at, mask_for
 from steed_ext.text cimport encode_text, same_text, text_in
 from steed_ext.tree cimport Tree, name_of, node_at
@@ -60,6 +59,7 @@ cdef class RecordSet:
     cdef Node* nodes
     cdef uint32_t node_count
     cdef list held
+    cdef object damaged
 
     def __cinit__(self, Columns columns, Tree outline):
         cdef Tree tree = columns.tree
@@ -68,6 +68,7 @@ cdef class RecordSet:
         cdef uint8_t kind
         cdef Text name
         cdef bint is_named
+        self.damaged = columns.damaged
         self.records = columns.records()
         self.stream = self.records.data.data
         self.tree = tree
@@ -104,7 +105,12 @@ cdef class RecordSet:
             (<Wish*>self.wish_memory.run.data)[first + i] = wish
         return first
 
-    cdef inline int open(self, const uint8_t* end, Trailer* out) except -1 nogil:
+    cdef int corrupt(self, const char* what) except -1 with gil:
+        raise self.damaged(what.decode("ascii"))
+
+    cdef inline int open(self, Value container, Trailer* out) except -1 nogil:
+        """It must lie within its bytes, or containers could share members without end."""
+        cdef const uint8_t* end = container.data + container.size
         cdef uint8_t widths = (end - 1)[0]
         out.end_shift = min(widths & 3, 2)
         out.id_shift = 2 if widths & WIDE_IDS else 1
@@ -114,17 +120,17 @@ cdef class RecordSet:
         out.count = load32(end) & out.end_mask
         out.ends = end - (<size_t>out.count << out.end_shift)
         out.values = out.ids = out.ends - (<size_t>out.count << out.id_shift)
-        if out.ids >= self.stream and out.count:
+        if out.ids >= container.data and out.count:
             out.values -= end_at(out, out.count - 1)
-        if unlikely(out.values < self.stream):
-            corrupt("a record is cut short")
+        if unlikely(out.values < container.data):
+            self.corrupt("a record is cut short")
         return 0
 
     cdef inline int member(self, const Trailer* trailer, uint32_t i, Value* out) except -1 nogil:
         cdef uint32_t start = end_at(trailer, i - 1) if i else 0
         cdef uint32_t end = end_at(trailer, i), id = id_at(trailer, i)
         if unlikely(start > end or trailer.values + end > trailer.ids or id >= self.node_count):
-            corrupt("a record's offsets are out of order")
+            self.corrupt("a record's offsets are out of order")
         out[0] = Value(trailer.values + start, end - start, self.nodes[id].kind)
         return 0
 
@@ -137,7 +143,7 @@ cdef class RecordSet:
         """Replace an object with its member of this name, which is likely to be member `guess`."""
         cdef Trailer trailer
         cdef uint32_t i
-        self.open(value.data + value.size, &trailer)
+        self.open(value[0], &trailer)
         if guess[0] < trailer.count and self.node(&trailer, guess[0]).name_id == name_id:
             return self.member(&trailer, guess[0], value)
         value.kind = MISSING
@@ -156,7 +162,7 @@ cdef class RecordSet:
         cdef Value key
         cdef uint32_t i
         self.member(owner, place, &key)
-        self.open(key.data + key.size, &entries)
+        self.open(key, &entries)
         for i in range(entries.count // 2):
             self.member(&entries, 2 * i, &key)
             if same_text(Text(key.data, key.size), name):
@@ -172,41 +178,50 @@ cdef class RecordSet:
         return choice.below
 
     cdef inline int emit_member(
-        self, Text name, Value value, int32_t wish, Writer out
+        self, Text name, Value value, int32_t wish, int depth, Writer out
     ) except -1 nogil:
         if wish != ALL:
             wish = self.wish_under(wish, name)
             if wish == NOTHING or (wish != ALL and value.kind < ARRAY):
                 return 0
         out.key(name)
-        return self.emit(value, wish, out)
+        return self.emit(value, wish, depth, out)
 
-    cdef int emit(self, Value value, int32_t wish, Writer out) except -1 nogil:
+    cdef int emit(self, Value value, int32_t wish, int depth, Writer out) except -1 nogil:
         cdef Trailer trailer
-        cdef Value item, key
+        cdef Value item
         cdef uint32_t i
-        if is_text(value.kind):
+        if DECIMAL <= value.kind <= BYTES:
             return out.text(value.kind, Text(value.data, value.size))
         if value.kind < ARRAY:
             return out.scalar(tag_of(value), word_of(value))
-        self.open(value.data + value.size, &trailer)
-        if value.kind == OVERFLOW:
-            for i in range(trailer.count // 2):
-                self.member(&trailer, 2 * i, &key)
-                self.member(&trailer, 2 * i + 1, &item)
-                self.emit_member(Text(key.data, key.size), item, wish, out)
-            return 0
+        if unlikely(value.kind > OBJECT or depth > MAX_DEPTH):
+            self.corrupt("a record does not fit the tree")
+        self.open(value, &trailer)
         out.begin(value.kind)
         if value.kind == OBJECT:
-            self.emit_object(&trailer, wish, out)
+            self.emit_object(&trailer, wish, depth + 1, out)
         else:
             for i in range(trailer.count):
                 self.member(&trailer, i, &item)
                 if wish == ALL or item.kind >= ARRAY:
-                    self.emit(item, wish, out)
+                    self.emit(item, wish, depth + 1, out)
         return out.end(value.kind)
 
-    cdef int emit_object(self, const Trailer* trailer, int32_t wish, Writer out) except -1 nogil:
+    cdef int emit_overflow(self, Value value, int32_t wish, int depth, Writer out) except -1 nogil:
+        cdef Trailer trailer
+        cdef Value item, key
+        cdef uint32_t i
+        self.open(value, &trailer)
+        for i in range(trailer.count // 2):
+            self.member(&trailer, 2 * i, &key)
+            self.member(&trailer, 2 * i + 1, &item)
+            self.emit_member(Text(key.data, key.size), item, wish, depth, out)
+        return 0
+
+    cdef int emit_object(
+        self, const Trailer* trailer, int32_t wish, int depth, Writer out
+    ) except -1 nogil:
         """Members lie in the order of the part's tree, and leave in that of the table's."""
         cdef uint64_t[64] few
         cdef uint64_t* order = few
@@ -226,9 +241,9 @@ cdef class RecordSet:
                 place = <uint32_t>order[i]
                 self.member(trailer, place, &item)
                 if item.kind == OVERFLOW:
-                    self.emit(item, wish, out)
+                    self.emit_overflow(item, wish, depth, out)
                 else:
-                    self.emit_member(self.node(trailer, place).name, item, wish, out)
+                    self.emit_member(self.node(trailer, place).name, item, wish, depth, out)
         finally:
             release(many.data)
         return 0
@@ -270,7 +285,7 @@ cdef class Records(Source):
     cdef inline int locate(self, uint8_t kind, uint32_t index, Value* out) except -1 nogil:
         cdef Text record
         if self.inner is None:
-            out[0] = Value(self.part.stream + index, 0, kind)
+            out[0] = Value(self.part.stream, index, kind)  # Only its end is known.
         else:
             read_string(self.part.records, index, &record)
             out[0] = Value(record.data, record.size, kind)
@@ -279,12 +294,14 @@ cdef class Records(Source):
     cdef int emit(self, uint8_t tag, uint32_t index, Writer out) except -1 nogil:
         cdef Value value
         self.locate(tag, index, &value)
-        return self.part.emit(value, self.wish, out)
+        return self.part.emit(value, self.wish, 0, out)
 
     cdef Vector new_values(self):
         return new_vector(0, 0, (Strings(), self if self.inner is None else self.inner))
 
     cdef inline int add_value(self, Vector out, Value value) except -1 nogil:
+        if unlikely(value.kind > OBJECT):
+            self.part.corrupt("a record does not fit the tree")
         if is_text(value.kind):
             return push(
                 out, value.kind, (<Strings>out.source_at[0]).add(Text(value.data, value.size))
@@ -345,7 +362,7 @@ cdef class Records(Source):
             offsets.at[0] = 0
             for i in range(rows.size):
                 prefetch(self.part.stream + rows.at[min(i + <int>AHEAD, rows.size - 1)] - 1)
-                self.part.open(self.part.stream + rows.at[i], &trailer)
+                self.part.open(Value(self.part.stream, rows.at[i], ARRAY), &trailer)
                 for j in range(trailer.count):
                     self.part.member(&trailer, j, &value)
                     self.add_value(out, value)

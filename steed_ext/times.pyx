@@ -14,7 +14,7 @@ from steed_ext.time_reader cimport (
 
 from datetime import datetime, timedelta
 
-from steed_ext.errors import LimitError
+from steed_ext.errors import CorruptDataError, LimitError
 from steed_ext.timestamp import Timestamp
 
 
@@ -197,6 +197,8 @@ cdef object time_object(uint8_t tag, int64_t word):
     if tag == INTERVAL:
         return MICROSECOND * word
     cdef Moment moment = moment_of(tag, word)
+    if not FIRST_TIME <= moment.micros < END_OF_TIME:
+        raise CorruptDataError("a time is out of range")
     found = EPOCH + MICROSECOND * moment.micros
     if moment.nanos:
         return Timestamp.of(found, moment.nanos)

@@ -5,7 +5,8 @@ import struct
 import threading
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from operator import lt
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from steed_ext.chunk import COLUMNS, ROWS
 from steed_ext.columns import Columns
 from steed_ext.encoder import encode_part
 from steed_ext.errors import CorruptDataError
+from steed_ext.packing import PAGE_SIZE
 from steed_ext.tree import Tree
 
 FORMAT_VERSION = 1
@@ -34,6 +36,7 @@ _TRAILER = struct.Struct("<QQ8s")  # The footer's size and checksum, and the mag
 _FOOTER = struct.Struct("<IIQQQ")
 _WRITE_SIZE = 1 << 20
 _ZSTD_LEVEL = 1
+_ZSTD_BEST_RATIO = 1 << 15
 _BYTES_PER_VALUE = 9  # A tag and a word.
 
 
@@ -60,6 +63,19 @@ class _Codecs(threading.local):
 _codecs = _Codecs()
 
 
+def _check_memory(error: zstandard.ZstdError) -> None:
+    if "Allocation error" in str(error):
+        raise MemoryError from error
+
+
+def _compress(data: bytes | memoryview) -> bytes:
+    try:
+        return _codecs.compress(data)
+    except zstandard.ZstdError as error:
+        _check_memory(error)
+        raise
+
+
 def write_part(
     builder: Builder, layout: str, path: Path, files: FileSystem
 ) -> tuple[PartRecord, Tree]:
@@ -67,12 +83,11 @@ def write_part(
     starts, offsets, checksums = array("Q", [0]), array("Q", [0]), array("Q")
     pending: list[bytes] = []
     written = 0
-    compress = _codecs.compress
     descriptor = files.create(path)
 
     def write_page(page: memoryview) -> None:
         nonlocal written
-        packed = compress(page)
+        packed = _compress(page)
         pending.append(packed)
         starts.append(starts[-1] + len(page))
         offsets.append(offsets[-1] + len(packed))
@@ -86,7 +101,7 @@ def write_part(
         tree, directory = encode_part(builder, write_page, LAYOUTS[layout], SIMPLE_ARRAYS)
         sections = (tree.to_bytes(), directory, (starts + offsets + checksums).tobytes())
         head = _FOOTER.pack(FORMAT_VERSION, LAYOUTS[layout], *map(len, sections))
-        footer = compress(b"".join((head, *sections)))
+        footer = _compress(b"".join((head, *sections)))
         trailer = _TRAILER.pack(len(footer), checksum(footer), _MAGIC)
         files.write(descriptor, b"".join((*pending, footer, trailer)))
     finally:
@@ -109,21 +124,30 @@ def open_part(record: PartRecord, path: Path, files: FileSystem) -> PartFile:
     footer_start = record.size - _TRAILER.size - footer_size
     if magic != _MAGIC or trailer[8:16] != record.checksum or footer_start < 0:
         raise reader.damaged("it is not the part that the catalog lists")
-    footer = reader.unpack(reader.read_exactly(footer_start, footer_size), expected)
+    sizes = range(_FOOTER.size, footer_size * _ZSTD_BEST_RATIO)
+    footer = reader.unpack(reader.read_exactly(footer_start, footer_size), expected, sizes)
 
-    version, layout, tree_size, directory_size, _ = _FOOTER.unpack_from(footer)
+    version, layout, tree_size, directory_size, table_size = _FOOTER.unpack_from(footer)
     if version != FORMAT_VERSION:
         raise StorageError(f"{path} has format version {version}, which this Steed cannot read")
     directory_start = _FOOTER.size + tree_size
     table_start = directory_start + directory_size
-    reader.set_pages(array("Q", footer[table_start:]))
+    if layout not in LAYOUTS.values() or table_start + table_size != len(footer):
+        raise reader.damaged("its footer is malformed")
+    stream_size = reader.set_pages(footer[table_start:], footer_start)
     try:
         tree = Tree.from_bytes(footer[_FOOTER.size : directory_start])
         directory = footer[directory_start:table_start]
-        columns = Columns(tree, directory, layout, reader.read)
+        if tree.node(0)[2] != record.documents:
+            raise reader.damaged("it is not the part that the catalog lists")
+        columns = Columns(tree, directory, layout, stream_size, reader.read, reader.damaged)
     except CorruptDataError as error:
         raise reader.damaged(str(error)) from error
     return PartFile(columns, reader.packed_size)
+
+
+def _rises_from_zero(places: "array[int]") -> bool:
+    return places[0] == 0 and all(map(lt, places, places[1:]))
 
 
 class _PageReader:
@@ -132,11 +156,22 @@ class _PageReader:
         self._files = files
         self._last = (-1, b"")  # Neighbouring small columns share a page.
 
-    def set_pages(self, table: "array[int]") -> None:
+    def set_pages(self, data: bytes, packed_size: int) -> int:
+        """It returns the size of the stream."""
+        if len(data) % 24 != 16:
+            raise self.damaged("its page table is malformed")
+        table = array("Q", data)
         bounds = len(table) // 3 + 1
         self._starts = table[:bounds]
         self._offsets = table[bounds : 2 * bounds]
         self._checksums = table[2 * bounds :]
+        if not (
+            all(_rises_from_zero(places) for places in (self._starts, self._offsets))
+            and self._starts[-1] < bounds * PAGE_SIZE
+            and self._offsets[-1] == packed_size
+        ):
+            raise self.damaged("its page table is malformed")
+        return self._starts[-1]
 
     def damaged(self, cause: str) -> CorruptionError:
         return CorruptionError(f"the part {self._path} is damaged: {cause}")
@@ -150,15 +185,27 @@ class _PageReader:
             raise self.damaged("it is cut short")
         return data
 
-    def unpack(self, packed: bytes | memoryview, expected: int) -> bytes:
+    def unpack(self, packed: bytes | memoryview, expected: int, sizes: Container[int]) -> bytes:
         if checksum(packed) != expected:
             raise self.damaged("a checksum does not match")
-        return _codecs.decompress(packed)
+        try:
+            if zstandard.frame_content_size(packed) not in sizes:  # zstd would allocate that much.
+                raise self.damaged("a page has the wrong size")
+            return _codecs.decompress(packed)
+        except zstandard.ZstdError as error:
+            _check_memory(error)
+            raise self.damaged("a page cannot be unpacked") from error
+
+    def _pages_of(self, start: int, size: int) -> tuple[int, int]:
+        starts = self._starts
+        if size and not 0 <= start < start + size <= starts[-1]:
+            raise self.damaged("a column lies outside the file")
+        return bisect_right(starts, start) - 1, bisect_left(starts, start + size) if size else -1
 
     def packed_size(self, start: int, size: int) -> float:
         starts, offsets = self._starts, self._offsets
         total = 0.0
-        for i in range(bisect_right(starts, start) - 1, bisect_left(starts, start + size)):
+        for i in range(*self._pages_of(start, size)):
             overlap = min(starts[i + 1], start + size) - max(starts[i], start)
             total += (offsets[i + 1] - offsets[i]) * overlap / (starts[i + 1] - starts[i])
         return total
@@ -168,9 +215,7 @@ class _PageReader:
         starts, offsets = self._starts, self._offsets
         if size == 0:
             return b""
-        if not 0 <= start < start + size <= starts[-1]:
-            raise self.damaged("a column lies outside the file")
-        first, stop = bisect_right(starts, start) - 1, bisect_left(starts, start + size)
+        first, stop = self._pages_of(start, size)
         known, page = self._last
         pages = [page] if known == first else []
         if first + len(pages) < stop:
@@ -178,7 +223,7 @@ class _PageReader:
             data = memoryview(self.read_exactly(base, offsets[stop] - base))
             for i in range(first + len(pages), stop):
                 packed = data[offsets[i] - base : offsets[i + 1] - base]
-                pages.append(self.unpack(packed, self._checksums[i]))
+                pages.append(self.unpack(packed, self._checksums[i], (starts[i + 1] - starts[i],)))
             self._last = (stop - 1, pages[-1])
         skip = start - starts[first]
         return b"".join(pages)[skip : skip + size]
