@@ -34,10 +34,28 @@ cdef Header* free_blocks[LARGEST_CLASS + 1]
 cdef size_t used = 0
 cdef size_t pooled = 0
 cdef size_t allocations = 0
+cdef Py_ssize_t until_failure = 0
 
 
 cdef int out_of_memory() except -1 with gil:
     raise MemoryError("out of memory")
+
+
+def fail_allocation(Py_ssize_t turn):
+    """For tests: the allocation that is `turn`th from now fails, or with 0 none does.
+
+    It returns what was left of the last count, which is 0 if that failure came.
+    """
+    global until_failure
+    left, until_failure = until_failure, turn
+    return left
+
+
+cdef bint is_turn_to_fail() noexcept with gil:
+    global until_failure
+    cdef bint fails = until_failure == 1
+    until_failure -= until_failure > 0
+    return fails
 
 
 cdef void* allocate(size_t size) except NULL nogil:
@@ -47,7 +65,7 @@ cdef void* allocate(size_t size) except NULL nogil:
     cdef Header* header = NULL
     cdef void* base = NULL
     cdef size_t lead = LINE
-    if size >> 46:
+    if size >> 46 or (until_failure and is_turn_to_fail()):
         out_of_memory()
     if UNDER_SANITIZER:  # Exact blocks that are never reused, so that it can see every misuse.
         total = size + PADDING + LINE
