@@ -8,12 +8,14 @@ DEMO := .data/demo
 SECONDS ?= 1200
 TARGET ?= json
 QUERIES ?= 10000
+TRIALS ?= 5000
 SEED ?= 0
+SANITIZED := $(BIN)/python -m tests.fuzz.sanitize
 
 # cython-lint looks for its helper there.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint docs bench fuzz fuzz-sql check-wheel clean
+.PHONY: build demo test lint docs bench fuzz fuzz-sql sanitize damage endurance check-wheel clean
 
 build: $(VENV)/.test
 	$(BIN)/python setup.py --quiet build_ext --inplace
@@ -62,10 +64,22 @@ bench: build $(VENV)/.bench
 
 # Needs clang and its sanitizer runtimes (Debian: clang, libclang-rt-dev).
 fuzz: build $(VENV)/.fuzz
-	$(BIN)/python tests/fuzz/run.py $(SECONDS) --target $(TARGET)
+	$(BIN)/python -m tests.fuzz.run $(SECONDS) --target $(TARGET)
 
 fuzz-sql: build
 	$(BIN)/python -m tests.sql.random_queries --queries $(QUERIES) --seed $(SEED)
+
+# These two need clang as well.
+sanitize: build
+	$(SANITIZED) -m pytest $(ARGS)
+
+damage: build
+	$(SANITIZED) -m tests.fuzz.damage $(TRIALS) --first $(SEED)
+	$(SANITIZED) -m tests.fuzz.damage $(TRIALS) --first $(SEED) --forged
+
+endurance: build
+	$(BIN)/python -m tests.fuzz.allocations
+	$(BIN)/python -m tests.fuzz.leaks $(QUERIES)
 
 # From the source distribution to a wheel, which then runs the tutorial outside the checkout.
 check-wheel:

@@ -13,6 +13,7 @@ import zstandard
 import steed
 from steed.ingest import pieces, shredder
 from steed_ext.memory import bytes_in_use
+from tests.support.processes import SANITIZED
 from tests.support.routes import part_files
 
 COMPRESSORS = {
@@ -109,8 +110,9 @@ def test_queries_give_their_memory_back():
     ],
 )
 def test_rows_do_not_each_copy_a_large_value(documents, query, expected):
+    cap = "" if SANITIZED else "resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30));"
     program = (
-        "import resource, steed; resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30));"
+        f"import resource, steed; {cap}"
         f"db = steed.connect(threads=1); db.insert('t', {documents});"
         f"print(db.sql({query}).fetchall())"
     )

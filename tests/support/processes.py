@@ -10,6 +10,8 @@ ENVIRONMENT = {**os.environ, "PYTHONPATH": str(CHECKOUT), "PYTHONUTF8": "1"}
 STEED = [sys.executable, "-m", "steed"]
 MEMORY_CAP = 1 << 30
 CPU_SECONDS = 30
+# AddressSanitizer maps terabytes, holds on to freed memory, and is several times slower.
+SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 
 # The data limit counts what is allocated, and not address space that is only reserved.
 _CAPS = f"""
@@ -29,5 +31,5 @@ def run_capped(function, *arguments):
     """Call a module-level function there. Its arguments must be literals."""
     path = function.__code__.co_filename
     call = f"import runpy; runpy.run_path({path!r})[{function.__name__!r}](*{arguments!r})"
-    done = run([sys.executable, "-X", "faulthandler", "-c", _CAPS + call])
+    done = run([sys.executable, "-X", "faulthandler", "-c", call if SANITIZED else _CAPS + call])
     assert done.returncode == 0, done.stderr.decode()[-3000:]
