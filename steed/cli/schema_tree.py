@@ -125,7 +125,7 @@ def nodes(
 def _percent(part: int, whole: int) -> str:
     """Never rounded to none or to all."""
     share = 100 * part / whole
-    return "<1%" if share < 1 else ">99%" if 99 < share < 100 else f"{share:.0f}%"
+    return "<1%" if 0 < share < 1 else ">99%" if 99 < share < 100 else f"{share:.0f}%"
 
 
 def _kinds(path: _Path, with_shares: bool = True) -> str:

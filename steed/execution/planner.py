@@ -29,6 +29,7 @@ from steed.storage.part_file import PartRecord
 from steed.storage.parts import Bound
 from steed_ext.memory import row_range
 from steed_ext.objects import from_objects
+from steed_ext.selection import count_from
 from steed_ext.vector import Vector, integer_vector
 
 T = TypeVar("T")
@@ -172,14 +173,19 @@ class _Planner:
         return ordering.limit(plan, child, run)
 
     def _scan(self, plan: nodes.Scan, bounds: tuple[Bound, ...]) -> Pipeline:
-        """A morsel is a part, and its one column refers to the part's documents."""
+        """A morsel is a part, and its column refers to the part's documents."""
         table, column, profile = plan.table, plan.column.id, self._run.profile
+        places = {record.file: i for i, record in enumerate(table.parts)} if plan.row_id else {}
 
         def read(record: PartRecord) -> Batch | None:
             part = table.part(record)
             advance("row", record.documents, record.documents)
             if not bounds or part.may_satisfy(bounds):
-                return Batch(record.documents, {column: part.documents})
+                columns = {column: part.documents}
+                if plan.row_id:
+                    first = places[record.file] * nodes.PART_IDS
+                    columns[plan.row_id.id] = count_from(first, record.documents)
+                return Batch(record.documents, columns)
             if profile is not None:
                 profile.count(profile.parts_pruned, id(plan), 1)
             return None

@@ -32,7 +32,7 @@ def adjust(tokens: list[Token], text: str) -> list[Token]:
             adjusted.append(_at(token, T.R_PAREN, ")"))
         elif i and (written := text[token.start : token.end + 1]).isidentifier():
             before, after = tokens[i - 1], tokens[min(i + 1, len(tokens) - 1)]
-            if _is_key(before, token, after):
+            if _is_key(before, token, after) and not _is_the_verb(tokens, i):
                 token = _at(token, T.VAR, written)
             elif kind is T.ARRAY and after.token_type is T.L_BRACKET:
                 continue  # `ARRAY[1, 2]` is `[1, 2]`.
@@ -83,6 +83,22 @@ def _opens_frame(tokens: list[Token], i: int) -> bool:
         if depth == 0 and word in ("PRECEDING", "FOLLOWING", "CURRENT"):
             return True
     return False
+
+
+def _is_the_verb(tokens: list[Token], i: int) -> bool:
+    """Whether this DELETE or UPDATE starts the statement, after only EXPLAIN or CTEs."""
+    if tokens[i].token_type not in _VERBS:
+        return False
+    if all(tokens[j].text.upper() in ("EXPLAIN", "ANALYZE") for j in range(i)):
+        return True
+    if tokens[i - 1].token_type is not T.R_PAREN:
+        return False
+    depth = 0
+    for token in tokens[:i]:
+        depth += (token.token_type is T.L_PAREN) - (token.token_type is T.R_PAREN)
+        if depth == 0 and token.token_type in (T.SELECT, T.FROM, T.SET, T.VALUES):
+            return False
+    return depth == 0 and any(token.token_type is T.WITH for token in tokens[:3])
 
 
 def _is_key(before: Token, word: Token, after: Token) -> bool:
