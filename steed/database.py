@@ -10,7 +10,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
-from steed.execution.jobs import Control, Display, Job
+from steed.execution.jobs import Control, Display, Job, checkpoint
 from steed.execution.threads import Workers, available_cores
 from steed.model.errors import QueryError, UsageError, user_errors
 from steed.model.paths import closest
@@ -57,7 +57,7 @@ def connect(
         if path is None:
             store = temporary_store(limit // 2)
         else:
-            store = Store(Path(path).expanduser(), read_only, limit // 2)
+            store = Store(Path(path).expanduser(), read_only, limit // 2, waiting=checkpoint)
     return Database(store, Workers(threads or available_cores(), control), read_only)
 
 

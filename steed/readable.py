@@ -77,7 +77,7 @@ class Readable:
                 if not (self._stopped_early and self._statement.inexact_names):
                     return query._replace(leases=self._snapshot.leases)
             except OutdatedError:
-                self._snapshot = self._snapshot.store.snapshot()
+                self._snapshot = self._snapshot.renewed()
                 self.state = self._snapshot.state
                 continue
             except QueryError:
