@@ -21,6 +21,7 @@ from steed_ext.columns import Columns
 from steed_ext.encoder import encode_part
 from steed_ext.errors import CorruptDataError
 from steed_ext.packing import PAGE_SIZE
+from steed_ext.refill import filled_bytes
 from steed_ext.tree import Tree
 
 FORMAT_VERSION = 1
@@ -107,7 +108,8 @@ def write_part(
     finally:
         files.close(descriptor)
     size = offsets[-1] + len(footer) + len(trailer)
-    decoded = starts[-1] + _BYTES_PER_VALUE * tree.instances()
+    # A string that repeats is stored once, but a rewrite holds every copy.
+    decoded = max(starts[-1] + _BYTES_PER_VALUE * tree.instances(), filled_bytes(builder) // 2)
     return PartRecord(path.name, builder.documents, size, trailer[8:16], decoded), tree
 
 
