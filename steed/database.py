@@ -11,6 +11,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from steed.execution.jobs import Control, Display, Job, checkpoint
+from steed.execution.memory import Memory
 from steed.execution.threads import Workers, available_cores
 from steed.model.errors import QueryError, UsageError, user_errors
 from steed.model.paths import closest
@@ -42,7 +43,7 @@ def connect(
     """Open the database in the directory `path`, which is made if need be.
 
     With no path the database is temporary. `threads` defaults to the cores at hand.
-    `memory_limit`, in bytes or as text such as "2GB", bounds the cache of decoded columns.
+    `memory_limit`, in bytes or as text such as "2GB", bounds the cache and what queries hold.
     `timeout` is the default for `Database.sql`. With `progress`, work that takes over a second
     shows a bar, in a terminal or a notebook and nowhere else.
     """
@@ -58,7 +59,15 @@ def connect(
             store = temporary_store(limit // 2)
         else:
             store = Store(Path(path).expanduser(), read_only, limit // 2, waiting=checkpoint)
-    return Database(store, Workers(threads or available_cores(), control), read_only)
+    memory = Memory(limit, _spill_directory(store))
+    memory.claim()
+    return Database(store, Workers(threads or available_cores(), control, memory), read_only)
+
+
+def _spill_directory(store: Store) -> Path | None:
+    """The database's own, unless TMPDIR is set: the system's may be small, or be memory itself."""
+    is_fit = store.files.durable and "TMPDIR" not in os.environ and os.access(store.path, os.W_OK)
+    return store.path if is_fit else None
 
 
 def _display() -> Display | None:

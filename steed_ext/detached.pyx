@@ -1,4 +1,4 @@
-"""The self-contained form of a vector, which can leave the process: for spills and shuffles."""
+"""Copies of vectors that refer to no part."""
 
 cimport cython
 from cpython.ref cimport PyObject
@@ -105,60 +105,13 @@ cdef Rows rows_from(data):
     return rows
 
 
-cdef VectorWriter copy_of(Vector values):
+cpdef Vector detach(Vector values):
+    """The same values, with every object and array in a container and nothing in a part."""
     cdef VectorWriter writer = VectorWriter()
     cdef Py_ssize_t i
     with nogil:
         for i in range(values.size):
             emit_row(values, i, writer)
-    return writer
-
-
-cpdef Vector detach(Vector values):
-    """The same values, with every object and array in a container and nothing in a part."""
-    cdef Vector out = copy_of(values).finish()
+    cdef Vector out = writer.finish()
     out.constant = values.constant
     return out
-
-
-cdef tuple freeze_rows(Vector vector):
-    return vector.kinds, vector.tags[:vector.size], (<char*>vector.words)[:8 * vector.size]
-
-
-cdef Vector thaw_rows(kinds, bytes tags, bytes words):
-    cdef Vector vector = new_vector(len(tags), kinds)
-    memcpy(vector.tags, <const char*>tags, len(tags))
-    memcpy(vector.words, <const char*>words, 8 * len(tags))
-    return vector
-
-
-def freeze(Vector values not None):
-    """The values as nested tuples of bytes and integers, for `thaw` in any process."""
-    cdef VectorWriter writer = copy_of(values)
-    cdef Strings strings = writer.strings
-    cdef Level level
-    return (
-        strings.offsets.data[8:strings.offsets.size],
-        strings.data.data[:strings.data.size],
-        [
-            (freeze_rows(level.values), freeze_rows(level.keys), bytes(level.offsets))
-            for level in writer.levels
-        ],
-    )
-
-
-def thaw(tuple frozen not None):
-    """The vector that `freeze` was given. It trusts its input."""
-    cdef bytes ends, data
-    cdef Strings strings = Strings()
-    ends, data, levels = frozen
-    append(&strings.offsets, <const char*>ends, len(ends))
-    append(&strings.data, <const char*>data, len(data))
-    strings.size = len(ends) // 8
-    return link(
-        strings,
-        [
-            (thaw_rows(v[0], v[1], v[2]), thaw_rows(k[0], k[1], k[2]), rows_from(offsets))
-            for v, k, offsets in levels
-        ],
-    )

@@ -452,8 +452,12 @@ cdef Rows renumber(Rows ids, Rows numbers):
     return ids
 
 
-def partition_ids(list keys not None, Py_ssize_t size, uint32_t partitions):
-    """A partition for each row. Equal keys get the same one, in any thread or process."""
+def partition_ids(list keys not None, Py_ssize_t size, uint32_t partitions, uint64_t salt=0):
+    """A partition for each row. Equal keys get the same one, in any thread or process.
+
+    Another `salt` splits the rows of one partition again.
+    """
+    cdef uint64_t hash
     cdef Flattener block = Flattener(keys, None, HASH)
     cdef Rows ids = new_rows(size)
     cdef Py_ssize_t i, count, start = 0
@@ -462,8 +466,9 @@ def partition_ids(list keys not None, Py_ssize_t size, uint32_t partitions):
             count = min(<Py_ssize_t>BLOCK, size - start)
             block.fill(start, count)
             for i in range(count):
+                hash = hash_key(salt, 0, block.hashes[i]) >> 32 if salt else block.hashes[i]
                 # Tables use the bits above these, which must stay spread within a partition.
-                ids.at[start + i] = (block.hashes[i] & 0xFFFFFF) * partitions >> 24
+                ids.at[start + i] = (hash & 0xFFFFFF) * partitions >> 24
             start += count
     return ids
 

@@ -3,7 +3,7 @@ touch of fresh memory costs more than most kernels do."""
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
-from libc.stdint cimport INT32_MAX
+from libc.stdint cimport INT32_MAX, SIZE_MAX
 from libc.stdlib cimport free
 from libc.string cimport memset
 from libcpp.mutex cimport mutex
@@ -35,6 +35,7 @@ cdef size_t used = 0
 cdef size_t pooled = 0
 cdef size_t allocations = 0
 cdef Py_ssize_t until_failure = 0
+cdef size_t ceiling = SIZE_MAX  # Nothing is pooled while the used and the pooled are over it.
 
 
 cdef int out_of_memory() except -1 with gil:
@@ -56,6 +57,22 @@ cdef bint is_turn_to_fail() noexcept with gil:
     cdef bint fails = until_failure == 1
     until_failure -= until_failure > 0
     return fails
+
+
+cdef void drain_pool() noexcept nogil:
+    global pooled
+    cdef Header* header
+    cdef int size_class = LARGEST_CLASS
+    lock.lock()
+    while pooled and used + pooled > ceiling:
+        header = free_blocks[size_class]
+        if header == NULL:
+            size_class -= 1
+        else:
+            free_blocks[size_class] = header.next_free
+            pooled -= header.size
+            free(header.base)
+    lock.unlock()
 
 
 cdef void* allocate(size_t size) except NULL nogil:
@@ -87,6 +104,7 @@ cdef void* allocate(size_t size) except NULL nogil:
     lock.unlock()
 
     if base == NULL:
+        drain_pool()
         if posix_memalign(&base, HUGE_PAGE if total >= HUGE_PAGE else LINE, total):
             lock.lock()
             used -= total
@@ -110,7 +128,7 @@ cdef void release(void* block) noexcept nogil:
     lock.lock()
     used -= header.size
     cdef bint keep = size_class <= LARGEST_CLASS and pooled + header.size <= POOL_LIMIT
-    keep = keep and not UNDER_SANITIZER
+    keep = keep and used + pooled + header.size <= ceiling and not UNDER_SANITIZER
     if keep:
         header.next_free = free_blocks[size_class]
         free_blocks[size_class] = header
@@ -132,6 +150,11 @@ cdef int grow(Bytes* run, size_t extra) except -1 nogil:
     run.data = larger
     run.capacity = capacity_of(larger)
     return 0
+
+
+def set_ceiling(size):
+    global ceiling
+    ceiling = min(size, SIZE_MAX)
 
 
 def bytes_in_use():

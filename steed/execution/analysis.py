@@ -26,6 +26,8 @@ def analyze(query: Query, workers: Workers) -> list[str]:
         found = figures(plan, profile.rows[id(plan)])
         if isinstance(plan, Scan):
             found.append(f"{plural(profile.parts_pruned[id(plan)], 'part')} pruned")
+        if spool := profile.spools.get(id(plan)):
+            found.append(f"{spool.size / 1e6:,.1f} MB spilled")
         return ", ".join(found)
 
     first, *rest = explain(query, note)

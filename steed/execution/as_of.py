@@ -7,7 +7,8 @@ from steed.execution.evaluator import compile_expression
 from steed.execution.failures import unordered
 from steed.execution.hashed import Keyed, KeyIndex, Runs, collect_keyed
 from steed.execution.operators import Expand, Matches
-from steed.execution.pipeline import Pipeline, Run
+from steed.execution.pipeline import Pipeline
+from steed.execution.room import Room
 from steed.plan.nodes import Inequality, Join, columns_of
 from steed_ext import kinds as k
 
@@ -16,8 +17,9 @@ class AsOf:
     """Like `Joining`. The right rows are put in order within each key, and searched by halves."""
 
     def __init__(
-        self, plan: Join, nearest: Inequality, right: Pipeline, needed: set[int], run: Run
+        self, plan: Join, nearest: Inequality, right: Pipeline, needed: set[int], room: Room
     ) -> None:
+        run = room.run
         self._plan, self._nearest, self._needed, self._run = plan, nearest, needed, run
         pairs = (*plan.keys, nearest[1:])
         self._left_keys, keys = (
@@ -31,7 +33,7 @@ class AsOf:
             return Keyed(batch, list(map(run.failures.check, rows.keys)))
 
         columns = needed & columns_of(plan.right)
-        partners, (*self._keys, times) = collect_keyed(right, prepare, len(keys), columns, run)
+        partners, (*self._keys, times) = collect_keyed(right, prepare, len(keys), columns, room)
         self._runs = Runs(Keyed(partners, self._keys), range(len(self._keys)))
         self._runs.sort(run, times)
         self.needs_no_partners = plan.kind == "inner" and not partners.size

@@ -7,11 +7,11 @@ from typing import Any
 
 from steed.model.vectors import with_errors
 from steed_ext import kinds as k
-from steed_ext.detached import freeze, thaw
+from steed_ext.blocks import pack, unpack
 from steed_ext.gather import concat
 from steed_ext.hashing import partition_ids
 from steed_ext.logic import retag
-from steed_ext.memory import Rows
+from steed_ext.memory import Rows, row_range
 from steed_ext.pairing import bucket
 from steed_ext.vector import Vector, tag_vector
 
@@ -67,11 +67,13 @@ class Batch:
         return [self.take(rows.slice(offsets[i], offsets[i + 1])) for i in range(count)]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _thaw, (self.size, {column: freeze(v) for column, v in self.columns.items()})
+        block, _ = pack([*self.columns.values()], row_range(0, self.size), Rows([0, self.size]))
+        return _unpickled, (list(self.columns), bytes(block))
 
 
-def _thaw(size: int, frozen: dict[int, Any]) -> Batch:
-    return Batch(size, {column: thaw(data) for column, data in frozen.items()})
+def _unpickled(columns: list[int], block: bytes) -> Batch:
+    size, vectors = unpack(block, len(columns))
+    return Batch(size, dict(zip(columns, vectors, strict=True)))
 
 
 def concat_batches(batches: Sequence[Batch]) -> Batch:

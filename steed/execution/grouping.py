@@ -16,7 +16,8 @@ from functools import partial
 from steed.execution.batch import Batch
 from steed.execution.evaluator import Evaluator, compile_checked, compile_restricted
 from steed.execution.failures import unordered, wrong_kind_in_aggregate
-from steed.execution.pipeline import Pipeline, Run
+from steed.execution.pipeline import Pipeline
+from steed.execution.room import Room
 from steed.model.aggregates import Count, accumulate
 from steed.model.errors import DataError
 from steed.model.numbering import Numbering
@@ -36,9 +37,23 @@ _MOST_EXPECTED_GROUPS = 1 << 21
 
 # The column of the rows' places in the input; the arguments' columns count down from it.
 _PLACES = -(1 << 22)
+_MOST_ROW_BYTES = 64
 _ROW_BITS = 38  # A place is a morsel's number, over a row's number within it.
 
 Inputs = dict[int, list[int]]  # For each aggregate's column, the columns that its state takes.
+
+
+class Places:
+    """Numbers one thread's rows, so that those of all threads rise in the order of the input."""
+
+    def __init__(self) -> None:
+        self._next = 0
+
+    def take(self, batch: Batch, morsel: int) -> int:
+        """The place of the batch's first row."""
+        first = max(self._next, morsel << _ROW_BITS)  # A thread's morsels rise.
+        self._next = first + batch.size
+        return first
 
 
 class Groups:
@@ -63,11 +78,12 @@ class Groups:
             groups = self.table.assign([columns[key] for key in self._keys], rows)
         size = self.size
         sizes = None
-        for column, state in self._states.items():
-            if inputs is None:
+        if inputs is None:
+            for column, state in self._states.items():
                 state.merge(groups, size, columns[column])
-                continue
-            args = [columns[i] for i in inputs[column]]
+            return
+        for column, own in inputs.items():
+            state, args = self._states[column], [columns[i] for i in own]
             counts_rows = isinstance(state, Count) and not args[0].kinds & k.ABSENT
             if counts_rows and groups is not None and 8 * size < rows:
                 # Every average has a count, and without nulls they are all the same.
@@ -91,12 +107,13 @@ class _Partition:
         self.lock = threading.Lock()
 
 
-class _Grouping:
+class Grouping:
     """What the threads of one GROUP BY share."""
 
-    def __init__(self, plan: Aggregate, run: Run, child: Pipeline) -> None:
+    def __init__(self, plan: Aggregate, room: Room, child: Pipeline) -> None:
         self.plan = plan
-        self.run = run
+        self.room = room
+        self.run = run = room.run
         self.morsels = len(child.morsels)
         self.rows = 0 if child.stages else self.morsels * child.morsel_rows  # Where it is known.
         self.sink_numbers = itertools.count()
@@ -166,16 +183,16 @@ class _Grouping:
 
 
 class _Sink:
-    def __init__(self, grouping: _Grouping) -> None:
+    def __init__(self, grouping: Grouping) -> None:
         self._grouping = grouping
         self._number = next(grouping.sink_numbers)
-        self._rows = self._place = 0
+        self._rows = self._reserved = 0
+        self._places = Places()
         self.groups: Groups | None = Groups(grouping.plan)  # None once it has moved to the shared.
 
     def consume(self, batch: Batch, morsel: int) -> None:
-        self._place = max(self._place, morsel << _ROW_BITS)  # A thread's morsels rise.
-        batch = self._grouping.evaluate(batch, self._place)
-        self._place += batch.size
+        batch = self._grouping.evaluate(batch, self._places.take(batch, morsel))
+        self._hold(batch)
         is_first = self._rows == 0 and self._grouping.plan.keys
         if is_first and self.groups and batch.size > 2 * _SAMPLE_ROWS and self._may_be_many(batch):
             self.groups.table.rows_ahead = batch.size
@@ -183,6 +200,15 @@ class _Sink:
             self._add(batch.take(row_range(0, _SAMPLE_ROWS)))
             batch = batch.take(row_range(_SAMPLE_ROWS, batch.size))
         self._add(batch)
+
+    def _hold(self, batch: Batch) -> None:
+        """Growing, merging and finishing take about as much again as is held, which is not known
+        apart from the cache."""
+        room = self._grouping.room
+        most = room.run.memory.room // (2 * room.run.workers.threads)
+        more = min(_MOST_ROW_BYTES * batch.size, most - self._reserved)
+        self._reserved += more
+        room.hold(batch, more)
 
     def _may_be_many(self, batch: Batch) -> bool:
         keys = [batch.columns[column.id] for column, _ in self._grouping.plan.keys]
@@ -208,8 +234,8 @@ class _Sink:
                 grouping.make_room(groups, 1)
 
 
-def group(plan: Aggregate, child: Pipeline, run: Run) -> Pipeline:
-    grouping = _Grouping(plan, run, child)
+def group(plan: Aggregate, child: Pipeline, room: Room) -> Pipeline:
+    grouping, run = Grouping(plan, room, child), room.run
     sinks = run.fill(child, lambda: _Sink(grouping))
     own = [sink.groups for sink in sinks if sink.groups is not None and sink.groups.size]
     many = len(own) > 1 and sum(groups.size for groups in own) > 4 * PARTITIONED_MERGE_GROUPS

@@ -9,6 +9,7 @@ from steed.execution.evaluator import Evaluator
 from steed.execution.operators import Matches
 from steed.execution.ordering import sorted_rows
 from steed.execution.pipeline import Pipeline, Run
+from steed.execution.room import VALUE_BYTES, Room
 from steed.model.vectors import with_errors
 from steed.plan.functions import COMPARISONS
 from steed.storage.parts import Bound, are_limits
@@ -25,6 +26,7 @@ from steed_ext.sorting import Sorter
 from steed_ext.vector import Vector, integer_vector, tag_vector
 
 _MOST_LISTED_KEYS = 64
+_INDEX_BYTES = 32  # For each row, beside its keys.
 LONG_RUN = 16  # Past this many rows to a key, it pays not to try them all.
 
 
@@ -56,10 +58,17 @@ class Keyed(NamedTuple):
 
 
 def collect_keyed(
-    pipeline: Pipeline, prepare: Callable[[Batch], Keyed], keys: int, columns: set[int], run: Run
+    pipeline: Pipeline, prepare: Callable[[Batch], Keyed], keys: int, columns: set[int], room: Room
 ) -> Keyed:
     """All of a pipeline's rows. Even with none, they have these columns."""
-    found = run.collect(pipeline, prepare)
+
+    def hold(batch: Batch) -> Keyed:
+        rows = prepare(batch)
+        width = len(rows.batch.columns) + 2 * keys
+        room.hold(rows.batch, rows.batch.size * (_INDEX_BYTES + VALUE_BYTES * width))
+        return rows
+
+    found = room.run.collect(pipeline, hold)
     nothing = Batch(0, {column: tag_vector(k.NIL, 0) for column in columns})
     batch = concat_batches([rows.batch for rows in found] or [nothing])
     return Keyed(batch, [concat([rows.keys[i] for rows in found]) for i in range(keys)])

@@ -1,14 +1,17 @@
 """Joins. One side is collected and hashed, and the other streams past it."""
 
+import threading
 from collections.abc import Callable
 from functools import partial, reduce
 
+from steed.execution.as_of import AsOf
 from steed.execution.batch import ERRORS, Batch
 from steed.execution.evaluator import compile_expression, compile_term
 from steed.execution.hashed import Hashed, Keyed, KeyIndex, collect_keyed
 from steed.execution.jobs import checkpoint
 from steed.execution.operators import Change, Expand, Matches, apply_terms, pairs_of
-from steed.execution.pipeline import Pipeline, Run
+from steed.execution.pipeline import Pipeline
+from steed.execution.room import Kept, Room, pipeline_of
 from steed.model.errors import DataError, printable
 from steed.plan.expressions import columns_in
 from steed.plan.nodes import MARKING, Join, columns_of
@@ -24,20 +27,21 @@ from steed_ext.vector import Vector, integer_vector, tag_vector
 _LEFT_ROW, _RIGHT_ROW = -(1 << 22), -(1 << 22) - 1
 
 
-def _numbered(batch: Batch, column: int) -> Batch:
+def numbered(batch: Batch, column: int) -> Batch:
     return Batch(batch.size, batch.columns | {column: integer_vector(row_range(0, batch.size))})
 
 
-def _padded(batch: Batch, columns: set[int]) -> Batch:
+def padded(batch: Batch, columns: set[int]) -> Batch:
     return Batch(batch.size, batch.columns | dict.fromkeys(columns, tag_vector(k.NIL, batch.size)))
 
 
 class Joining:
     """A join whose hashed side has been read. `stream` gives its rows from those of the other."""
 
-    def __init__(self, plan: Join, hashed: Pipeline, needed: set[int], run: Run) -> None:
+    def __init__(self, plan: Join, hashed: Pipeline, needed: set[int], room: Room) -> None:
         self._plan = plan
-        self._run = run
+        self._room = room
+        self._run = run = room.run
         self._needed = needed
         self._read = columns_in(*plan.terms)
         self._keep = needed | self._read
@@ -53,12 +57,12 @@ class Joining:
             rows = rows._replace(batch=batch.only(self._keep))
             return rows if self._keeps_hashed else rows.matchable()
 
-        rows = collect_keyed(hashed, prepare, len(keys), self._own_columns, run)
+        rows = collect_keyed(hashed, prepare, len(keys), self._own_columns, room)
         self._rows = rows.batch
         if self._keeps_hashed:
             # A row's own error must not pass for that of a pair, which a mark would take on.
             batch = rows.batch.without_errors() if plan.hashes_left else rows.batch
-            rows = rows._replace(batch=_numbered(batch, _RIGHT_ROW))
+            rows = rows._replace(batch=numbered(batch, _RIGHT_ROW))
         self._bounds = [(sign, compile_expression(v, run.failures)) for sign, v, _ in plan.band]
         band = [compile_expression(v, run.failures) for v in {b.right: None for b in plan.band}]
         self.hashed = Hashed(rows, band, run)
@@ -88,18 +92,22 @@ class Joining:
         return self.hashed.match(Keyed.of(batch, self._probe_keys), self._bounds)
 
     def _with_unmatched(self, pairs: Pipeline) -> Pipeline:
-        batches = self._run.collect(pairs, lambda batch: batch)
-        marks = tag_vector(k.FALSE, self._rows.size)
-        for i, batch in enumerate(batches):
+        marks, lock = tag_vector(k.FALSE, self._rows.size), threading.Lock()
+
+        def keep(batch: Batch) -> list[Kept]:
             rows = integer_rows(batch.columns.pop(_RIGHT_ROW))
-            mark_rows(marks, rows, batch.columns.get(ERRORS))
+            with lock:
+                mark_rows(marks, rows, batch.columns.get(ERRORS))
             if self._plan.hashes_left and ERRORS in self._rows.columns:
-                batches[i] = batch.with_errors(self._rows.columns[ERRORS].take(rows))
+                batch = batch.with_errors(self._rows.columns[ERRORS].take(rows))
+            return self._room.keep(batch)
+
+        kept = self._run.collect(pairs, keep)
         # A row whose only pairs have failed may have no partner. It is padded, with the error.
         rows = select(marks, 1 << k.FALSE | k.FAILURES)
         rest = self._rows.take(rows)
         rest = rest.with_errors(marks.take(rows)) if marks.kinds & k.FAILURES else rest
-        return Pipeline.of([*batches, _padded(rest, self._other_columns)])
+        return pipeline_of([*kept, [padded(rest, self._other_columns)]])
 
     def _each_pairs(
         self,
@@ -114,7 +122,7 @@ class Joining:
         """
         batch = rows.batch if own_errors else rows.batch.without_errors()
         if rows.errors() is not None:
-            batch = _numbered(batch, _LEFT_ROW)
+            batch = numbered(batch, _LEFT_ROW)
         for some, matches in self.hashed.match(rows._replace(batch=batch), self._bounds):
             matches = matches.narrowed(None, None, most) if most else matches
             for left, right, errors, _ in pairs_of(some, matches, self._terms, self._read):
@@ -175,6 +183,12 @@ class Joining:
         return Batch(
             batch.size, batch.only(self._needed).columns | partners.columns | {mark.id: marks}
         )
+
+
+def hash_side(plan: Join, hashed: Pipeline, needed: set[int], room: Room) -> Joining | AsOf:
+    if plan.nearest:
+        return AsOf(plan, plan.nearest, hashed, needed, room)
+    return Joining(plan, hashed, needed, room)
 
 
 class _Marks:

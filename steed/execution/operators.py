@@ -35,22 +35,28 @@ class Operator:
         raise NotImplementedError
 
 
-class Source(Operator):
-    """Reads a morsel: a part of a table, or a batch that a blocking operator made."""
+Read = Callable[[Any], Batch | Iterator[Batch] | None]
 
-    def __init__(self, read: Callable[[Any], Batch | None]) -> None:
+
+class Source(Operator):
+    """Reads a morsel: a part of a table, or rows that a blocking operator made."""
+
+    def __init__(self, read: Read) -> None:
         self._read = read
-        self._batch: Batch | None = None
+        self._batches: Iterator[Batch] = iter(())
 
     def open(self, morsel: Any) -> None:
-        self._batch = self._read(morsel)
+        found = self._read(morsel)
+        self._batches = iter([found]) if isinstance(found, Batch) else found or iter(())
 
     def next(self) -> Batch | None:
-        batch, self._batch = self._batch, None
-        return batch if batch is not None and batch.size else None
+        for batch in self._batches:
+            if batch.size:
+                return batch
+        return None
 
     def close(self) -> None:
-        self._batch = None
+        self._batches = iter(())
 
 
 class Branches(Operator):

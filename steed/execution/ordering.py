@@ -4,7 +4,8 @@ from contextlib import closing
 
 from steed.execution.batch import Batch, concat_batches
 from steed.execution.evaluator import compile_checked
-from steed.execution.pipeline import Pipeline, Run, in_morsel_order
+from steed.execution.pipeline import OutOfRoom, Pipeline, Run, in_morsel_order
+from steed.execution.room import VALUE_BYTES, Room, pipeline_of
 from steed.model.vectors import constant
 from steed.plan.nodes import Limit, Sort
 from steed_ext import kinds as k
@@ -17,6 +18,7 @@ from steed_ext.vector import Vector, tag_vector
 
 PARALLEL_SORT_ROWS = 50_000
 OUTPUT_ROWS = 1 << 15
+_SORT_BYTES = 36  # For each row, while it is sorted.
 _FIRST_KEY = -(1 << 21)  # Keys travel as columns, counted down from here.
 
 
@@ -30,9 +32,10 @@ def sorted_rows(sorter: Sorter, size: int, run: Run, threads: int) -> Rows:
 
 
 class _Ordering:
-    def __init__(self, plan: Sort, keep: set[int], run: Run) -> None:
+    def __init__(self, plan: Sort, keep: set[int], room: Room) -> None:
         self.plan = plan
-        self.run = run
+        self.room = room
+        self.run = run = room.run
         self.keep = keep
         self.keys = [compile_checked(key.expr, run.failures) for key in plan.keys]
 
@@ -82,6 +85,25 @@ class _Candidates:
         self._held += batch.size
         if self._limit is not None and self._held > 4 * self._limit + 4096:
             self._drop_losers(self._limit)
+        try:
+            ordering.room.hold(batch, batch.size * (_SORT_BYTES + VALUE_BYTES * len(batch.columns)))
+        except OutOfRoom:
+            if self._limit is None:
+                raise
+            self._drop_losers(self._limit)
+            self._copy_winners()
+
+    def _copy_winners(self) -> None:
+        """So that they keep no parts in memory. Each part is let go before the next is decoded."""
+        room, size = self._ordering.room, 0
+        layout = room.layout(self.found[0][1].columns)
+        for i, (morsel, batch) in enumerate(self.found):
+            batch, own = layout.copy(batch)
+            self.found[i], size = (morsel, batch), size + own + _SORT_BYTES * batch.size
+            room.run.memory.fits()
+            if size > room.piece:
+                raise OutOfRoom
+        room.vacate()
 
     def _tighten(self, best: Batch) -> None:
         last = best.columns[_FIRST_KEY].take(Rows([best.size - 1])).as_constant()
@@ -92,7 +114,8 @@ class _Candidates:
         """Keep the best rows, each still under its morsel, which breaks ties between threads."""
         held = concat_batches([batch for _, batch in self.found])
         winners = self._ordering.order(held, limit)
-        self._tighten(held.take(winners))
+        if winners.size == limit:
+            self._tighten(held.take(winners))
         marks = patch(tag_vector(k.FALSE, held.size), winners, constant(True))
         start, kept = 0, []
         for morsel, batch in self.found:
@@ -100,13 +123,13 @@ class _Candidates:
             start += batch.size
             if rows.size:
                 kept.append((morsel, batch.take(rows)))
-        self.found, self._held = kept, limit
+        self.found, self._held = kept, winners.size
 
 
-def sort(plan: Sort, child: Pipeline, keep: set[int], run: Run) -> Pipeline:
+def sort(plan: Sort, child: Pipeline, keep: set[int], room: Room) -> Pipeline:
     if plan.limit == 0:
         return Pipeline.of([])
-    ordering = _Ordering(plan, keep, run)
+    ordering, run = _Ordering(plan, keep, room), room.run
     batches = in_morsel_order(
         [sink.found for sink in run.fill(child, lambda: _Candidates(ordering))]
     )
@@ -120,16 +143,16 @@ def sort(plan: Sort, child: Pipeline, keep: set[int], run: Run) -> Pipeline:
     )
 
 
-def limit(plan: Limit, child: Pipeline, run: Run) -> Pipeline:
+def limit(plan: Limit, child: Pipeline, keep: set[int], room: Room) -> Pipeline:
     """Reads no further than it must. Rows past the limit raise no error."""
-    skip, wanted = plan.offset, plan.count
+    run, skip, wanted = room.run, plan.offset, plan.count
     kept = []
     with closing(run.stream(child, lambda batch: batch)) as batches:
         while wanted != 0 and (batch := next(batches, None)) is not None:
             stop = batch.size if wanted is None else min(batch.size, skip + wanted)
             run.raise_errors(batch.take(row_range(0, stop), set()))
             if skip < stop:
-                kept.append(batch.take(row_range(skip, stop)))
+                kept.append(room.keep(batch.take(row_range(skip, stop), keep)))
                 wanted = None if wanted is None else wanted - (stop - skip)
             skip = max(skip - batch.size, 0)
-    return Pipeline.of(kept)
+    return pipeline_of(kept)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 from steed.execution.batch import ERRORS, Batch
 from steed.execution.failures import Failures
-from steed.execution.operators import Branches, Operator, Source
+from steed.execution.operators import Branches, Operator, Read, Source
 from steed.execution.profile import Profile
 from steed.execution.threads import Workers
 from steed_ext.memory import row_range
@@ -24,12 +26,16 @@ _HEAVY_TO_HASH = 20_000
 MORSEL_ROWS = 1 << 16
 
 
+class OutOfRoom(Exception):
+    """An operator's rows do not fit in memory. It is to start again, and spill them."""
+
+
 @dataclass(frozen=True)
 class Pipeline:
     """A recipe for a chain of operators. Running it again gives the same rows in the same order."""
 
     morsels: Sequence[Any]
-    read: Callable[[Any], Batch | None] | tuple[Pipeline, ...]  # Or the branches of a union.
+    read: Read | tuple[Pipeline, ...]  # Or the branches of a union.
     stages: tuple[Callable[[Operator], Operator], ...] = ()
     heavy: bool = False  # Each morsel is known to be worth another thread.
     morsel_rows: int = 0  # On average, where that is known.
@@ -74,6 +80,14 @@ class Pipeline:
             operator = stage(operator)
         return operator
 
+    def batches(self, morsels: Sequence[Any] | None = None) -> Iterator[Batch]:
+        """Those of all morsels or of some, on this thread."""
+        chain = self.chain()
+        for morsel in self.morsels if morsels is None else morsels:
+            chain.open(morsel)
+            yield from iter(chain.next, None)
+            chain.close()
+
 
 class Sink(Protocol):
     """One thread's state of a blocking operator."""
@@ -104,6 +118,21 @@ class Run:
         self.workers = workers
         self.failures = Failures()
         self.profile = profile
+        self.memory = workers.memory
+        self.promised = 0  # Bytes that parts will take once the references to them are followed.
+        self._undecoded: dict[int, int] = {}  # The same, of the part that each thread is reading.
+
+    def alone(self) -> Run:
+        """The same run, for work that stays on one thread."""
+        twin = copy(self)
+        twin.workers = Workers(1, self.workers.control, self.memory)
+        return twin
+
+    def note_undecoded(self, size: int) -> None:
+        self._undecoded[threading.get_ident()] = size
+
+    def take_undecoded(self) -> int:
+        return self._undecoded.pop(threading.get_ident(), 0) if self._undecoded else 0
 
     def raise_errors(self, batch: Batch) -> Batch:
         """Rows that get this far are in the answer, so an error that one carries is raised."""
@@ -126,16 +155,30 @@ class Run:
     def fill(self, pipeline: Pipeline, make_sink: Callable[[], S]) -> list[S]:
         """Run a pipeline into one sink for each thread that takes part."""
 
+        is_full = False
+        counted = self.profile and (self.profile.rows.copy(), self.profile.parts_pruned.copy())
+
         def work(claims: Iterator[int]) -> S:
+            nonlocal is_full
             sink, chain = make_sink(), pipeline.chain()
-            for morsel in claims:
-                chain.open(pipeline.morsels[morsel])
-                while (batch := chain.next()) is not None:
-                    sink.consume(batch, morsel)
-                chain.close()
+            try:
+                for morsel in claims:
+                    chain.open(pipeline.morsels[morsel])
+                    while not is_full and (batch := chain.next()) is not None:
+                        sink.consume(batch, morsel)
+                    chain.close()
+                    if is_full:
+                        break
+            except OutOfRoom:  # Passed between threads, it would keep the sinks in a cycle.
+                is_full = True
             return sink
 
-        return self.share(len(pipeline.morsels), work, pipeline.heavy)
+        sinks = self.share(len(pipeline.morsels), work, pipeline.heavy)
+        if is_full:
+            if self.profile and counted:
+                self.profile.rows, self.profile.parts_pruned = counted
+            raise OutOfRoom
+        return sinks
 
     def collect(self, pipeline: Pipeline, change: Callable[[Batch], T]) -> list[T]:
         """`change` of every batch, in order."""

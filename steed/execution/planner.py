@@ -2,29 +2,30 @@
 
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
 from typing import TypeVar
 
-from steed.execution import grouping, ordering, windowing
-from steed.execution.as_of import AsOf
+from steed.execution import blocking, ordering
 from steed.execution.batch import ERRORS, Batch
 from steed.execution.evaluator import Evaluator, compile_checked, compile_expression, compile_term
 from steed.execution.filtering import Filtering, Term
 from steed.execution.hashed import KeyIndex
 from steed.execution.jobs import Job, advance, current_job, expect
-from steed.execution.joining import Joining
 from steed.execution.operators import Change, Expand, project, unnest_matcher
 from steed.execution.pipeline import Pipeline, Run
 from steed.execution.profile import Meter, Profile
 from steed.execution.recursion import recur
+from steed.execution.room import Kept, Room, fetch
 from steed.execution.sampling import sample
 from steed.execution.threads import Workers
 from steed.plan import nodes
 from steed.plan.dependent import flatten
-from steed.plan.expressions import Column, Field, columns_in
+from steed.plan.expressions import Column, Expr, Field, columns_in
 from steed.plan.nodes import Plan, Query, expressions_of, nodes_in, scans_in
 from steed.plan.terms import is_volatile
+from steed.plan.usage import Usage
 from steed.storage.part_file import PartRecord
 from steed.storage.parts import Bound
 from steed_ext.memory import row_range
@@ -57,9 +58,11 @@ class Execution:
             expect("row", sum(scan.table.documents for scan in scans_in(query.plan)))
         exprs = [output.expr for output in query.outputs]
         self._outputs = [compile_checked(expr, self._run.failures) for expr in exprs]
-        self._pipeline = source or _Planner(self._run).prepare(query.plan, columns_in(*exprs))
+        workers.memory.claim()
+        needed = columns_in(*exprs)
+        self._pipeline = source or _Planner(self._run, exprs).prepare(query.plan, needed)
         if query.volatile:
-            self._pipeline = Pipeline.of(self._run.collect(self._pipeline, lambda batch: batch))
+            self._pipeline = Room(self._run, [*exprs, query.plan]).keep_all(self._pipeline, needed)
 
     def _finish(self, consume: Consumer[T], batch: Batch) -> T:
         self._run.raise_errors(batch)
@@ -92,13 +95,18 @@ class Execution:
 
 
 class _Planner:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, outputs: list[Expr]) -> None:
         self._run = run
+        # What may meet the rows of the node at hand, and last that node.
+        self._readers: tuple[Plan | Expr, ...] = tuple(outputs)
+        self._scanned = 0  # The bytes of the tables so far, if all of them were decoded.
         self._kept: dict[int, Callable[[], Pipeline]] = {}  # What each Read gets, by its key.
-        self._joins: dict[int, Joining | AsOf] = {}  # Those that have sieves, by their numbers.
+        self._joins: dict[
+            int, blocking.HashedSide
+        ] = {}  # Those that have sieves, by their numbers.
         # While a recursion runs: the keys whose rows were settled before it began.
         self._settled: set[int] | None = None
-        self._lasting: dict[int, Joining | AsOf] = {}  # Their joins that no round changes.
+        self._lasting: dict[int, blocking.HashedSide] = {}  # Their joins that no round changes.
         self._flattened: dict[int, Plan] = {}
 
     def prepare(self, plan: Plan, needed: set[int], bounds: tuple[Bound, ...] = ()) -> Pipeline:
@@ -106,12 +114,19 @@ class _Planner:
 
         If it is a scan, it passes over the parts that cannot meet `bounds`.
         """
-        profile = self._run.profile
-        if profile is None:
-            return self._prepare(plan, needed, bounds)
-        profile.started.add(id(plan))
-        with profile.within(id(plan)):
-            return self._prepare(plan, needed, bounds).then(partial(Meter, profile, id(plan)))
+        profile, above = self._run.profile, self._readers
+        self._readers = (*above, plan)
+        try:
+            if profile is None:
+                return self._prepare(plan, needed, bounds)
+            profile.started.add(id(plan))
+            with profile.within(id(plan)):
+                return self._prepare(plan, needed, bounds).then(partial(Meter, profile, id(plan)))
+        finally:
+            self._readers = above
+
+    def _room(self) -> Room:
+        return Room(self._run, self._readers)
 
     def _prepare(self, plan: Plan, needed: set[int], bounds: tuple[Bound, ...]) -> Pipeline:
         match plan:
@@ -126,7 +141,7 @@ class _Planner:
             case nodes.Union():
                 return Pipeline.union([self.prepare(child, needed) for child in plan.inputs])
             case nodes.With():
-                self._kept[plan.key] = cache(partial(self._keep, plan))
+                self._kept[plan.key] = cache(partial(self._keep, plan, self._readers))
                 try:
                     return self.prepare(plan.body, needed)
                 finally:
@@ -162,25 +177,35 @@ class _Planner:
                 terms = [compile_term(term, run.failures) for term in plan.terms]
                 return child.then(partial(Expand, match, terms, read, plan.outer, needed))
             case nodes.Aggregate():
-                return grouping.group(plan, child.hashed() if plan.keys else child, run)
+                return blocking.group(plan, child.hashed() if plan.keys else child, self._room())
             case nodes.Window():
-                return windowing.window(plan, child, needed, run)
+                return blocking.window(plan, child, needed, self._room())
             case nodes.Sort():
-                return ordering.sort(plan, child, needed, run)
+                return blocking.sort(plan, child, needed, self._room())
             case nodes.Sample():
+                if any(is_volatile(*expressions_of(node)) for node in nodes_in(plan.child)):
+                    child = self._room().keep_all(child, needed)
                 return sample(plan, child, run)
         assert isinstance(plan, nodes.Limit)
-        return ordering.limit(plan, child, run)
+        return ordering.limit(plan, child, needed, self._room())
 
     def _scan(self, plan: nodes.Scan, bounds: tuple[Bound, ...]) -> Pipeline:
         """A morsel is a part, and its column refers to the part's documents."""
-        table, column, profile = plan.table, plan.column.id, self._run.profile
+        run, table, column = self._run, plan.table, plan.column.id
+        profile = run.profile
         places = {record.file: i for i, record in enumerate(table.parts)} if plan.row_id else {}
+        self._scanned += table.decoded
+        is_large = self._scanned > run.memory.room // 4
+        selection = Usage(self._readers).selection(column) if is_large else None
 
         def read(record: PartRecord) -> Batch | None:
             part = table.part(record)
             advance("row", record.documents, record.documents)
+            if is_large:
+                run.memory.fits()
             if not bounds or part.may_satisfy(bounds):
+                if is_large:
+                    run.note_undecoded(part.undecoded(record, selection))
                 columns = {column: part.documents}
                 if plan.row_id:
                     first = places[record.file] * nodes.PART_IDS
@@ -219,11 +244,7 @@ class _Planner:
         read = needed | columns_in(*expressions_of(plan))
         join = self._lasting.get(id(plan))
         if join is None:
-            rows = self.prepare(hashed, read)
-            if plan.nearest:
-                join = AsOf(plan, plan.nearest, rows, needed, self._run)
-            else:
-                join = Joining(plan, rows, needed, self._run)
+            join = blocking.join(plan, self.prepare(hashed, read), needed, self._room())
             if self._settled is not None and _is_lasting(hashed, self._settled):
                 self._lasting[id(plan)] = join
         if plan.sieve is not None:
@@ -232,14 +253,19 @@ class _Planner:
             Pipeline.of([]) if join.needs_no_partners else self.prepare(other, read).hashed()
         )
 
-    def _keep(self, plan: nodes.With) -> Pipeline:
+    def _keep(self, plan: nodes.With, above: tuple[Plan | Expr, ...]) -> Pipeline:
         reads = (n for n in nodes_in(plan.body) if isinstance(n, nodes.Read) and n.key == plan.key)
         needed = {defined.id for read in reads for _, defined in read.columns}
-        batches = self._run.collect(self.prepare(plan.definition, needed), lambda b: b.only(needed))
-        if plan.number is not None:
-            for batch, end in zip(batches, accumulate(b.size for b in batches), strict=True):
-                batch.columns[plan.number.id] = integer_vector(row_range(end - batch.size, end))
-        return Pipeline.of(batches)
+        first_reader, self._readers = self._readers, (*above, *nodes_in(plan.body), plan)
+        try:
+            kept = self._room().keep_all(self.prepare(plan.definition, needed), needed)
+        finally:
+            self._readers = first_reader
+        if plan.number is None:
+            return kept
+        starts = accumulate((rows.size for rows in kept.morsels), initial=0)
+        morsels = list(zip(kept.morsels, starts, strict=False))
+        return replace(kept, morsels=morsels, read=partial(_numbered, plan.number.id))
 
     def _recursion(self, plan: nodes.Recursion) -> Pipeline:
         needed = {column.id for column in plan.columns}
@@ -251,7 +277,7 @@ class _Planner:
         base, outer = self.prepare(plan.base, needed), self._settled
         self._settled = set(self._kept) - {plan.key} if outer is None else outer
         try:
-            return recur(plan, base, step, self._run)
+            return recur(plan, base, step, self._room())
         finally:
             self._settled = outer
             self._kept.pop(plan.key, None)
@@ -272,6 +298,12 @@ def _renamed(names: dict[int, int], with_errors: bool, batch: Batch) -> Batch:
     if with_errors and ERRORS in batch.columns:
         columns[ERRORS] = batch.columns[ERRORS]
     return Batch(batch.size, columns)
+
+
+def _numbered(column: int, morsel: tuple[Kept, int]) -> Batch:
+    batch, start = fetch(morsel[0]), morsel[1]
+    numbers = integer_vector(row_range(start, start + batch.size))
+    return Batch(batch.size, batch.columns | {column: numbers})
 
 
 def _sift(index: KeyIndex, value: Evaluator, batch: Batch) -> Vector:

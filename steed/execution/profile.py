@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from steed.execution.batch import Batch
 from steed.execution.operators import Operator, Stage
+from steed.execution.spool import Spool
 
 T = TypeVar("T")
 
@@ -20,6 +21,7 @@ class Profile:
         self.seconds: defaultdict[int | None, float] = defaultdict(float)
         self.rows: Counter[int] = Counter()
         self.parts_pruned: Counter[int] = Counter()
+        self.spools: dict[int, Spool] = {}
         self.started: set[int] = set()
         self._lock = threading.Lock()
         self._thread = threading.local()

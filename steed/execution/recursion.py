@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from steed.execution.batch import Batch, concat_batches
-from steed.execution.pipeline import Pipeline, Run
+from steed.execution.pipeline import Pipeline
+from steed.execution.room import VALUE_BYTES, Room
 from steed.model.errors import DataError
 from steed.plan.nodes import Recursion
 from steed_ext.hashing import KeyTable
@@ -13,10 +14,10 @@ MAX_ROWS = 50_000_000
 
 
 def recur(
-    plan: Recursion, base: Pipeline, step: Callable[[Pipeline], Pipeline], run: Run
+    plan: Recursion, base: Pipeline, step: Callable[[Pipeline], Pipeline], room: Room
 ) -> Pipeline:
     """`step` gives the rows of a round from those of the last."""
-    ids = [column.id for column in plan.columns]
+    run, ids = room.run, [column.id for column in plan.columns]
     seen, rounds, total, pipeline = KeyTable(), [], 0, base
     sizes: list[int] = []  # Of this round's batches.
 
@@ -24,6 +25,7 @@ def recur(
         sizes.append(batch.size)
         if total + sum(sizes) > MAX_ROWS:  # One round can be too large for memory.
             raise _endless(plan)
+        room.insist(2 * VALUE_BYTES * len(ids) * (total + sum(sizes)), f'the rows of "{plan.name}"')
         return run.raise_errors(batch).only(set(ids))
 
     while batches := run.collect(pipeline, keep):

@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import TypeVar
 
 from steed.execution.jobs import CancelledError, Control, cancellable, checkpoint
+from steed.execution.memory import Memory
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -24,7 +25,10 @@ def available_cores() -> int:
 
 
 class Workers:
-    def __init__(self, threads: int, control: Control | None = None) -> None:
+    def __init__(
+        self, threads: int, control: Control | None = None, memory: Memory | None = None
+    ) -> None:
+        self.memory = memory or Memory()
         self.threads = threads
         self.control = control or Control()
         self._pool: ThreadPoolExecutor | None = None

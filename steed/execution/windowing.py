@@ -17,6 +17,7 @@ from steed.execution.framing import FramedAggregate
 from steed.execution.grouping import failure_in, written_name
 from steed.execution.ordering import sorted_rows
 from steed.execution.pipeline import Pipeline, Run
+from steed.execution.room import VALUE_BYTES, Room
 from steed.execution.shares import Runs, deal, gather_run
 from steed.model.errors import DataError
 from steed.model.vectors import constant
@@ -42,6 +43,7 @@ T = TypeVar("T")
 # So that a share is sorted within one core's cache. With no sort, more will fit.
 SHARE_ROWS = 1 << 16
 _MOST_SHARES = 64
+_SHARE_BYTES = 64  # For each row of a share, which one key may make all of the rows.
 
 
 class _Windowing:
@@ -189,12 +191,20 @@ class _Share:
         return aggregate_rows(call.name, options.distinct, own, groups, count, args).take(ids)
 
 
-def window(plan: Window, child: Pipeline, keep: set[int], run: Run) -> Pipeline:
+def window(plan: Window, child: Pipeline, keep: set[int], room: Room) -> Pipeline:
     """The child's rows with the columns to `keep`, the calls' among them."""
+    run = room.run
     windowing = _Windowing(plan, keep, run)
     if not windowing.calls:
         return child
-    found = run.collect(child.hashed(), windowing.evaluate)
+
+    def hold(batch: Batch) -> tuple[Batch, Batch]:
+        passing, inputs = windowing.evaluate(batch)
+        width = 2 * len(inputs.columns) + len(windowing.calls)
+        room.hold(passing, batch.size * (VALUE_BYTES * width + _SHARE_BYTES))
+        return passing, inputs
+
+    found = run.collect(child.hashed(), hold)
     if not found:
         return Pipeline.of([])
     kept = [batch for batch, _ in found]

@@ -42,8 +42,8 @@ def accumulate(state: State, groups: Rows, size: int, columns: Columns) -> Vecto
 
 
 def unpack(groups: Rows | None, arrays: Vector) -> tuple[Rows | None, Vector]:
-    """The elements of arrays, each with its array's group."""
-    offsets, items = elements(arrays, 0)
+    """The elements of arrays, each with its array's group. Any other value is one element."""
+    offsets, items = elements(arrays, k.VALUES)
     return None if groups is None else groups.take(owners(offsets)), items
 
 

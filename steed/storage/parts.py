@@ -2,13 +2,15 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from datetime import date, datetime, time, timedelta
 from functools import cache, partial
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 from steed.model.paths import Selection
+from steed.storage.part_file import PartRecord
 from steed_ext import kinds as k
 from steed_ext.chunk import COLUMNS, ROWS
 from steed_ext.columns import Columns
@@ -77,6 +79,24 @@ class Part:
             stored.records = cache(partial(Records, self.columns, self._outline, self._selection))
         return stored
 
+    def undecoded(self, record: PartRecord, selection: Selection | None) -> int:
+        """About how much more memory it would take to read these paths."""
+        if selection is None or not self.columns.layout & COLUMNS:
+            return max(record.decoded - self.columns.held, 0)
+        tree, size = self.columns.tree, 0
+        pending: list[tuple[int, Selection | None]] = [(0, selection)]
+        while pending:
+            node, wanted = pending.pop()
+            _, kind, count, *_ = tree.node(node)
+            if wanted is None:
+                chunk = self.columns.chunk(node)
+                size += 9 * count + chunk["text_size"] + 8 * chunk["entries"]
+                pending += [(child, None) for child in tree.children(node)]
+            elif kind == k.OBJECT:
+                pending += [(c, below) for n, below in wanted.items() for c in tree.named(node, n)]
+        # What has been decoded may be other paths, so it counts for no more than half.
+        return size - min(self.columns.held, size // 2)
+
     def may_satisfy(self, bounds: tuple[Bound, ...]) -> bool:
         """False only if, on every document, some comparison is neither true nor an error."""
         for names, outcomes, values in bounds:
@@ -142,6 +162,8 @@ class PartCache:
         self._parts: OrderedDict[str, Part] = OrderedDict()
         self._lock = threading.Lock()
         self._opened = 0  # Since the last trim.
+        with _registry_lock:
+            _caches.add(self)
 
     def __contains__(self, file: str) -> bool:
         return file in self._parts
@@ -173,6 +195,23 @@ class PartCache:
             while held > self.limit and self._parts:
                 held -= self._parts.popitem(last=False)[1].columns.held
 
+    def shrink(self, is_needed: Callable[[], bool]) -> None:
+        with self._lock:
+            while self._parts and is_needed():
+                self._parts.popitem(last=False)
+
     def clear(self) -> None:
         with self._lock:
             self._parts.clear()
+
+
+_caches: WeakSet[PartCache] = WeakSet()
+_registry_lock = threading.Lock()
+
+
+def shrink_caches(is_needed: Callable[[], bool]) -> None:
+    """Drop parts from every cache in the process, for as long as `is_needed`."""
+    with _registry_lock:
+        caches = list(_caches)
+    for each in caches:
+        each.shrink(is_needed)

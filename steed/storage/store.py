@@ -35,6 +35,7 @@ class TableVersion:
         self.name = name
         self.tree, self.parts, self.layout, self.schema = contents
         self.documents = sum(part.documents for part in self.parts)
+        self.decoded = sum(part.decoded for part in self.parts)
         self.cache = store.cache
         self._directory = store.parts_directory
         self._files = store.files

@@ -32,6 +32,7 @@ class Mode(NamedTuple):
     parts: int = 1
     general: bool = False  # Every path has full Dremel levels.
     layout: str = "column"
+    piece: int = 0  # If set, there is no room in memory, and rows spill in pieces of these bytes.
 
     def __str__(self):
         return (
@@ -39,6 +40,7 @@ class Mode(NamedTuple):
             + "-unoptimized" * (not self.optimized)
             + "-general" * self.general
             + f"-{self.layout}" * (self.layout != "column")
+            + f"-spilled{self.piece}" * bool(self.piece)
         )
 
 
@@ -47,6 +49,8 @@ PARALLEL = Mode(threads=3, parts=4)
 ROWS = Mode(layout="row")
 PARALLEL_ROWS = PARALLEL._replace(layout="row")
 BOTH = Mode(parts=2, layout="both")
+SPILLED = Mode(parts=2, piece=400)
+SPILLED_FINELY = Mode(threads=3, parts=4, piece=60)
 EVERY_MODE = [
     *(Mode(*values) for values in product((1, 3), (True, False), (1, 4), (False, True))),
     ROWS,
@@ -54,7 +58,17 @@ EVERY_MODE = [
     Mode(optimized=False, parts=4, layout="row"),
     BOTH,
     Mode(threads=3, parts=4, general=True, layout="both"),
+    SPILLED,
+    SPILLED_FINELY,
 ]
+
+
+def spill_everything(patch, piece):
+    patch.setattr("steed.execution.memory.Memory.fits", lambda self, more=0: False)
+    patch.setattr("steed.execution.memory.Memory.piece", lambda self, threads: piece)
+    patch.setattr("steed.execution.spilling.shuffle.PARTITIONS", 4)
+    patch.setattr("steed.execution.spilling.sorts.MOST_RUNS", 3)
+    patch.setattr("steed.execution.spilling.sorts.BLOCKS_IN_PIECE", 3)
 
 
 @contextmanager
@@ -69,6 +83,8 @@ def connect(mode):
             patch.setattr("steed.storage.part_file.SIMPLE_ARRAYS", -1)
         if mode.layout == "both":  # Whole documents come from rows, however many are wanted.
             patch.setattr("steed.plan.optimizer.scans._FEW_DOCUMENTS", math.inf)
+        if mode.piece:
+            spill_everything(patch, mode.piece)
         with steed.connect(threads=mode.threads) as db:
             prefer_layout(db, mode.layout)
             yield db

@@ -43,9 +43,12 @@ class Block(NamedTuple):
     def parameters(self):
         return parse_json(self.argument) if self.argument else None
 
-    def differs_from(self, rows):
+    def differs_from(self, rows, keeps_input_order=True):
+        sql = self.sql
+        while not keeps_input_order and (outer := re.sub(r"\([^()]*\)", "", sql)) != sql:
+            sql = outer  # Then only the outermost ORDER BY counts.
         expected = list(map(parse_json, self.expected))
-        return difference(list(map(_times_as_json, rows)), expected, "ORDER BY" in self.sql)
+        return difference(list(map(_times_as_json, rows)), expected, "ORDER BY" in sql)
 
 
 @cache
@@ -76,7 +79,7 @@ def _times_as_json(value):
     return list(map(_times_as_json, value)) if isinstance(value, list | tuple) else value
 
 
-def _fault(db, block):
+def _fault(db, block, spills=False):
     wants_names = block.verb == "query" and any(line[0] == "{" for line in block.expected)
     try:
         result = db.sql(block.sql, block.parameters)
@@ -90,7 +93,7 @@ def _fault(db, block):
         return f"{lacking} not in {text!r}" if lacking else None
     except Exception as error:
         return f"crashed with {error!r}"
-    return f"no error, but {rows[:5]}" if block.verb == "error" else block.differs_from(rows)
+    return f"no error, but {rows[:5]}" if block.verb == "error" else block.differs_from(rows, not spills)
 
 
 @pytest.mark.parametrize("mode", EVERY_MODE, ids=str)
@@ -101,7 +104,7 @@ def test_golden(file, mode):
         for block in read_blocks(file):
             if block.verb == "load":
                 load(db, block.argument, block.body, mode.parts)
-            elif fault := _fault(db, block):
+            elif fault := _fault(db, block, spills=bool(mode.piece)):
                 failures.append(f"{block.place}: {block.sql}\n{fault}")
     assert_none_failed(failures)
 

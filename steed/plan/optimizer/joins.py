@@ -147,7 +147,7 @@ def choose_hashed_sides(plan: Plan, estimates: Estimates, rounds: tuple[int, ...
     left, right = map(cost, (plan.left, plan.right), plan.keys[0] if plan.keys else (None, None))
     is_symmetric = plan.kind in ("inner", "full")
     swaps = left < right if is_symmetric else bool(plan.keys) and left * _KEPT_SIDE_COST < right
-    bands = _band(plan, of_left=False), _band(plan, of_left=True)
+    bands = band_of(plan, of_left=False), band_of(plan, of_left=True)
     gain = _tightness(bands[1]) - _tightness(bands[0])
     if gain and not plan.keys and max(left, right) < float("inf"):
         swaps = gain > 0  # A value between two bounds has few partners.
@@ -156,10 +156,10 @@ def choose_hashed_sides(plan: Plan, estimates: Estimates, rounds: tuple[int, ...
     if not is_symmetric:
         return replace(done, hashes_left=True, band=bands[1])
     done = replace(done, left=done.right, right=done.left, keys=tuple((b, a) for a, b in plan.keys))
-    return replace(done, band=_band(done, of_left=False))
+    return replace(done, band=band_of(done, of_left=False))
 
 
-def _band(join: Join, of_left: bool) -> tuple[Inequality, ...]:
+def band_of(join: Join, of_left: bool) -> tuple[Inequality, ...]:
     """A bound from above and one from below on one side's values, and on one value if it can be.
 
     Each is put with the other side's value first.

@@ -27,7 +27,7 @@ class Expected(NamedTuple):
 
 
 def _modes(seed, is_quick):
-    """With the optimizer and without, on one thread and on several. Layouts take turns."""
+    """With the optimizer and without, on one thread and on several, and spilled. Layouts take turns."""
     layouts = ("column", "column", "row", "column", "both")
     one, several, plain = (layouts[(seed + i) % len(layouts)] for i in range(3))
     modes = [
@@ -37,6 +37,9 @@ def _modes(seed, is_quick):
     ]
     if is_quick:  # Two modes still differ in both ways.
         del modes[1 if _is_small(seed) else 0]
+    if not is_quick or seed % 3 == 0:
+        piece = (300, 2000)[seed % 2] * (1 if _is_small(seed) else 20)
+        modes.append(Mode(threads=1 + seed // 2 % 2, parts=3, layout=one, piece=piece))
     return modes
 
 
