@@ -93,7 +93,11 @@ def _fault(db, block, spills=False):
         return f"{lacking} not in {text!r}" if lacking else None
     except Exception as error:
         return f"crashed with {error!r}"
-    return f"no error, but {rows[:5]}" if block.verb == "error" else block.differs_from(rows, not spills)
+    return (
+        f"no error, but {rows[:5]}"
+        if block.verb == "error"
+        else block.differs_from(rows, not spills)
+    )
 
 
 @pytest.mark.parametrize("mode", EVERY_MODE, ids=str)

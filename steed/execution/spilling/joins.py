@@ -115,7 +115,9 @@ class SpilledJoin:
                     self._room.run.raise_errors(pairs)  # The row at fault may not be kept.
                     mark_rows(marks, integer_rows(pairs.columns[_CANDIDATE]), None)
                 best = [right.shuffle.layout.copy(rows.take(select(marks, 1 << k.TRUE)))[0]]
-            yield from self._pairs(self._plan, Pipeline.of(best), Pipeline.of([batch]), self._needed)
+            yield from self._pairs(
+                self._plan, Pipeline.of(best), Pipeline.of([batch]), self._needed
+            )
 
 
 def _mirrored(plan: Join) -> Join:

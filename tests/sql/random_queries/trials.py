@@ -27,7 +27,7 @@ class Expected(NamedTuple):
 
 
 def _modes(seed, is_quick):
-    """With the optimizer and without, on one thread and on several, and spilled. Layouts take turns."""
+    """Optimized and not, on one thread and on several, and spilled. Layouts take turns."""
     layouts = ("column", "column", "row", "column", "both")
     one, several, plain = (layouts[(seed + i) % len(layouts)] for i in range(3))
     modes = [
