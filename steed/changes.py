@@ -1,23 +1,27 @@
-"""The statements that change a database: CREATE, INSERT and DROP."""
+"""The statements that change a database: CREATE, INSERT, DELETE, UPDATE and DROP."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
 from steed.execution.planner import Execution
+from steed.ingest import editing
 from steed.ingest.importer import Target, check_table_name
 from steed.ingest.inputs import find_inputs
 from steed.ingest.loading import import_files
 from steed.ingest.options import JsonOptions
 from steed.ingest.query_rows import store_rows
+from steed.ingest.rewriting import turn_at
 from steed.model.errors import QueryError
 from steed.model.kinds import plural
 from steed.model.paths import closest, quote
+from steed.plan.edits import edited_table
 from steed.plan.nodes import Output, Query
 from steed.readable import import_hints
 from steed.rows import RowSource
 from steed.sql.commands import CreateTable, CreateView, Drop, Insert, bare_file
 from steed.sql.dialect import Statement
+from steed.sql.edits import Edit, spelled_paths
 from steed.sql.scope import Name, match
 from steed.storage.catalog import View, already_there, wrong_sort
 from steed.storage.store import Store, TableVersion
@@ -66,6 +70,20 @@ class Changes:
             raise QueryError(f'table "{name}" holds Protobuf, so INSERT cannot add to it', hint)
         target = replace(target, exists=True)
         return self._fill(target, command, lambda outputs: self._as_keys(outputs, command, table))
+
+    def edit(self, command: Edit) -> int:
+        name = self._existing(command.name, "table")
+        workers = self._target_for(name, None, replace=False)[0].workers
+        with turn_at(self._store, name) as table:
+            if command.paths and table.schema is not None:
+                hint = "copy its rows with CREATE TABLE AS, and update those"
+                raise QueryError(f'table "{name}" holds Protobuf, which UPDATE cannot change', hint)
+            query = self._prepare(command.query)
+            table = edited_table(query)  # It may have grown since.
+            paths = spelled_paths(self._statement, command, table.shape)
+            if paths:
+                return editing.update(self._store, table, Execution(query, workers), paths)
+            return editing.delete(self._store, table, Execution(query, workers))
 
     def create_view(self, command: CreateView, check: Callable[[str], object]) -> None:
         if (name := self._new_name(command)) is not None:

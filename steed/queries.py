@@ -14,6 +14,7 @@ from steed.execution.sampling import sample_values
 from steed.execution.threads import Workers
 from steed.model.errors import QueryError, UsageError
 from steed.model.shapes import shape_of_value
+from steed.plan.edits import with_row_ids
 from steed.plan.explain import explain
 from steed.plan.expressions import Column
 from steed.plan.nodes import OneRow, Output, Query, scans_in
@@ -23,7 +24,10 @@ from steed.result import Result
 from steed.rows import RowSource
 from steed.sql import commands
 from steed.sql.dialect import Statement, parse
+from steed.sql.edits import Edit
 from steed.sql.literals import Parameters
+from steed.sql.scope import match
+from steed.storage.catalog import wrong_sort
 from steed.storage.store import OutdatedError, Store
 from steed.writers import writer_for
 from steed_ext.objects import from_objects
@@ -111,8 +115,11 @@ class Queries:
             tables.add_table(name, self._report(command, None)._rows)
         return tables
 
-    def _prepare(self, parameters: Parameters | None, statement: Statement) -> Query:
-        return _optimized(self._tables_for(statement).bind(parameters))
+    def _prepare(
+        self, parameters: Parameters | None, statement: Statement, is_edit: bool = False
+    ) -> Query:
+        query = self._tables_for(statement).bind(parameters)
+        return _optimized(with_row_ids(query) if is_edit else query)
 
     def _explained(self, statement: Statement, query: Query) -> Result:
         lines = analyze(query, self._workers) if statement.analyze else explain(query)
@@ -125,10 +132,15 @@ class Queries:
         parameters: Parameters | None,
         changing: Changing,
     ) -> Result:
-        prepare = partial(self._prepare, parameters)
+        prepare = partial(self._prepare, parameters, is_edit=isinstance(command, Edit))
         inner = getattr(command, "query", None)
         if inner is None or commands.bare_file(inner):
             commands.check_no_parameters(parameters)
+        if isinstance(command, Edit):
+            snapshot = self._store.snapshot()
+            name = match(statement, command.name, snapshot.names())
+            if name and snapshot.state.entries[name].is_view:
+                raise wrong_sort(name, is_view=True)
         if statement.explain:
             if inner is None:
                 raise QueryError("EXPLAIN needs a query, or a statement that runs one")
@@ -158,6 +170,8 @@ class Queries:
                 return changes.create_table(command)
             case commands.Insert():
                 return changes.insert(command)
+            case Edit():
+                return changes.edit(command)
             case commands.CreateView(text=text):
                 changes.create_view(
                     command, lambda name: self._readable(parse(text), name).bind(None)

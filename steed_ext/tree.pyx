@@ -112,6 +112,27 @@ cdef class Tree:
             total += node_at(self, id).count
         return total
 
+    def emptied(self):
+        """A copy with every count at zero."""
+        cdef Tree tree = Tree.from_bytes(self.to_bytes())
+        cdef int32_t id
+        for id in range(tree.ids.size):
+            node_at(tree, id).count = 0
+        return tree
+
+    def covers(self, Tree other not None):
+        """Whether each node of `other` is here too, and has instances."""
+        cdef Rows ids = new_rows(other.ids.size)
+        cdef int32_t i
+        cdef TreeNode* theirs
+        ids.at[0] = 0
+        for i in range(1, other.ids.size):
+            theirs = node_at(other, i)
+            ids.at[i] = self.find(ids.at[theirs.parent], theirs.kind, name_of(other, i))
+            if ids.at[i] < 0 or not node_at(self, ids.at[i]).count:
+                return False
+        return True
+
     def merge(self, Tree other not None):
         """Add another tree's nodes and counts. Keys past the bounds fold into overflow nodes."""
         cdef Rows ids = new_rows(other.ids.size)

@@ -41,7 +41,7 @@ def store_lots(target: Target, lots: Iterable[Lot]) -> ImportSummary:
             total += lot.size
             yield lot
 
-    summary = run_import(target, _tasks(counted()), lambda into: _Filler(into, target.layout))
+    summary = run_import(target, _tasks(counted()), lambda into: Filler(into, target.layout))
     summary.bytes, summary.likely_root = total, None
     return summary
 
@@ -63,7 +63,9 @@ def _tasks(lots: Iterable[Lot]) -> Iterator[deque[Lot]]:
         yield task
 
 
-class _Filler:
+class Filler:
+    """Writes a task as one part, or as more if its documents prove too large."""
+
     def __init__(self, transaction: Transaction, layout: str) -> None:
         self._transaction = transaction
         self._layout = layout

@@ -1,12 +1,16 @@
 """Decodes stored messages again when a newer schema names fields or enum values that they hold."""
 
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
 from steed.ingest.framing import frames_in
+from steed.ingest.rewriting import Swap, swapping, turn_at
 from steed.model.errors import InputError, StorageError
 from steed.model.messages import FRAMINGS, FieldType, MessageSchema
 from steed.model.shapes import Shape, shape_of_node
 from steed.storage.catalog import Change, Contents
 from steed.storage.part_file import PartRecord
-from steed.storage.store import TableVersion
+from steed.storage.store import Store, TableVersion
 from steed.storage.transaction import Transaction
 from steed_ext import kinds as k
 from steed_ext import wire
@@ -41,25 +45,52 @@ def _values_of(schema: MessageSchema, field: FieldType, shape: Shape) -> tuple[s
     return field.target, shape.flattened
 
 
+@contextmanager
+def upgrading(
+    store: Store, name: str | None, schema: MessageSchema
+) -> Iterator[Callable[[Transaction], Change] | None]:
+    """Around an append to the table of that name, if any: `run_import`'s `revise`, if it needs one.
+
+    The table's turn is taken only once the input has been read.
+    """
+    table = store.snapshot().table(name) if name else None
+    old = table.schema if table else None
+    with ExitStack() as stack:
+        if table and old and old != schema and is_outdated(old, schema, table.tree):
+            turn = turn_at(store, table.name)
+            yield lambda transaction: decode_again(stack.enter_context(turn), schema, transaction)
+        else:
+            yield None
+
+
 def decode_again(table: TableVersion, schema: MessageSchema, transaction: Transaction) -> Change:
-    """Rewrite the parts that `schema` reads differently, and give the change that swaps them in."""
+    """Rewrite the parts that `schema` reads differently, and give the change that swaps them in.
+
+    The caller has the table's turn until the commit.
+    """
     old = table.schema
-    assert old is not None
-    parts: list[PartRecord] = []
-    tree = Tree()
-    for record in table.parts:
-        own = table.open_file(record).columns.tree
-        if is_outdated(old, schema, own):
-            record, own = transaction.write(_decoded(table, record, old, schema), table.layout)
-        parts.append(record)
-        tree.merge(own)
+    if old is None:
+        raise StorageError(f'table "{table.name}" was replaced meanwhile')
+    schema = old.merged_with(schema)
 
-    def swap(now: Contents | None) -> Contents:
-        if now is None or now.parts != table.parts:
-            raise StorageError(f'another process changed table "{table.name}" meanwhile')
-        return now._replace(tree=tree, parts=parts)
+    def outdated(parts: list[PartRecord]) -> list[PartRecord]:
+        return [r for r in parts if is_outdated(old, schema, table.open_file(r).columns.tree)]
 
-    return swap
+    swaps = [
+        Swap([record], [transaction.write(_decoded(table, record, old, schema), table.layout)[0]])
+        for record in outdated(table.parts)
+    ]
+    # The tree starts afresh, as what was unknown is not to be remembered.
+    swap = swapping(table, swaps, blank=lambda _: Tree())
+
+    def checked(now: Contents | None) -> Contents:
+        new = swap(now)
+        if now and outdated(now.parts[len(table.parts) :]):
+            message = f'table "{table.name}" gained messages under its old schema meanwhile'
+            raise StorageError(message, "try again")
+        return new
+
+    return checked
 
 
 def _decoded(

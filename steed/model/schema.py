@@ -11,6 +11,7 @@ from steed_ext import kinds as k
 from steed_ext.tree import Tree
 
 ELEMENT, ANY_KEY = "[*]", "*"
+_LONG_ARRAY = 20
 _STEPS = {k.ARRAY: ELEMENT, k.OVERFLOW: ""}
 
 
@@ -87,7 +88,11 @@ def schema_nodes(tree: Tree) -> list[SchemaNode]:
                 simple=old.simple and arrays <= 1,
                 leaf=old.leaf and not tree.children(node),
             )
-    return list(nodes.values())
+    # A path that has been emptied is still listed: once, and not beside kinds that it holds.
+    fullest: dict[str, SchemaNode] = {}
+    for found in sorted(nodes.values(), key=lambda n: (-n.count, n.leaf, n.kind == "null")):
+        fullest.setdefault(found.path, found)
+    return [found for found in nodes.values() if found.count or found is fullest[found.path]]
 
 
 def gained_kinds(old: Tree, added: Tree) -> tuple[str, ...]:
@@ -96,9 +101,12 @@ def gained_kinds(old: Tree, added: Tree) -> tuple[str, ...]:
     def kinds_by_path(tree: Tree) -> dict[str, int]:
         found: dict[str, int] = {}
         for node, path in walk(tree):
-            found[path] = found.get(path, 0) | 1 << tree.node(node)[1] & k.VALUES
+            _, kind, count, *_ = tree.node(node)
+            found[path] = found.get(path, 0) | bool(count) << kind & k.VALUES
         return found
 
+    if old.covers(added):  # As after most appends.
+        return ()
     before = kinds_by_path(old)
     return tuple(
         path
@@ -109,10 +117,12 @@ def gained_kinds(old: Tree, added: Tree) -> tuple[str, ...]:
 
 def likely_root(tree: Tree) -> str | None:
     """The path of the longest array of objects, if it is long and in no other array."""
+    if all(tree.node(n)[2] < _LONG_ARRAY for n in range(len(tree))):
+        return None
     sizes = {
         path.removesuffix("[*]"): tree.node(node)[2]
         for node, path in walk(tree)
         if path.endswith("[*]") and tree.node(node)[1::3] == (k.OBJECT, 1)
     }
     longest = max(sizes, key=sizes.__getitem__, default=None)
-    return longest if longest and sizes[longest] >= 20 else None
+    return longest if longest and sizes[longest] >= _LONG_ARRAY else None

@@ -41,6 +41,8 @@ class Shape:
     enum: dict[str, int] | None = None  # Its numbers, by name.
     has_integer_keys = False  # A map's keys are stored as text.
     is_unsigned = False
+    # Whether a kind that this path no longer holds had keys, which queries may still name.
+    has_lost_keys = False
 
     def __init__(
         self,
@@ -75,7 +77,7 @@ class Shape:
     def is_open(self) -> bool:
         """Whether the shape says too little for an unlisted key to be a mistake."""
         fields, others, _ = self.inside
-        return others is not None or not (fields or self.kinds & ~k.OBJECTS)
+        return others is not None or self.has_lost_keys or not (fields or self.kinds & ~k.OBJECTS)
 
     def field(self, name: str) -> Shape:
         fields, others, _ = self.inside
@@ -96,13 +98,13 @@ class Shape:
 
         counts = self.counts and {tag: n for tag, n in self.counts.items() if kinds >> tag & 1}
         kept = Shape(self.kinds & kinds, inside, counts, self.twitter_dates)
-        kept.clock = self.clock
+        kept.clock, kept.has_lost_keys = self.clock, self.has_lost_keys
         return kept
 
     def describe(self) -> str:
         """For example `3 numbers and 1 string`, or without counts `numbers and strings`."""
         names = type_names(self.kinds)
-        if not self.counts:
+        if not (self.counts and any(self.counts.values())):
             return join_words(list(map(plural_of, names)))
         return join_words(
             [
@@ -185,6 +187,7 @@ def union(shapes: Iterable[Shape]) -> Shape:
     merged.is_only_declared = any(part.is_only_declared for part in parts) and all(
         part.is_only_declared or not part.kinds & k.OBJECTS for part in parts
     )
+    merged.has_lost_keys = any(part.has_lost_keys for part in parts)
     clocks = {part.clock for part in parts if part.kinds & k.TIMES}
     merged.clock = Clock.UTC if Clock.UTC in clocks else clocks.pop() if len(clocks) == 1 else None
     for trait in ("declared_default", "enum", "has_integer_keys", "is_unsigned"):
@@ -193,11 +196,11 @@ def union(shapes: Iterable[Shape]) -> Shape:
     return merged
 
 
-def shape_of_node(tree: Tree, node: int = 0) -> Shape:
+def shape_of_node(tree: Tree, node: int = 0, has_lost_keys: bool = False) -> Shape:
     _, kind, count, traits, _ = tree.node(node)
 
     def inside() -> Inside:
-        fields: dict[str, list[Shape]] = {}
+        nodes: dict[str, list[int]] = {}
         others = None
         split = set()
         for child in tree.children(node):
@@ -205,17 +208,29 @@ def shape_of_node(tree: Tree, node: int = 0) -> Shape:
             if child_kind == k.OVERFLOW:
                 others = shape_of_node(tree, child).element
             elif child_kind != k.KEY:
-                fields.setdefault(name, []).append(shape_of_node(tree, child))
+                nodes.setdefault(name, []).append(child)
                 if child_traits & IN_OVERFLOW_TOO:
                     split.add(name)
-        if kind == k.OBJECT:
-            for name in split:
-                fields[name].append(others or NOTHING)
-            return Inside({name: union(shapes) for name, shapes in fields.items()}, others)
-        return Inside({}, element=union(fields.get("", ())))
+        if kind != k.OBJECT:
+            return Inside({}, element=union(_kinds_held(tree, nodes.get("", []), has_lost_keys)))
+        fields = {name: _kinds_held(tree, found, False) for name, found in nodes.items()}
+        for name in split:
+            fields[name].append(others or NOTHING)
+        return Inside({name: union(shapes) for name, shapes in fields.items()}, others)
 
     kinds = k.BOOLEANS if kind == k.FALSE else 1 << kind & k.VALUES
-    return Shape(kinds, inside, {kind: count}, bool(traits & TWITTER_DATES))
+    shape = Shape(kinds, inside, {kind: count}, bool(traits & TWITTER_DATES))
+    shape.has_lost_keys = has_lost_keys
+    return shape
+
+
+def _kinds_held(tree: Tree, nodes: list[int], has_lost_keys: bool) -> list[Shape]:
+    """The shapes of one path's nodes. Those that have been emptied count only if all have."""
+    if len(nodes) > 1:
+        held = [n for n in nodes if tree.node(n)[2] and tree.node(n)[1] != k.NIL] or nodes
+        has_lost_keys |= any(tree.children(node) for node in nodes if node not in held)
+        nodes = held
+    return [shape_of_node(tree, node, has_lost_keys) for node in nodes]
 
 
 def shape_of_value(value: object) -> Shape:

@@ -12,8 +12,10 @@ from steed.model.errors import QueryError
 from steed.model.kinds import join_words
 from steed.model.paths import quote
 from steed.sql.dialect import Statement, Steed, to_sql
+from steed.sql.edits import Edit, read_delete, read_truncate, read_update
 from steed.sql.literals import Parameters, ParameterValues
 from steed.sql.scope import Name, name_of
+from steed.sql.targets import table_name
 
 # COPY's options, each with the keyword of `Result.write` that it sets.
 _COPY_OPTIONS = {
@@ -84,7 +86,7 @@ class Copy:
     options: dict[str, Any]
 
 
-Change = CreateTable | CreateView | Insert | Drop
+Change = CreateTable | CreateView | Insert | Edit | Drop
 Command = Change | ShowTables | Describe | Summarize | Copy
 
 
@@ -134,17 +136,6 @@ def _allow(statement: Statement, node: exp.Expr, *parts: str) -> None:
     statement.allow_only(node, frozenset(parts))
 
 
-def _name(statement: Statement, node: exp.Expr) -> Name:
-    if not isinstance(node, exp.Table) or not isinstance(node.this, exp.Identifier):
-        raise statement.error(node, "expected the name of a table or a view")
-    if _parts(node) != {"this"}:
-        raise statement.error(node, f"the table name {to_sql(node)} is not supported")
-    if statement.is_string(node.this):
-        hint = "COPY ... TO writes a file; an odd name for a table takes double quotes"
-        raise statement.error(node, f"{node.name!r} is a file, not a table", hint)
-    return name_of(node.this)
-
-
 def _with_columns(statement: Statement, node: exp.Expr) -> tuple[exp.Expr, list[Name]]:
     """The two parts of `t(a, b)`."""
     if not isinstance(node, exp.Schema):
@@ -190,7 +181,7 @@ def _create(statement: Statement, node: exp.Create) -> Command:
         raise statement.error(node.this, f"a TEMP {node.kind.lower()} is not supported", hint)
     _allow(statement, node, "this", "kind", "expression", "replace", "exists")
     table, columns = _with_columns(statement, node.this)
-    name, query = _name(statement, table), _query(statement, node.expression)
+    name, query = table_name(statement, table), _query(statement, node.expression)
     flags = bool(node.args.get("replace")), bool(node.args.get("exists"))
     if all(flags):
         raise statement.error(table, "OR REPLACE and IF NOT EXISTS cannot stand together")
@@ -237,7 +228,7 @@ def _insert(statement: Statement, node: exp.Insert) -> Command:
         if "with_" not in query.tree.arg_types or query.tree.args.get("with_"):
             raise statement.unsupported(outer, "WITH before this INSERT")
         query.tree.set("with_", outer)
-    return Insert(_name(statement, table), query, columns, by_name, named, aliases)
+    return Insert(table_name(statement, table), query, columns, by_name, named, aliases)
 
 
 def _is_key(node: exp.Expr) -> bool:
@@ -248,7 +239,7 @@ def _drop(statement: Statement, node: exp.Drop) -> Command:
     if node.kind not in ("TABLE", "VIEW"):
         raise statement.unsupported(node, f"DROP {node.kind}")
     _allow(statement, node, "tables", "kind", "exists")
-    names = [_name(statement, table) for table in node.args.get("tables") or ()]
+    names = [table_name(statement, table) for table in node.args.get("tables") or ()]
     if not names:
         raise QueryError("syntax error: DROP needs a name")
     return Drop(names, node.kind == "VIEW", bool(node.args.get("exists")))
@@ -309,6 +300,9 @@ def _option_value(statement: Statement, node: exp.Expr | None) -> str | bool:
 _READERS: dict[type[exp.Expr], Callable[[Statement, Any], Command]] = {
     exp.Create: _create,
     exp.Insert: _insert,
+    exp.Delete: read_delete,
+    exp.TruncateTable: read_truncate,
+    exp.Update: read_update,
     exp.Drop: _drop,
     exp.Show: _show,
     exp.Describe: _describe,

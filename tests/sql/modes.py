@@ -74,6 +74,7 @@ def spill_everything(patch, piece):
 @contextmanager
 def connect(mode):
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("steed.ingest.merging.MOST_SMALL_PARTS", math.inf)
         if mode.threads > 1:
             for name, value in _SMALL_THRESHOLDS.items():
                 patch.setattr(name, value)

@@ -1,0 +1,122 @@
+"""Merges neighbouring small parts: all of them on demand, and a few as appends pile up."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby
+
+from steed.execution.jobs import advance, expect
+from steed.execution.threads import Workers
+from steed.ingest import pieces, shredder
+from steed.ingest.rewriting import Swap, as_stored, rewrite, turn_at, write_copy
+from steed.model.errors import Error, user_errors
+from steed.storage.part_file import PartRecord
+from steed.storage.store import Store, TableVersion
+from steed.storage.sweeping import sweep
+from steed.storage.transaction import Transaction
+
+# An append leaves at most this many small parts side by side. Tests raise it, to keep their parts.
+MOST_SMALL_PARTS: float = 5
+
+# As shares of a full part: those below are merged by `compact`, and by appends.
+_LOOSE, _SMALL = 1 / 2, 1 / 4
+_OLDER_PARTS = 2  # Of a run of small ones. A merge takes these only once that repays the copying:
+_GROWTH = 10  # when they are less than this many times the size of what it takes anyway.
+
+
+@dataclass(frozen=True)
+class Compaction:
+    """What `compact` did to a table. Bytes are those of its parts on disk."""
+
+    table: str
+    parts_before: int
+    parts_after: int
+    bytes_before: int
+    bytes_after: int
+
+
+def choose_merges(parts: Sequence[PartRecord], full: int, thorough: bool) -> list[list[PartRecord]]:
+    """Groups of neighbours, each to become one part of at most `full` decoded bytes.
+
+    Unless `thorough`, it is one group at most, so that no append waits long. Small parts then fall
+    into three tiers, and a document is copied a few dozen times at worst before its part is left
+    in peace.
+    """
+
+    def share(part: PartRecord) -> float:
+        return max(part.documents / shredder.PART_DOCUMENTS, part.decoded / full)
+
+    limit = _LOOSE if thorough else _SMALL
+    runs = [list(run) for small, run in groupby(parts, lambda p: share(p) < limit) if small]
+    if thorough:
+        return [group for run in runs for group in _packed(run, share) if len(group) > 1]
+    for run in reversed(runs):
+        if len(run) > MOST_SMALL_PARTS:
+            start = _OLDER_PARTS
+            while start and share(run[start - 1]) < _GROWTH * sum(map(share, run[start:])):
+                start -= 1
+            return _packed(run[start:], share)[:1]
+    return []
+
+
+def _packed(run: list[PartRecord], share: Callable[[PartRecord], float]) -> list[list[PartRecord]]:
+    groups: list[list[PartRecord]] = []
+    room = 0.0
+    for part in run:
+        if not groups or share(part) > room:
+            groups.append([])
+            room = 1.0
+        groups[-1].append(part)
+        room -= share(part)
+    return groups
+
+
+def _chosen(store: Store, parts: Sequence[PartRecord], thorough: bool) -> list[list[PartRecord]]:
+    """A part decodes to about half of its input. A low memory limit makes for smaller ones."""
+    usual = pieces.PART_BYTES // 2
+    return choose_merges(parts, max(min(usual, store.cache.limit // 8), usual // 16, 1), thorough)
+
+
+def _merge(
+    store: Store, workers: Workers, table: TableVersion, groups: list[list[PartRecord]]
+) -> list[Swap]:
+    def join(transaction: Transaction, group: list[PartRecord]) -> Swap:
+        runs = (as_stored(table, record)[0] for record in group)
+        new = write_copy(transaction, runs, table.layout)
+        advance("document", new.documents, new.documents)
+        return Swap(group, [new])
+
+    return rewrite(store, workers, table, groups, join)
+
+
+def compact(store: Store, workers: Workers, names: list[str]) -> list[Compaction]:
+    """Each table has a commit of its own."""
+    done = [_compact(store, workers, name) for name in names]
+    sweep(store, thorough=True)
+    return done
+
+
+def _compact(store: Store, workers: Workers, name: str) -> Compaction:
+    with turn_at(store, name) as table:
+        groups = _chosen(store, table.parts, thorough=True)
+        expect("document", sum(part.documents for group in groups for part in group))
+        swaps = _merge(store, workers, table, groups)
+    size = sum(part.size for part in table.parts)
+    freed = sum(sum(p.size for p in old) - sum(p.size for p in new) for old, new in swaps)
+    fewer = sum(len(old) - len(new) for old, new in swaps)
+    return Compaction(name, len(table.parts), len(table.parts) - fewer, size, size - freed)
+
+
+def merge_after_append(store: Store, name: str) -> None:
+    """The append is committed, so a merge that fails, or must wait, is left for the next one."""
+    with suppress(Error), user_errors():
+        entry = store.catalog.state().entries.get(name)
+        if entry and _chosen(store, entry.parts, thorough=False):
+            _merge_unless_busy(store, name)
+            sweep(store)  # The command may go on for days.
+
+
+def _merge_unless_busy(store: Store, name: str) -> None:
+    with store.locks.turn(name, None) as is_ours:
+        if is_ours and (table := store.table(name)):
+            _merge(store, Workers(1), table, _chosen(store, table.parts, thorough=False))
