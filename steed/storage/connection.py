@@ -22,6 +22,7 @@ _HINTS = {
     sqlite3.SQLITE_READONLY_ROLLBACK: "a writer died there; open it once with the right to write",
 }
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_READ_ONLY = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_READONLY_DIRECTORY)
 _QUEUE = "catalog"
 
 
@@ -123,6 +124,9 @@ class Connection:
                 raise _BusyError from None
             if code & 0xFF in _DAMAGE:
                 raise CorruptionError(f"the catalog {self._path} is damaged: {error}") from error
+            if code in _READ_ONLY:
+                message = f"cannot write to the database {self._path.parent}: it is read-only"
+                raise StorageError(message) from error
             message = f"cannot use the catalog {self._path}: {error}"
             raise StorageError(message, _HINTS.get(code, "")) from error
         except UnicodeDecodeError as error:  # SQLite's message quoted the damage.

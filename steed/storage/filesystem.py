@@ -27,8 +27,10 @@ def writing_errors(database: Path) -> Iterator[None]:
         yield
     except OSError as error:
         hint = FULL_HINT if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
-        message = f"cannot write to the database {database}: {error.strerror or error}"
-        raise StorageError(message, hint) from error
+        cause = error.strerror or str(error)
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            cause = f"it is read-only ({cause})"
+        raise StorageError(f"cannot write to the database {database}: {cause}", hint) from error
 
 
 class Lock:

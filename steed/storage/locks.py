@@ -61,6 +61,7 @@ class Locks:
 
     def retire(self, generation: Generation, files: set[str]) -> None:
         """The list is not synced: after a power cut, a thorough sweep finds what it would have."""
+        self._directory.mkdir(exist_ok=True)
         self._files.overwrite(self._directory / generation.file, " ".join(files).encode())
 
     def begin(self, generation: Generation) -> None:
@@ -92,6 +93,7 @@ class Locks:
 
     def start_writing(self) -> tuple[str, Lock]:
         """A new writer's name, and the lock that keeps its parts."""
+        self._directory.mkdir(exist_ok=True)  # If it is missing, this says best why.
         while True:
             name = os.urandom(WRITER_DIGITS // 2).hex()
             if lock := self._try(f"write-{name}"):  # Or a sweep took it for a dead writer's.
