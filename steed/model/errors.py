@@ -1,10 +1,14 @@
 """Every error that users see. All derive from `Error`."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from steed.model.widths import text_width
 from steed_ext.errors import CorruptDataError, KernelError
+
+T = TypeVar("T")
 
 
 class Error(Exception):
@@ -45,6 +49,14 @@ class CorruptionError(StorageError):
     """Stored bytes that are not what was written."""
 
 
+def nested_too_deeply() -> QueryError:
+    limit = sys.getrecursionlimit()
+    return QueryError(
+        f"the query is nested too deeply for Python's recursion limit of {limit:,}",
+        "split it up with CREATE TABLE ... AS, or raise that limit with sys.setrecursionlimit",
+    )
+
+
 @contextmanager
 def user_errors(data_error: type[Error] = DataError) -> Iterator[None]:
     """Reword what kernels and the system raise."""
@@ -56,11 +68,18 @@ def user_errors(data_error: type[Error] = DataError) -> Iterator[None]:
         raise data_error(str(error)) from error
     except MemoryError:
         raise Error("out of memory") from None
+    except RecursionError:
+        raise nested_too_deeply() from None
     except BrokenPipeError:
         raise
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         raise StorageError(f"{place}{error.strerror or error}") from error
+
+
+def user_errors_in(items: Iterator[T]) -> Iterator[T]:
+    with user_errors():
+        yield from items
 
 
 def printable(text: str) -> str:

@@ -22,6 +22,7 @@ from steed.plan.nodes import (
     read_all,
 )
 from steed.sql.dialect import Statement
+from steed.sql.limits import Sizes
 from steed.sql.literals import ParameterValues
 from steed.sql.scope import Scope, Surroundings
 from steed.storage.store import TableVersion
@@ -61,6 +62,8 @@ class Context:
         self.recursions: set[int] = set()  # Whose recursive part is being bound.
         self.views: list[str] = []  # That are being bound.
         self.alias_uses = 0
+        self.queries = 0  # Bound so far. A view is bound again at each use, and so are some CTEs.
+        self.sizes = Sizes()
 
     new_column = staticmethod(new_column)
 

@@ -11,16 +11,17 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.parsers.duckdb import DuckDBParser
 from sqlglot.tokenizer_core import Token, TokenType
 
-from steed.model.errors import QueryError, point_at
+from steed.model.errors import QueryError, nested_too_deeply, point_at
 from steed.model.urls import mask_secrets
+from steed.sql import limits
 from steed.sql.syntax_hints import guess, unclosed
 from steed.sql.tokens import adjust, has_method_call, wants_lambda
 
 # sqlglot warns of what it cannot parse; Steed raises an error for the same thing.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
-MAX_SQL_CHARACTERS = 1 << 20
-
+_DEEP_BRACKETS = 8
+_CONSTANTS = (TokenType.NUMBER, TokenType.STRING)
 
 _INSTEAD: dict[type[exp.Expr], str] = {
     exp.Describe: "DESCRIBE cannot stand in a view",
@@ -80,6 +81,34 @@ class Steed(DuckDB):
             TokenType.ARROW: _arrow("json_extract"),
             TokenType.DARROW: _arrow("json_extract_string"),
         }
+
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options)
+            # By its first token: what is in a bracket, and the token after it.
+            self._brackets: dict[int, tuple[exp.Expr | None, int]] = {}
+
+        def _parse_paren(self) -> exp.Expr | None:
+            """Generated SQL has `((((a OR b) OR c) OR d) ...`, and each level would take twenty
+            Python frames. So a long run of opening brackets is read from the innermost out."""
+            start = stop = self._index
+            if known := self._brackets.pop(start, None):
+                self._retreat(known[1])
+                return known[0]
+            while stop < len(self._tokens) and self._tokens[stop].token_type is TokenType.L_PAREN:
+                stop += 1
+            if stop - start > _DEEP_BRACKETS:
+                limits.check(stop - start, limits.MAX_OPENING_BRACKETS, "opening brackets in a row")
+                for inner in range(stop - 1, start, -1):
+                    self._retreat(inner)
+                    self._brackets[inner] = super()._parse_paren(), self._index
+                self._retreat(start)
+            return super()._parse_paren()
+
+        def _parse_select_or_expression(self, alias: bool = False) -> exp.Expr | None:
+            """A short way for the constants of a long IN list."""
+            if self._curr.token_type in _CONSTANTS and self._next.token_type is TokenType.COMMA:
+                return self._parse_primary()
+            return super()._parse_select_or_expression(alias)
 
         def _parse_lambda(self, alias: bool = False) -> exp.Expr | None:
             """As an argument, `x -> 'key'` is a path unless the function wants a lambda there."""
@@ -170,24 +199,25 @@ def _context(text: str, start: int, stop: int) -> str:
 
 
 def parse(text: str) -> Statement:
-    if len(text) > MAX_SQL_CHARACTERS:
-        raise QueryError(
-            f"the SQL is longer than the limit of {MAX_SQL_CHARACTERS:,} characters",
-            hint="pass long values and lists as parameters",
-        )
+    hint = "pass long values and lists as parameters"
+    limits.check(len(text), limits.MAX_CHARACTERS, "characters", hint)
     try:
         tokens = adjust(_DIALECT.tokenize(text), text)
+        limits.check_tokens(tokens)
         explain = bool(tokens) and text[tokens[0].start : tokens[0].end + 1].upper() == "EXPLAIN"
         analyze = explain and len(tokens) > 1 and tokens[1].token_type is TokenType.ANALYZE
-        trees = [
-            tree for tree in _DIALECT.parser().parse(tokens[explain + analyze :], text) if tree
-        ]
+        parser = _DIALECT.parser(max_nodes=limits.parser_steps(tokens))
+        trees = [tree for tree in parser.parse(tokens[explain + analyze :], text) if tree]
     except TokenError:
         found = unclosed(text)
         hint, context = (found.hint, _context(text, found.start, found.stop)) if found else ("", "")
         message = "syntax error: a quote or a comment is not closed"
         raise QueryError(message, hint, context) from None
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise nested_too_deeply() from None
+        hint = "calls that are named like types, such as date(date(x)), are nested too deeply"
+        limits.check(parser._node_count, parser.max_nodes, "steps of parsing for its length", hint)
         # The cause's own text would show a URL's secrets.
         raise _syntax_error(text, tokens, error) from None
     trees = [tree for tree in trees if not isinstance(tree, exp.Semicolon)]

@@ -132,12 +132,12 @@ class ExpressionBinder:
     def bind(self, node: exp.Expr) -> Expr:
         if form := _FORMS.get(type(node)):
             self.statement.allow_only(node, form.parts)
-            return form.bind(self, node)
+            return self.context.sizes.checked(form.bind(self, node))
         method = self._METHODS.get(type(node))
         if method is None:
             raise self.statement.unsupported(node)
         self.statement.allow_only(node, _UNDERSTOOD.get(type(node), _OPERANDS))
-        return method(self, node)
+        return self.context.sizes.checked(method(self, node))
 
     def condition(self, node: exp.Expr) -> Expr:
         return condition(self.bind(node))
@@ -150,6 +150,11 @@ class ExpressionBinder:
 
     def _literal(self, node: exp.Literal) -> Expr:
         return literal(node.this) if node.is_string else literals.number_literal(node.this)
+
+    def _bracketed(self, node: exp.Paren) -> Expr:
+        while type(node.this) is exp.Paren:
+            node = node.this
+        return self.bind(node.this)
 
     def _path(self, node: exp.Expr) -> Expr:
         steps: list[Step] = []
@@ -234,6 +239,8 @@ class ExpressionBinder:
         terms, pending = [], [node]
         while pending:  # Not by recursion: generated SQL has long chains.
             part: Any = pending.pop()
+            while type(part) is exp.Paren and type(part.this) in (type(node), exp.Paren):
+                part = part.this
             if type(part) is type(node):
                 pending += (part.expression, part.this)
             else:
@@ -399,7 +406,7 @@ class ExpressionBinder:
         exp.Null: lambda self, node: NULL,
         exp.Boolean: lambda self, node: TRUE if node.this else FALSE,
         exp.Placeholder: lambda self, node: self.context.parameters.get(node.name),
-        exp.Paren: lambda self, node: self.bind(node.this),
+        exp.Paren: _bracketed,
         exp.Identifier: _path,
         exp.Column: _path,
         exp.Dot: _path,

@@ -18,6 +18,7 @@ from steed.plan.expressions import (
     show,
 )
 from steed.plan.nodes import Aggregate, Plan, Union, projected
+from steed.sql import limits
 from steed.sql.context import Binder
 from steed.sql.dialect import Statement
 from steed.sql.subqueries import Attachment
@@ -48,6 +49,7 @@ def grouping_sets(statement: Statement, group: exp.Group, bind: Callable[[exp.Ex
         parts = list(map(keys_in, node.expressions))
         sizes = range(len(parts), -1, -1)
         if isinstance(node, exp.Rollup):
+            check(len(parts) + 1)
             return [list(chain(*parts[:size])) for size in sizes]
         check(2 ** len(parts))
         return [list(chain(*chosen)) for size in sizes for chosen in combinations(parts, size)]
@@ -68,7 +70,12 @@ class Grouping:
         self._later = later
         self._binder = binder
         self._sets = sets
-        self.keys = {key: new_column(key.shape, show(key)) for keys in sets for key in keys}
+        self.keys: dict[Expr, Column] = {}
+        for key in chain(*sets):
+            if key not in self.keys:
+                self.keys[key] = new_column(key.shape, show(key))
+                cells = len(sets) * len(self.keys)
+                limits.check(cells, limits.MAX_GROUPING_CELLS, "grouping sets times their keys")
         self._aggregations: dict[Aggregation, Column] = {}
         self._groupings: dict[Aggregation, Column] = {}  # The calls of GROUPING.
 
@@ -118,10 +125,8 @@ class Grouping:
         )
         child = attach.plan if len(self._sets) == 1 else self._binder.context.reusable(attach.plan)
         branches = []
-        for chosen in self._sets:
-            grouped = Aggregate(
-                child, tuple(keys[key] for key in dict.fromkeys(chosen)), aggregations
-            )
+        for chosen in map(dict.fromkeys, self._sets):
+            grouped = Aggregate(child, tuple(keys[key] for key in chosen), aggregations)
             others = [(column, NULL) for key, column in self.keys.items() if key not in chosen]
             for asked, column in self._groupings.items():
                 bits = (2**i for i, key in enumerate(reversed(asked.args)) if key not in chosen)

@@ -26,6 +26,7 @@ from steed.plan.nodes import (
     substitute_in_plan,
 )
 from steed.plan.terms import Terms, inequality_of, split, split_keys
+from steed.sql import limits
 from steed.sql.comparisons import compare
 from steed.sql.context import Context
 from steed.sql.expressions import ExpressionBinder
@@ -78,6 +79,8 @@ class Sources:
             joins = joins[size:]
 
     def _add(self, node: exp.Expr, relations: list[Relation]) -> None:
+        count = len(self.scope.relations) + len(relations)
+        limits.check(count, limits.MAX_TABLES, "tables in one FROM clause")
         for relation in relations:
             if relation.alias and any(relation.alias == r.alias for r in self.scope.relations):
                 message = f'"{relation.alias}" stands twice in FROM'

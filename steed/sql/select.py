@@ -42,7 +42,7 @@ from steed.plan.nodes import (
 )
 from steed.plan.terms import Terms, is_volatile, split
 from steed.plan.windows import row_number
-from steed.sql import stars
+from steed.sql import limits, stars
 from steed.sql.context import Context, Tables
 from steed.sql.ctes import with_ctes
 from steed.sql.dialect import Statement, to_sql
@@ -81,12 +81,15 @@ def bind(statement: Statement, tables: Tables, parameters: Parameters | None) ->
     context.parameters.check_all_used()
     for key, definition in reversed(context.shared):
         plan = With(key, definition, plan)
+    limits.check_plan_depth(plan)
     exprs = (expr for node in nodes_in(plan) for expr in expressions_of(node))
     return Query(plan, outputs, context.now is None, is_volatile(*exprs))
 
 
 def _bind_query(context: Context, node: exp.Expr, around: Surroundings) -> Query:
     statement = context.statement
+    context.queries += isinstance(node, exp.Select)
+    limits.check_queries(context.queries)
     if ctes := node.args.get("with_"):
         around = with_ctes(context, ctes, around)
     if isinstance(node, exp.Select):
@@ -288,6 +291,7 @@ class _SelectBinder:
 
     def _bind_outputs(self) -> None:
         items = self._node.expressions
+        limits.check(len(items), limits.MAX_COLUMNS, "columns in a select list")
         whole_paths: dict[int, str] = {}
         for item in items:
             outputs = self._expand_star(item, alone=len(items) == 1)
@@ -313,7 +317,7 @@ class _SelectBinder:
 
     def _told_apart(self, output: Output) -> Output:
         """A second `random()` must not equal the first, or ORDER BY could mix them up."""
-        if not (any(output.expr == o.expr for o in self._outputs) and is_volatile(output.expr)):
+        if not (is_volatile(output.expr) and any(output.expr == o.expr for o in self._outputs)):
             return output
         nulls = [NULL] * len(self._outputs)
         return output._replace(expr=call("coalesce", output.expr, *nulls, template="{0}"))

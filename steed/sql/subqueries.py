@@ -25,8 +25,8 @@ from steed.plan.expressions import (
     substitute,
     verbatim,
 )
-from steed.plan.nodes import Aggregate, Join, Limit, Output, Plan, Query, filtered
-from steed.sql import element_queries
+from steed.plan.nodes import Aggregate, Join, Limit, Output, Plan, Query, filtered, nodes_in
+from steed.sql import element_queries, limits
 from steed.sql.comparisons import compare
 from steed.sql.context import Binder, Form
 from steed.sql.dialect import to_sql
@@ -140,7 +140,8 @@ def bind_quantified(
     bound = _Bound(binder, query)
     given, values = list(map(binder.bind, written)), bound.values(len(written))
     ours = [x if isinstance(x, Literal) else bound.correlation.capture(x) for x in given]
-    rows = candidates = binder.context.reusable(bound.query.plan)
+    is_term = is_any and _is_term_of_where(node)
+    rows = candidates = bound.query.plan if is_term else binder.context.reusable(bound.query.plan)
 
     def tests(theirs: list[Expr]) -> tuple[Expr, ...]:
         pairs = zip(ours, theirs, strict=True)
@@ -154,6 +155,13 @@ def bind_quantified(
         matching = tests([extreme])
     role = f"{sign} {given}"
     found = bound.ask(role, filtered(candidates, matching))
+    template = verbatim(f"({to_sql(node)})")
+    if is_term:
+        return call("condition", found, template=template)
+    # Rows that depend on the outer row are asked for three times, at each level of nesting.
+    what = "steps in a correlated subquery whose NULLs count, as under NOT IN"
+    hint = "write EXISTS or NOT EXISTS"
+    limits.check(sum(1 for _ in nodes_in(rows)), limits.MAX_COPIED_STEPS, what, hint)
     if len(values) == 1:
         theirs_null = bound.ask("null", filtered(rows, (_any_null(values),)))
         ours_null = connect("and", [_any_null(given), bound.ask("exists", rows)])
@@ -165,7 +173,15 @@ def bind_quantified(
         ours_null = bound.ask(f"open {role}", filtered(rows, (_any_null(ours), undecided)))
     test = connect("or", [found, connect("and", [connect("or", [theirs_null, ours_null]), NULL])])
     test = test if is_any else call("not", test)
-    return call("condition", test, template=verbatim(f"({to_sql(node)})"))
+    return call("condition", test, template=template)
+
+
+def _is_term_of_where(node: exp.Expr) -> bool:
+    """Whether only AND and OR lie between, so that NULL is as good as false."""
+    above = node.parent
+    while isinstance(above, exp.And | exp.Or | exp.Paren):
+        above = above.parent
+    return isinstance(above, exp.Where)
 
 
 def _any_null(values: Sequence[Expr]) -> Expr:

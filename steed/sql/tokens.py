@@ -10,6 +10,9 @@ _VERBS = {T.INSERT, T.UPDATE, T.DELETE}
 _BEFORE_A_TYPE = {T.DCOLON, T.ALIAS}
 _AFTER_A_TYPE = {T.STRING, T.L_PAREN, T.NUMBER, T.WITH}
 _LAMBDA_TAKERS = ("transform", "apply", "filter", "reduce")
+_LAST_LAMBDA = 2  # No later argument is one, and a long list must not be searched from each.
+_OPENING = (T.L_PAREN, T.L_BRACKET, T.L_BRACE)
+_CLOSING = (T.R_PAREN, T.R_BRACKET, T.R_BRACE)
 _TIME_TYPES = {T.DATE, T.TIMESTAMP, T.TIMESTAMPNTZ, T.TIMESTAMPTZ, T.TIMESTAMP_NS}
 _BEFORE_AN_OFFSET = {T.BETWEEN, T.INTERVAL, T.NUMBER, T.DASH, T.PLACEHOLDER, T.PARAMETER, T.L_PAREN}
 
@@ -47,9 +50,13 @@ def has_method_call(tokens: list[Token]) -> bool:
 
 def wants_lambda(tokens: list[Token], argument: int) -> bool:
     """Whether the argument that starts at this token is one that its function takes as a lambda."""
-    depth = 0
+    depth = commas = 0
     for i in range(argument - 1, 1, -1):
-        depth += (tokens[i].token_type is T.R_PAREN) - (tokens[i].token_type is T.L_PAREN)
+        kind = tokens[i].token_type
+        depth += (kind in _CLOSING) - (kind in _OPENING)
+        commas += depth == 0 and kind is T.COMMA
+        if commas > _LAST_LAMBDA:
+            break
         if depth < 0:
             is_first = i == argument - 1 and tokens[i - 2].token_type is not T.DOT
             return not is_first and tokens[i - 1].text.lower().endswith(_LAMBDA_TAKERS)
