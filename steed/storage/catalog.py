@@ -152,6 +152,7 @@ class Catalog:
         self._path = path
         self._locks = locks
         self._durable = durable
+        self.last_synced = 0  # The number of its own last commit, which is known to be durable.
         self._state = State(0, {})
         self._data_version: int | None = None  # SQLite's, as of `_state`.
         # There are two, so that a writer which waits keeps no reader waiting.
@@ -249,16 +250,16 @@ class Catalog:
         self._change(work)
 
     def _change(self, work: Callable[[State, _Put], T]) -> T:
-        def counted() -> T:
+        def counted() -> tuple[T, int]:
             state = self.state()
-            result = work(state, partial(self._put, state))
-            checksum = _state_checksum(state.commits + 1, _listed(self._writer))
-            query = "UPDATE state SET commits = ?, checksum = ?"
-            self._writer.execute(query, (state.commits + 1, checksum))
-            return result
+            result, latest = work(state, partial(self._put, state)), state.commits + 1
+            checksum = _state_checksum(latest, _listed(self._writer))
+            self._writer.execute("UPDATE state SET commits = ?, checksum = ?", (latest, checksum))
+            return result, latest
 
         with writing_errors(self._path.parent):
-            return self._writer.write(self._durable, counted)
+            result, self.last_synced = self._writer.write(self._durable, counted)
+        return result
 
     def _put(self, state: State, name: str, new: Contents | View | None) -> None:
         entry, execute, latest = state.entries.get(name), self._writer.execute, state.commits + 1

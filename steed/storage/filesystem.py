@@ -103,16 +103,15 @@ class FileSystem:
         return os.listdir(directory)
 
     def lock(self, path: str, exclusive: bool) -> Lock:
-        """On a file that is made if need be. An exclusive one raises BlockingIOError if in use."""
+        """On a file that is made if need be. It raises BlockingIOError rather than wait."""
         while True:
             descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | _PLAIN, 0o666)
             lock = Lock(path, descriptor)
             if exclusive:
                 _exclusive.add(lock)
             try:
-                fcntl.flock(
-                    descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH
-                )
+                mode = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
+                fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
             except OSError:
                 lock.release()
                 raise

@@ -137,8 +137,8 @@ class Locks:
         """Each step sleeps a little. From the first, others can see that `name` is waited for."""
         mark = None
         try:
-            mark = self._share(f"wait-{name}")
             while True:
+                mark = mark or self._share(f"wait-{name}")
                 waiting()
                 sleep(_POLL_SECONDS)
                 yield
@@ -158,6 +158,8 @@ class Locks:
     def _share(self, name: str) -> Lock | None:
         try:
             return self._files.lock(f"{self._directory}/{name}", exclusive=False)
+        except BlockingIOError:  # It is being removed, so it is needed no more.
+            return None
         except OSError as error:
             if error.errno not in _CANNOT_CREATE:
                 raise

@@ -75,6 +75,9 @@ def _remove_strays(store: Store, unmarked_too: bool) -> None:
 
 
 def _remove(store: Store, names: set[str]) -> None:
+    if names and store.catalog.state().commits != store.catalog.last_synced:
+        # A writer that died may not have synced its journal's removal, which is the commit.
+        store.files.sync(store.path)
     store.cache.drop(names)
     for name in filter(is_part_name, names):
         store.files.remove(store.parts_directory / name)
