@@ -64,8 +64,6 @@ class Queries:
             raise UsageError(f"a query must be a str, not {type(text).__name__}")
         try:
             return self._run(text, parameters, changing)
-        except RecursionError:
-            raise QueryError("the query is nested too deeply") from None
         finally:
             self._store.cache.trim()
 

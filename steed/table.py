@@ -13,7 +13,7 @@ from steed.execution.pipeline import Pipeline
 from steed.execution.planner import Execution
 from steed.execution.threads import Workers
 from steed.inspection import Inspection
-from steed.model.errors import QueryError, UsageError, user_errors
+from steed.model.errors import QueryError, UsageError, user_errors, user_errors_in
 from steed.model.kinds import join_words
 from steed.model.messages import FRAMINGS
 from steed.model.paths import closest, format_path, parse_paths, select_paths
@@ -93,7 +93,7 @@ class Table:
         If the path has several columns, they come in turn, and each entry has `path` and `kind`.
         """
         table = self._current()
-        return inspection.levels(table, _one_path(table, path))
+        return user_errors_in(inspection.levels(table, _one_path(table, path)))
 
     def documents(self, paths: str | Iterable[str] | None = None) -> Iterator[dict[str, Any]]:
         """Every document in import order; with `paths`, just those, nested as they were."""
@@ -119,7 +119,8 @@ class Table:
                 "steed query --output, and COPY ... TO, write CSV, Markdown and Parquet",
             )
         framing = framing or _FRAMING_OF.get(suffix)
-        kernel = json_lines if framing is None else _protobuf_kernel(table, framing)
+        with user_errors():
+            kernel = json_lines if framing is None else _protobuf_kernel(table, framing)
         result = self._scan(table, paths, with_defaults=framing is None)
         with writing_to(path, result._rows, f"Exporting {self.name}") as file:
             write_documents(result._rows, file, kernel)
@@ -128,7 +129,8 @@ class Table:
         self, table: TableVersion, paths: str | Iterable[str] | None, with_defaults: bool
     ) -> Result:
         selection = None if paths is None else select_paths(_known_paths(table, paths))
-        rules = table.rules_for(selection) if with_defaults else None
+        with user_errors():
+            rules = table.rules_for(selection) if with_defaults else None
 
         def read(record: PartRecord) -> Batch:
             advance("row", record.documents, record.documents)
