@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from steed.database import Database, connect, sql
     from steed.execution.jobs import Interrupted
     from steed.ingest.importer import ImportSummary
+    from steed.ingest.merging import Compaction
     from steed.inspection import Inspection
     from steed.model.errors import (
         CorruptionError,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Compaction",
     "CorruptionError",
     "DataError",
     "Database",
@@ -59,6 +61,7 @@ _MODULES = {
     "steed.database": ("Database", "connect", "sql"),
     "steed.execution.jobs": ("Interrupted",),
     "steed.ingest.importer": ("ImportSummary",),
+    "steed.ingest.merging": ("Compaction",),
     "steed.inspection": ("Inspection",),
     "steed.model.schema": ("SchemaNode",),
     "steed.result": ("Result",),

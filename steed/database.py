@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from steed.changes import TargetFor
     from steed.ingest.importer import ImportSummary
     from steed.ingest.inputs import Source
+    from steed.ingest.merging import Compaction
     from steed.model.user_function import UserFunction
     from steed.queries import Queries
     from steed.result import Result
@@ -218,6 +219,17 @@ class Database:
         `documents` is an iterable of them, or just one. `layout` is as for `import_json`.
         """
         return self._writing().insert(table, documents, layout)
+
+    def compact(self, table: str | None = None) -> list[Compaction]:
+        """Merge the small parts of a table, or of each, and remove the files that nothing needs.
+
+        Documents keep their order. It returns each table's parts and bytes, before and after.
+        """
+        from steed.ingest.merging import compact
+
+        with self._changing(), Job(self._workers.control, "Compacting"):
+            names = self.tables() if table is None else [self.table(table).name]
+            return compact(self._store, self._workers, names)
 
     def _convert(self, table: str, layout: str) -> None:
         self._writing().convert(table, partial(self._version_of, table), layout)
