@@ -15,7 +15,7 @@ SANITIZED := $(BIN)/python -m tests.fuzz.sanitize
 # cython-lint looks for its helper there.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint docs bench fuzz fuzz-sql sanitize damage endurance check-wheel clean
+.PHONY: build demo test lint docs bench fuzz fuzz-sql sanitize damage endurance torture check-wheel clean
 
 build: $(VENV)/.test
 	$(BIN)/python setup.py --quiet build_ext --inplace
@@ -80,6 +80,9 @@ damage: build
 endurance: build
 	$(BIN)/python -m tests.fuzz.allocations
 	$(BIN)/python -m tests.fuzz.leaks $(QUERIES)
+
+torture: build
+	$(BIN)/python -m tests.storage.torture --kills 200 --seconds 60 --seed $(SEED)
 
 # From the source distribution to a wheel, which then runs the tutorial outside the checkout.
 check-wheel:

@@ -12,6 +12,7 @@ from importlib import import_module as _import_module
 
 TYPE_CHECKING = False  # As `typing` has it, which is slow to import.
 if TYPE_CHECKING:
+    from steed.checking import CheckReport
     from steed.database import Database, connect, sql
     from steed.execution.jobs import Interrupted
     from steed.ingest.importer import ImportSummary
@@ -36,6 +37,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Compaction",
+    "CheckReport",
     "CorruptionError",
     "DataError",
     "Database",
@@ -58,6 +60,7 @@ __all__ = [
 
 # Each name is imported on first use, so that `steed --help` and a query load only what they need.
 _MODULES = {
+    "steed.checking": ("CheckReport",),
     "steed.database": ("Database", "connect", "sql"),
     "steed.execution.jobs": ("Interrupted",),
     "steed.ingest.importer": ("ImportSummary",),

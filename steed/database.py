@@ -22,6 +22,7 @@ from steed.table import Table
 
 if TYPE_CHECKING:
     from steed.changes import TargetFor
+    from steed.checking import CheckReport
     from steed.ingest.importer import ImportSummary
     from steed.ingest.inputs import Source
     from steed.ingest.merging import Compaction
@@ -298,6 +299,18 @@ class Database:
         if not isinstance(name, str) or name.lower() not in self._functions:
             raise UsageError(f"create_function has made no function {name!r}")
         self._functions = {n: f for n, f in self._functions.items() if n != name.lower()}
+
+    def check(self, *, set_aside: bool = False) -> CheckReport:
+        """Verify the catalog and every byte of every part. What is wrong is reported, not raised.
+
+        `set_aside` moves damaged parts out of their tables, to the database's folder `damaged`.
+        """
+        from steed.checking import check
+
+        if set_aside:
+            self._writing()  # It refuses if there may be no change.
+        with user_errors(), Job(self._workers.control, "Checking"):
+            return check(self._store, self._workers, set_aside)
 
     def tables(self) -> list[str]:
         """The names of the tables, in order."""

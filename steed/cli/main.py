@@ -11,6 +11,7 @@ import click
 
 import steed
 from steed.cli import output
+from steed.cli.checking import check_command
 from steed.cli.compacting import compact_command
 from steed.cli.importing import import_command
 from steed.cli.options import FRAMINGS, LAYOUT, format_option, raw_csv_option, resource_options
@@ -41,6 +42,7 @@ def cli() -> None:
 
 cli.add_command(import_command)
 cli.add_command(compact_command)
+cli.add_command(check_command)
 
 
 def _sql_from_input() -> str:

@@ -86,7 +86,7 @@ class Workers:
 
         try:
             results = [guarded(own_claims())]
-            results += [helper.result() for helper in helpers if not helper.cancel()]
+            results += map(Future.result, [helper for helper in helpers if not helper.cancel()])
             return results
         except CancelledError:
             raise failures[0] from failures[0].__cause__
@@ -94,6 +94,9 @@ class Workers:
             if helpers:
                 cancel.set()
                 wait([helper for helper in helpers if not helper.cancel()])
+            # Or a failure's traceback would be a cycle, which keeps the query's leases.
+            helpers.clear()
+            failures.clear()
 
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
         """The results in order, with only about one item for each thread under way.
@@ -118,6 +121,7 @@ class Workers:
             if running:
                 cancel.set()
             wait([future for future in running if not future.cancel()])
+            running.clear()  # As in `share`.
 
 
 def _first_result(running: deque[Future[R]]) -> R:

@@ -45,6 +45,9 @@ class StorageError(Error):
     """A file that cannot be read or written."""
 
 
+CHECK_HINT = "steed check finds all the damage, and with --set-aside keeps the rest usable"
+
+
 class CorruptionError(StorageError):
     """Stored bytes that are not what was written."""
 
@@ -63,7 +66,7 @@ def user_errors(data_error: type[Error] = DataError) -> Iterator[None]:
     try:
         yield
     except CorruptDataError as error:
-        raise CorruptionError(f"the database is damaged: {error}") from error
+        raise CorruptionError(f"the database is damaged: {error}", CHECK_HINT) from error
     except KernelError as error:
         raise data_error(str(error)) from error
     except MemoryError:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import zstandard
 from xxhash import xxh3_64_intdigest as checksum
 
-from steed.model.errors import CorruptionError, StorageError
+from steed.model.errors import CHECK_HINT, CorruptionError, StorageError
 from steed.storage.filesystem import FileSystem
 from steed_ext.builder import Builder
 from steed_ext.chunk import COLUMNS, ROWS
@@ -176,13 +176,13 @@ class _PageReader:
         return self._starts[-1]
 
     def damaged(self, cause: str) -> CorruptionError:
-        return CorruptionError(f"the part {self._path} is damaged: {cause}")
+        return CorruptionError(f"the part {self._path} is damaged: {cause}", CHECK_HINT)
 
     def read_exactly(self, offset: int, size: int) -> bytes:
         try:
             data = self._files.read(self._path, offset, size)
         except FileNotFoundError as error:
-            raise CorruptionError(f"the part {self._path} is missing") from error
+            raise CorruptionError(f"the part {self._path} is missing", CHECK_HINT) from error
         if len(data) != size:
             raise self.damaged("it is cut short")
         return data
