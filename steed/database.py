@@ -14,6 +14,7 @@ from steed.execution.jobs import Control, Display, Job, checkpoint
 from steed.execution.memory import Memory
 from steed.execution.threads import Workers, available_cores
 from steed.model.errors import QueryError, UsageError, user_errors
+from steed.model.names import IMPORTS
 from steed.model.paths import closest
 from steed.model.sizes import default_memory_limit, parse_size
 from steed.model.urls import is_url
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from steed.ingest.importer import ImportSummary
     from steed.ingest.inputs import Source
     from steed.ingest.merging import Compaction
+    from steed.ingest.series import CommitEvery
     from steed.model.user_function import UserFunction
     from steed.queries import Queries
     from steed.result import Result
@@ -164,6 +166,8 @@ class Database:
         root: str | None = None,
         wrap: str | None = None,
         encoding: str | None = None,
+        commit_every: CommitEvery = None,
+        skip_imported: bool = False,
     ) -> ImportSummary:
         """Add the documents in files, globs, directories or binary streams: all of them, or none.
 
@@ -173,9 +177,20 @@ class Database:
         `root` is the path of the documents within each top-level value. `wrap` stores each value,
         of any kind, under that key. `encoding` is for text that is not UTF-8, -16 or -32.
         A name may be a URL, and the files may be Parquet, which is told by its first bytes.
+        `commit_every` is "file", or a duration such as "10s" to follow a live stream; a failure
+        then leaves what was committed. `skip_imported` passes over what the table already holds.
         """
         return self._writing().import_json(
-            table, source, layout, replace, skip_bad, root, wrap, encoding
+            table,
+            source,
+            layout,
+            replace,
+            skip_bad,
+            root,
+            wrap,
+            encoding,
+            commit_every,
+            skip_imported,
         )
 
     def import_parquet(
@@ -185,9 +200,18 @@ class Database:
         *,
         layout: str | None = None,
         replace: bool = False,
+        commit_every: CommitEvery = None,
+        skip_imported: bool = False,
     ) -> ImportSummary:
         """Add the rows of Parquet files: all of them, or none. The rest is as for `import_json`."""
-        return self.import_json(table, source, layout=layout, replace=replace)
+        return self.import_json(
+            table,
+            source,
+            layout=layout,
+            replace=replace,
+            commit_every=commit_every,
+            skip_imported=skip_imported,
+        )
 
     def import_protobuf(
         self,
@@ -202,6 +226,8 @@ class Database:
         layout: str | None = None,
         replace: bool = False,
         skip_bad: bool = False,
+        commit_every: CommitEvery = None,
+        skip_imported: bool = False,
     ) -> ImportSummary:
         """Add Protobuf messages: all of them, or none.
 
@@ -211,7 +237,18 @@ class Database:
         message field whose values are the documents. The rest is as for `import_json`.
         """
         return self._writing().import_protobuf(
-            table, source, proto, message, framing, include, root, layout, replace, skip_bad
+            table,
+            source,
+            proto,
+            message,
+            framing,
+            include,
+            root,
+            layout,
+            replace,
+            skip_bad,
+            commit_every,
+            skip_imported,
         )
 
     def insert(self, table: str, documents: Any, *, layout: str | None = None) -> ImportSummary:
@@ -313,8 +350,8 @@ class Database:
             return check(self._store, self._workers, set_aside)
 
     def tables(self) -> list[str]:
-        """The names of the tables, in order."""
-        return self._snapshot().names(views=False)
+        """The names of the tables, in order. `steed_imports` is left out."""
+        return [name for name in self._snapshot().names(views=False) if name != IMPORTS]
 
     def views(self) -> list[str]:
         """The names of the views, in order."""

@@ -13,6 +13,7 @@ from steed.execution.planner import Execution
 from steed.execution.sampling import sample_values
 from steed.execution.threads import Workers
 from steed.model.errors import QueryError, UsageError
+from steed.model.names import IMPORTS
 from steed.model.shapes import shape_of_value
 from steed.plan.edits import with_row_ids
 from steed.plan.explain import explain
@@ -145,7 +146,8 @@ class Queries:
             return self._explained(statement, prepare(inner))
         match command:
             case commands.ShowTables():
-                return self._result(["name"], [(name,) for name in self._store.snapshot().names()])
+                names = self._store.snapshot().names()
+                return self._result(["name"], [(name,) for name in names if name != IMPORTS])
             case commands.Describe() | commands.Summarize():
                 return self._report(command, parameters)
             case commands.Copy():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from steed.execution.jobs import Job
@@ -12,8 +13,11 @@ from steed.execution.threads import Workers
 from steed.ingest import importer, loading, protobuf
 from steed.ingest.conversion import convert
 from steed.ingest.importer import CallerError, ImportSummary, Target
-from steed.ingest.inputs import Source, find_inputs
+from steed.ingest.inputs import Input, Source, find_inputs
+from steed.ingest.ledger import forget_dropped
 from steed.ingest.options import JsonOptions
+from steed.ingest.pace import Pace
+from steed.ingest.series import CommitEvery, Series
 from steed.ingest.streams import check_encoding
 from steed.ingest.wire_format import wire_format
 from steed.model.errors import InputError, StorageError, UsageError, user_errors
@@ -63,11 +67,14 @@ class Writing:
     def change(self) -> Iterator[None]:
         try:
             with user_errors(InputError):
+                before = self._store.snapshot().state.entries.keys()
                 yield
         except CallerError as carrier:
             raise carrier.args[0] from None
         # Give back the space of replaced parts. What fails here is left for the next time.
         with suppress(OSError, StorageError):
+            if before - self._store.snapshot().state.entries.keys():
+                forget_dropped(self._store)
             sweep(self._store)
 
     def _job(self, title: str) -> Job:
@@ -83,14 +90,24 @@ class Writing:
         root: str | None,
         wrap: str | None,
         encoding: str | None,
+        commit_every: CommitEvery,
+        skip_imported: bool,
     ) -> ImportSummary:
         target, present = self.target(table, layout, replace, skip_bad)
         self._schema_for(present, is_protobuf=False)
         _check_strings(wrap=wrap, encoding=encoding)
         encoding = encoding and check_encoding(encoding)
         options = JsonOptions(_root_path(root), wrap, encoding, skip_bad, target.layout)
-        with self.change(), self._job(f"Importing {table}"):
-            return loading.import_files(target, find_inputs(source), options)
+        series = Series(target, commit_every, skip_imported)
+
+        def load(into: Target, inputs: list[Input], pace: Pace | None) -> ImportSummary:
+            return loading.import_files(into, inputs, options, pace)
+
+        with series.accounting(), self.change(), self._job(f"Importing {table}"):
+            summary = series.run(find_inputs(source), load, options.root, encoding)
+        if root or wrap:
+            summary.likely_root = None
+        return summary
 
     def import_protobuf(
         self,
@@ -104,10 +121,13 @@ class Writing:
         layout: str | None,
         replace: bool,
         skip_bad: bool,
+        commit_every: CommitEvery,
+        skip_imported: bool,
     ) -> ImportSummary:
         target, present = self.target(table, layout, replace, skip_bad)
         kept = self._schema_for(present, is_protobuf=True)
-        with self.change(), self._job(f"Importing {table}"):
+        series = Series(target, commit_every, skip_imported)
+        with series.accounting(), self.change(), self._job(f"Importing {table}"):
             given = None
             if proto is not None or not isinstance(message, str | None):
                 from steed.ingest.descriptors import load_schema  # protobuf is slow to import.
@@ -119,8 +139,8 @@ class Writing:
             form = wire_format(given, kept, framing, _root_path(root), bool(message))
             if given is None and message and not f".{form.message}".endswith(f".{message}"):
                 raise UsageError(f"without a schema, the messages are {form.message}")
-            importer.expect_bytes(inputs := find_inputs(source))
-            return protobuf.import_protobuf(target, inputs, form)
+            load = partial(protobuf.import_protobuf, form)
+            return series.run(find_inputs(source), load, _root_path(root), "utf-8")
 
     def insert(self, table: str, documents: Any, layout: str | None) -> ImportSummary:
         target, present = self.target(table, layout)

@@ -140,7 +140,8 @@ def test_layout_convert_and_replace(tmp_path, write):
 
     def assert_table(layout, documents):
         with steed.connect(path, read_only=True) as db:
-            assert part_layouts(db.table("t")) == [layout] * len(part_files(path))
+            records = len(part_layouts(db.table("steed_imports")))
+            assert part_layouts(db.table("t")) == [layout] * (len(part_files(path)) - records)
             assert db.table("t").layout == layout
             assert_holds(db, documents)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ import click
 import steed
 from steed.cli.options import FRAMINGS, LAYOUT, resource_options
 from steed.cli.output import note
+from steed.model.urls import is_url
 
 
 @click.command("import", add_help_option=False)
@@ -19,6 +21,8 @@ from steed.cli.output import note
 @click.option("--layout", type=LAYOUT, help="Default: the table's own, or else column.")
 @click.option("--replace", is_flag=True, help="Replace the table's documents, atomically.")
 @click.option("--skip-bad", is_flag=True, help="Keep going; bad records go to steed_rejects.")
+@click.option("--skip-imported", is_flag=True, help="Pass over what the table already holds.")
+@click.option("--commit-every", metavar="file|DURATION", help="Such as 10s. Default: one commit.")
 @click.option("--root", metavar="PATH", help="Where the documents are in each top-level value.")
 @click.option("--wrap", metavar="NAME", help="Store each value, of any kind, as {NAME: value}.")
 @click.option("--encoding", metavar="NAME", help="For text that is not UTF-8, -16 or -32.")
@@ -36,7 +40,20 @@ def _load(database: steed.Database, /, table: str, files: tuple[str, ...], **opt
     if is_protobuf and (misplaced := options.keys() & {"wrap", "encoding"}):
         raise click.UsageError(f"--{misplaced.pop()} is for JSON, not Protobuf")
     load: Any = database.import_protobuf if is_protobuf else database.import_json
-    note(str(load(table, files, **options)))
+    try:
+        note(str(load(table, files, **options)))
+    except KeyboardInterrupt as stop:
+        for line in getattr(stop, "__notes__", ()):
+            note(line)
+        raise
+
+
+class _Terminated(KeyboardInterrupt):
+    """By SIGTERM."""
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
 
 
 def _check_table_name(table: str) -> None:
@@ -59,10 +76,28 @@ def import_command(
       steed import social.steed tweets 'tweets-*.jsonl.gz'
       steed import maps.steed countries countries.geo.json --root features
       steed import feeds.steed feed feed.bin --proto feed.proto
+      steed import social.steed tweets 'tweets-*.jsonl.gz' --skip-imported
+      tail -F app.jsonl | steed import logs.steed app - --commit-every 10s
     """
-    _check_table_name(given["table"])  # Before a database is made.
-    with steed.connect(db, threads=threads, memory_limit=memory_limit) as context.obj:
-        context.invoke(_load, **given)
+    _check_table_name(given["table"])
+    if not os.path.exists(db):
+        _check_before_creating(given["files"], given["commit_every"])
+    if given["commit_every"]:
+        signal.signal(signal.SIGTERM, _terminate)
+    try:
+        with steed.connect(db, threads=threads, memory_limit=memory_limit) as context.obj:
+            context.invoke(_load, **given)
+    except _Terminated:
+        context.exit(128 + signal.SIGTERM)
+
+
+def _check_before_creating(files: tuple[str, ...], commit_every: str | None) -> None:
+    """Once made, a database cannot be taken away again, as another process may have opened it."""
+    from steed.ingest.inputs import find_inputs
+    from steed.ingest.series import parse_commit_every
+
+    parse_commit_every(commit_every)
+    find_inputs(file for file in files if not is_url(file))
 
 
 def run_import(database: steed.Database, argv: Sequence[str]) -> None:

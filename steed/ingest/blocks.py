@@ -2,7 +2,7 @@
 
 import io
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,7 +11,9 @@ from steed.ingest import pieces, shredder
 from steed.ingest.faults import WireFault
 from steed.ingest.framing import Head, buffer_of, check_framing, frames_in
 from steed.ingest.inputs import Input
+from steed.ingest.pace import Pace
 from steed.ingest.streams import BrokenStreamError, open_text
+from steed.ingest.tally import Tally
 from steed.ingest.wire_format import RootStep, WireFormat
 from steed.model.errors import InputError
 from steed_ext.builder import Builder
@@ -35,6 +37,7 @@ class Block:
     size: int  # The bytes of input that it accounts for.
     checksummed: bool = False
     fault: WireFault | None = None  # What comes after its documents.
+    tally: Tally | None = None  # Its input's.
 
     def fault_in(self, index: int, error: ParseError) -> WireFault:
         start, stop = memoryview(self.spans).cast("q")[2 * index : 2 * index + 2]
@@ -42,29 +45,44 @@ class Block:
         return WireFault(error.cause, self.offset + error.offset, raw)
 
 
-def plan_blocks(inputs: list[Input], form: WireFormat, threads: int) -> Iterator[list[Block]]:
-    """Runs of blocks in input order, each about one part's worth."""
-    total = sum(source.size or pieces.STREAM_BLOCK * threads for source in inputs)
-    rounds = -(-total // (pieces.STREAM_BLOCK * threads)) or 1
-    share = min(max(total // (rounds * threads) + 1024, pieces.SMALLEST_SHARE), pieces.STREAM_BLOCK)
+def plan_blocks(
+    inputs: list[Input], form: WireFormat, threads: int, scale: float, pace: Pace | None = None
+) -> Generator[list[Block], None, None]:
+    """Runs of blocks in input order, each about one part's worth. An empty one ends a commit."""
+    # A live stream also holds a backlog, and starts its builders afresh for each commit.
+    largest = int(pieces.STREAM_BLOCK * scale * (2 / 3 if pace else 1))
+    total = sum(source.size or largest * threads for source in inputs)
+    rounds = -(-total // (largest * threads)) or 1
+    share = min(max(total // (rounds * threads) + 1024, pieces.SMALLEST_SHARE), largest)
     task: list[Block] = []
     filled = 0
     for source in inputs:
-        with open_text(source, "utf-8") as stream:
-            framed = _read_blocks(source.name, stream, form, share)
-            for whole in (inner for one in framed for inner in _under_root(one, form, form.root)):
-                for block in _divide(whole, share):
+        with pace.follow(source, "utf-8") if pace else open_text(source, "utf-8") as stream:
+            for framed in _read_blocks(source, stream, form, share):
+                inner = _under_root(framed, form, form.root)
+                for block in (block for whole in inner for block in _divide(whole, share)):
                     task.append(block)
                     filled += block.size
                     if filled >= 0.9 * share:
                         yield task
                         task, filled = [], 0
+                if pace and pace.is_due:
+                    yield from pace.commit(task)
+                    task, filled = [], 0
+                if pace and pace.is_stopped:
+                    break
+        if pace and pace.is_stopped:
+            break
     if task:
         yield task
 
 
-def _read_blocks(name: str, stream: io.RawIOBase, form: WireFormat, share: int) -> Iterator[Block]:
-    carried, offset, head, ended = b"", 0, None, False
+def _read_blocks(
+    source: Input, stream: io.RawIOBase, form: WireFormat, share: int
+) -> Iterator[Block]:
+    name, tally = source.name, source.tally
+    carried, offset, head, ended = b"", tally.text.size if tally else 0, None, False
+    is_one = form.framing in ("single", "text")
     while not ended:
         data = Buffer(max(share, min(4 * len(carried), len(carried) + (1 << 28))))
         view = memoryview(data)
@@ -72,23 +90,25 @@ def _read_blocks(name: str, stream: io.RawIOBase, form: WireFormat, share: int) 
         view[:filled] = carried
         try:
             while filled < len(view) and not ended:
-                count = stream.readinto(view[filled:]) or 0
+                if (count := stream.readinto(view[filled:])) is None:  # A commit is due.
+                    break
                 filled, ended = filled + count, count == 0
         except BrokenStreamError as broken:
             cause, ended = broken.message, True
         if 4 * filled < len(data):  # A task of many small files must not hold a block for each.
             data = buffer_of(view[:filled])
-        if head is None:
+        if head is None or (head.size == len(carried) and not head.is_whole):
             head = Head(data, filled, ended)
             check_framing(name, form, head)
 
+        text = view[:filled]
         if form.framing == "text" and ended and not cause:
             from steed.ingest.descriptors import text_to_wire
 
             data = buffer_of(text_to_wire(form.schema, form.message, bytes(view[:filled]), name))
             filled = len(data)
         spans, end, error = frames_in(data, filled, form.framing)
-        if form.framing in ("single", "text") and (cause or not ended):
+        if is_one and (cause or not ended):
             spans, end = Buffer(0), 0
             if filled > 2 * shredder.MAX_DOCUMENT_BYTES:
                 error = ParseError("the message is longer than Protobuf allows", 0)
@@ -102,7 +122,12 @@ def _read_blocks(name: str, stream: io.RawIOBase, form: WireFormat, share: int) 
             ended = True
         size = filled if fault else end
         checksummed = form.framing == "tfrecord"
-        yield Block(name, head, data, offset, spans, 0, len(spans) // 16, size, checksummed, fault)
+        if tally:
+            tally.text.add(text if ended else text[:size])
+            tally.is_finished, tally.can_go_on = ended, not (fault or is_one)
+        del text, view
+        stop = len(spans) // 16
+        yield Block(name, head, data, offset, spans, 0, stop, size, checksummed, fault, tally)
         offset += end
 
 

@@ -30,7 +30,11 @@ _FORMATS = {
         "CSV",
         CSV_HINT,
     ),
-    rb"[^{\[]{0,200}[\x00-\x08]": ("binary data", "for Protobuf, give --proto or --framing"),
+    # The length of a first Protobuf message, or its first tag, may be the code of a bracket.
+    rb'(?:[^{\[]{0,200}|[^"]{0,8})[\x00-\x08\x0e-\x1a]': (
+        "binary data",
+        "for Protobuf, give --proto or --framing",
+    ),
     rb"\s*\[?\{'": ("Python's repr", "write it with json.dumps"),
 }
 

@@ -2,22 +2,31 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, nullcontext, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, islice, takewhile
+from math import inf
+from typing import Any, Protocol, TypeVar
 
-from steed.execution.jobs import expect
+from steed.execution.jobs import checkpoint, expect
 from steed.execution.threads import Workers
-from steed.ingest.dicts import DictParts
 from steed.ingest.faults import Spot
 from steed.ingest.inputs import Input
+from steed.ingest.ledger import StaleError, forgetting, write_documents
+from steed.ingest.live import plan_live
+from steed.ingest.merging import merge_after_append
 from steed.ingest.options import JsonOptions
-from steed.ingest.pieces import plan_tasks
+from steed.ingest.pace import Pace
+from steed.ingest.pieces import Piece, plan_tasks
+from steed.ingest.repeats import Entry, Repeats
 from steed.ingest.shredder import Outcome, Shredder
+from steed.ingest.signals import put_off
+from steed.ingest.summary import ImportSummary as ImportSummary
 from steed.model.errors import InputError, StorageError, UsageError
-from steed.model.kinds import join_words, plural
 from steed.model.messages import MessageSchema
+from steed.model.names import IMPORTS, REJECTS
 from steed.model.schema import gained_kinds, likely_root
 from steed.storage.catalog import Change, Contents, already_there
 from steed.storage.part_file import PartRecord
@@ -25,41 +34,21 @@ from steed.storage.store import Store
 from steed.storage.transaction import Transaction
 from steed_ext.tree import Tree
 
-REJECTS = "steed_rejects"
+T = TypeVar("T")
+
+_THREAD_BYTES = 256 << 20  # What a thread takes at most, with parts and blocks of the full size.
+_LEAST_SCALE = 1 / 16  # Smaller parts would slow queries.
 
 
 @dataclass
-class ImportSummary:
-    table: str
-    documents: int = 0
-    bytes: int = 0  # Of input, after any decompression.
-    seconds: float = 0
-    rejected: int = 0
-    repeated_keys: int = 0
-    unknown_fields: int = 0  # Of Protobuf messages; they are kept.
-    gained_kinds: tuple[str, ...] = ()  # Paths that now mix kinds, or mix more of them.
-    likely_root: str | None = None  # If the input was one document around a long array of objects.
+class Progress:
+    """What passes from each commit of an import to the next."""
 
-    def __str__(self) -> str:
-        size = (
-            f"{self.bytes / 1e6:,.1f} MB" if self.bytes >= 100_000 else plural(self.bytes, "byte")
-        )
-        notes = [
-            f"imported {plural(self.documents, 'document')} ({size})"
-            f" into {self.table} in {self.seconds:.2f} s"
-        ]
-        if self.rejected:
-            notes.append(f"{plural(self.rejected, 'bad record')} rejected, see {REJECTS}")
-        if self.repeated_keys:
-            notes.append(f"{plural(self.repeated_keys, 'repeated key')}, the last value kept")
-        if self.unknown_fields:
-            notes.append(f"{plural(self.unknown_fields, 'unknown field')} kept under $unknown")
-        if paths := list(self.gained_kinds):
-            shown = paths if len(paths) <= 5 else [*paths[:4], f"{len(paths) - 4} more paths"]
-            notes.append(f"{join_words(shown)} gained a kind")
-        if self.likely_root:
-            notes.append(f"to make each of its elements a document, use --root {self.likely_root}")
-        return "; ".join(notes)
+    total: ImportSummary  # Of what is committed.
+    spot: Spot = Spot()  # noqa: RUF009 (a tuple)
+    is_new_table: bool = False
+    repeats: Repeats | None = None
+    entries: list[Entry] = field(default_factory=list)  # Those being read.
 
 
 @dataclass(frozen=True)
@@ -74,6 +63,29 @@ class Target:
     skip_bad: bool = False
     limit: int | None = None  # Of documents.
     exists: bool | None = None  # Whether the table must be there at the commit, or must not.
+    progress: Progress | None = None  # If it may take several commits.
+    keeps_good: bool = False  # Whether to commit the documents before a fault that stops it.
+    may_pass: bool = False  # Whether to make no commit if there is nothing to add.
+
+    @property
+    def _share(self) -> float:
+        """Of the memory limit, for each thread, as a fraction of what it could use."""
+        return 2 * self.store.cache.limit / ((self.workers.threads + 1) * _THREAD_BYTES)
+
+    @property
+    def scale(self) -> float:
+        """Of the sizes of parts and blocks."""
+        return min(max(self._share, _LEAST_SCALE), 1)
+
+    def within_memory(self) -> Workers:
+        fitting = max(int((self.workers.threads + 1) * self._share / _LEAST_SCALE) - 1, 1)
+        is_too_many = fitting < self.workers.threads
+        return Workers(fitting, self.workers.control) if is_too_many else self.workers
+
+    def for_next_commit(self) -> "Target":
+        """Only the first replaces."""
+        is_later = self.progress is not None and self.progress.total.commits > 0
+        return dataclasses.replace(self, replace=False) if is_later else self
 
     def on_this_thread(self) -> "Target":
         return dataclasses.replace(self, workers=Workers(1))
@@ -102,6 +114,7 @@ class _Addition:
         self.tree = Tree()
         self.parts: list[PartRecord] = []
         self.gained_kinds: tuple[str, ...] = ()
+        self.is_new_table = False
         self._target = target
         self._schema = schema
 
@@ -122,7 +135,8 @@ class _Addition:
         check_same_format(self._target.table, table.schema, schema is not None)
         if table.schema and schema:
             schema = table.schema.merged_with(schema)
-        self.gained_kinds = gained_kinds(table.tree, self.tree)
+        self.is_new_table = not table.parts
+        self.gained_kinds = () if self.is_new_table else gained_kinds(table.tree, self.tree)
         table.tree.merge(self.tree)
         return table._replace(parts=table.parts + self.parts, schema=schema)
 
@@ -132,15 +146,38 @@ def expect_bytes(inputs: list[Input]) -> None:
     expect("byte", None if None in sizes else sum(filter(None, sizes)))
 
 
-def import_json(target: Target, inputs: list[Input], options: JsonOptions) -> ImportSummary:
+def import_json(
+    target: Target, inputs: list[Input], options: JsonOptions, pace: Pace | None = None
+) -> ImportSummary:
     if options.limit is not None:  # Counting documents takes reading them in order.
         target = dataclasses.replace(target.on_this_thread(), limit=options.limit)
-    expect_bytes(inputs)
+    options = dataclasses.replace(options, scale=target.scale)
+    new_worker = partial(Shredder, options=options, keeps_good=target.keeps_good)
     with ExitStack() as streams:
-        tasks = plan_tasks(inputs, options, target.workers.threads, streams)
-        summary = run_import(target, tasks, lambda into: Shredder(into, options))
-    if options.root or options.wrap:
-        summary.likely_root = None
+        tasks: Iterator[list[Piece]]
+        if pace:
+            tasks = streams.enter_context(closing(plan_live(inputs, options, pace)))
+        else:
+            tasks = plan_tasks(inputs, options, target.workers.threads, streams)
+        return in_commits(target, tasks, partial(run_import, new_worker=new_worker), pace)
+
+
+def in_commits(
+    target: Target,
+    tasks: Iterator[list[T]],
+    run: Callable[[Target, Iterable[list[T]]], ImportSummary],
+    pace: Pace | None,
+) -> ImportSummary:
+    """With a pace, each empty task ends a commit. The summary is that of the last."""
+    summary = ImportSummary(target.table)
+    if pace is None:
+        return run(target, tasks)
+    for first in filter(None, tasks):
+        rest = chain(iter([first]), takewhile(bool, tasks))
+        del first  # It may be large; the list's iterator lets go of it.
+        summary = run(dataclasses.replace(target, may_pass=True), rest)
+    if not (pace.must_stop or (target.progress and target.progress.total.commits)):
+        summary = run(target, [])  # Even an empty input makes the table, or replaces it.
     return summary
 
 
@@ -160,11 +197,8 @@ def run_import(
     `revise` gives a change to the table's present parts, for the same commit.
     """
     started = time.perf_counter()
-    summary = ImportSummary(target.table)
+    target = target.for_next_commit()
     idle: list[Worker] = []
-    added = _Addition(target, schema)
-    rejected = _Addition(Target(target.store, target.workers, REJECTS))
-    first_error = None
     with Transaction(target.store) as transaction:
 
         def run(task: Any) -> Outcome:
@@ -176,43 +210,133 @@ def run_import(
             idle.append(worker)
             return outcome
 
-        spot = Spot()
-        with closing(target.workers.map(run, tasks)) as outcomes:
+        batch = _Batch(target, transaction, schema)
+        summary = batch.summary
+        with closing(target.within_memory().map(run, tasks)) as outcomes:
             for outcome in outcomes:
-                rejects = []
-                for report in outcome.reports:
-                    spot = Spot() if report.first else spot
-                    found = [fault.after(spot) for fault in report.faults]
-                    if report.stopped:
-                        raise found[-1].error(report.name)
-                    if found and first_error is None:
-                        hint = (
-                            "--skip-bad would keep nothing" if "skip-bad" in found[0].hint else ""
-                        )
-                        first_error = found[0].error(report.name, hint)
-                    rejects += [fault.reject(target.table, report.name) for fault in found]
-                    spot = spot.then(report.extent)
-                    summary.bytes += report.size
-                added.extend(outcome.parts)
-                if rejects:
-                    kept = DictParts(iter(rejects))
-                    rejected.extend([transaction.write(builder, "column") for builder in kept])
-                summary.documents += sum(record.documents for record, _ in outcome.parts)
-                summary.rejected += len(rejects)
-                summary.repeated_keys += outcome.repeated_keys
-                summary.unknown_fields += outcome.unknown_fields
-                if target.limit is not None and summary.documents >= target.limit:
+                batch.take(outcome)
+                if batch.failure or summary.documents >= (
+                    inf if target.limit is None else target.limit
+                ):
                     break
-        # With nothing good, the options are likelier to be wrong than all the records.
-        if first_error and not summary.documents and (schema or target.replace):
-            raise first_error
-        if rejected.parts and target.table == REJECTS:
-            raise InputError(f"bad records cannot be skipped in an import into {REJECTS} itself")
-        changes: dict[str, Change] = {REJECTS: rejected} if rejected.parts else {}
-        revision = revise(transaction) if revise else None
-        changes[target.table] = (lambda table: added(revision(table))) if revision else added
-        transaction.commit(changes)
-    summary.gained_kinds = added.gained_kinds
-    summary.likely_root = likely_root(added.tree) if summary.documents == 1 else None
+        idle.clear()
+        batch.finish(revise)
+    for name in batch.appended_to if summary.commits else ():
+        merge_after_append(target.store, name)
+    if batch.failure:
+        raise batch.failure
     summary.seconds = time.perf_counter() - started
     return summary
+
+
+class _Batch:
+    """The outcomes that go into one commit."""
+
+    def __init__(
+        self, target: Target, transaction: Transaction, schema: MessageSchema | None
+    ) -> None:
+        self.summary = ImportSummary(target.table)
+        self.failure: InputError | None = None  # What ended the import.
+        self.appended_to: list[str] = []
+        self._target = target
+        self._transaction = transaction
+        self._progress = target.progress or Progress(ImportSummary(target.table))
+        self._is_protobuf = schema is not None
+        self._added = _Addition(target, schema)
+        self._rejected = _Addition(Target(target.store, target.workers, REJECTS))
+        self._first_error: InputError | None = None
+
+    def take(self, outcome: Outcome) -> None:
+        rejects = self._rejects(outcome)
+        if first := list(islice(rejects, 1)):
+            self._rejected.extend(write_documents(self._transaction, chain(first, rejects)))
+        self._added.extend(outcome.parts)
+        self.summary.documents += sum(record.documents for record, _ in outcome.parts)
+        self.summary.repeated_keys += outcome.repeated_keys
+        self.summary.unknown_fields += outcome.unknown_fields
+
+    def _rejects(self, outcome: Outcome) -> Iterator[dict[str, object]]:
+        """Goes through the reports, and counts each."""
+        progress = self._progress
+        for report, faults in outcome.faults():
+            tally = report.tally
+            if report.first:
+                progress.spot = tally.spot if tally else Spot()
+            for found in faults:
+                fault = found.after(progress.spot)
+                if report.stopped and found is report.faults[-1]:
+                    self.failure = fault.error(report.name)
+                    break
+                if self._first_error is None:
+                    hint = "--skip-bad would keep nothing" if "skip-bad" in fault.hint else ""
+                    self._first_error = fault.error(report.name, hint)
+                self.summary.rejected += 1
+                yield fault.reject(self._target.table, report.name)
+            progress.spot = progress.spot.then(report.extent)
+            self.summary.bytes += report.size
+            if tally:
+                tally.documents += report.documents
+            if tally and report.text:
+                tally.text.join(report.text)
+                tally.spot, tally.place = progress.spot, report.place
+                tally.is_finished = report.last
+
+    def finish(self, revise: Callable[[Transaction], Change] | None) -> None:
+        target, summary, progress = self._target, self.summary, self._progress
+        if self.failure and not (target.keeps_good and summary.documents):
+            return
+        # With nothing good, the options are likelier to be wrong than all the records.
+        is_doubtful = (self._is_protobuf or target.replace) and not progress.total.commits
+        if self._first_error and not summary.documents and is_doubtful:
+            raise self._first_error
+        if self._rejected.parts and target.table == REJECTS:
+            raise InputError(f"bad records cannot be skipped in an import into {REJECTS} itself")
+        repeats = progress.repeats
+        records = repeats.records_for(target.table, progress.entries) if repeats else {}
+        if target.may_pass and not (summary.documents or summary.rejected or records):
+            return
+        listed = _Addition(Target(target.store, target.workers, IMPORTS))
+        listed.extend(write_documents(self._transaction, (r._asdict() for r in records.values())))
+        revision = revise(self._transaction) if revise else None
+        with put_off() if target.progress else nullcontext():  # So that the total is right.
+            while not summary.commits:
+                checkpoint()
+                with suppress(StaleError):
+                    self._transaction.commit(self._changes(revision, listed, list(records)))
+                    summary.commits = 1
+            progress.is_new_table |= self._added.is_new_table
+            summary.gained_kinds = () if progress.is_new_table else self._added.gained_kinds
+            summary.likely_root = likely_root(self._added.tree) if summary.documents == 1 else None
+            progress.total.add(summary)
+        if repeats:
+            repeats.committed(records)
+        additions = [(target.table, self._added), (REJECTS, self._rejected), (IMPORTS, listed)]
+        self.appended_to = [name for name, new in additions if new.parts and not new.is_new_table]
+
+    def _changes(
+        self, revision: Change | None, listed: _Addition, entries: list[Entry]
+    ) -> dict[str, Change]:
+        """A table that starts afresh loses its records in steed_imports, in the same commit."""
+        target, repeats = self._target, self._progress.repeats
+        seen = target.store.snapshot().state.entries.get(target.table)
+        is_fresh = target.replace or seen is None
+        forget = None
+        if is_fresh and target.table != IMPORTS:
+            forget = forgetting(target.store, self._transaction, lambda name: name == target.table)
+
+        def change_table(table: Contents | None) -> Contents:
+            is_as_seen = (table and table.parts) == (seen and seen.parts)
+            if (is_fresh or table is None) and not is_as_seen:
+                raise StaleError
+            return self._added(revision(table) if revision else table)
+
+        def change_imports(table: Contents | None) -> Contents:
+            table = forget(table) if forget else table
+            if repeats:
+                repeats.ledger.read_at_commit(None if is_fresh else table)
+                repeats.check(entries)
+            return listed(table)
+
+        changes: dict[str, Change] = {REJECTS: self._rejected} if self._rejected.parts else {}
+        changes[target.table] = change_table
+        return changes | ({IMPORTS: change_imports} if forget or listed.parts else {})

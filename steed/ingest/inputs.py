@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import IO, Any, TypeAlias
 
 from steed.ingest.remote import RemoteFile, find_remote
+from steed.ingest.tally import Tally
 from steed.model.errors import InputError, UsageError
 from steed.model.urls import is_url
 
@@ -26,6 +27,12 @@ class Input:
     file: IO[bytes] | None = None  # Without it or `remote`, `name` is a path.
     size: int | None = None  # Known for a regular file on this machine.
     remote: RemoteFile | None = None
+    tally: Tally | None = None  # If steed_imports is to have a record of it.
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether it can be read only once."""
+        return self.size is None and self.remote is None
 
     def open(self) -> AbstractContextManager[Any]:
         """Its bytes, to be read in order. A file that came open stays open."""

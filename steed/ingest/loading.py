@@ -10,9 +10,17 @@ from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
 from steed.ingest.dicts import DictParts
-from steed.ingest.importer import CallerError, ImportSummary, Target, import_json, run_import
+from steed.ingest.importer import (
+    CallerError,
+    ImportSummary,
+    Target,
+    expect_bytes,
+    import_json,
+    run_import,
+)
 from steed.ingest.inputs import Input
 from steed.ingest.options import JsonOptions
+from steed.ingest.pace import Pace
 from steed.ingest.shredder import Outcome
 from steed.model.errors import UsageError
 from steed.storage.transaction import Transaction
@@ -23,8 +31,12 @@ T = TypeVar("T")
 _PARQUET_MAGIC = b"PAR1"
 
 
-def import_files(target: Target, inputs: list[Input], options: JsonOptions) -> ImportSummary:
+def import_files(
+    target: Target, inputs: list[Input], options: JsonOptions, pace: Pace | None = None
+) -> ImportSummary:
     """Import JSON or Parquet, whichever the first input is."""
+    if target.progress is None:
+        expect_bytes(inputs)
     if not inputs:
         return import_json(target, inputs, options)
     with ExitStack() as stack:
@@ -33,18 +45,18 @@ def import_files(target: Target, inputs: list[Input], options: JsonOptions) -> I
         head = b""
         while more := file.read(len(_PARQUET_MAGIC) - len(head)):
             head += more
-            if len(head) >= len(_PARQUET_MAGIC):
+            if len(head) >= len(_PARQUET_MAGIC) or not _PARQUET_MAGIC.startswith(head):
                 break
         if first.size is None:  # It may not open a second time.
             inputs = [replace(first, file=_Replayed(head, file)), *inputs[1:]]  # type: ignore[arg-type]
         if head != _PARQUET_MAGIC:
-            return import_json(target, inputs, options)
+            return import_json(target, inputs, options, pace)
         for name in ("root", "wrap", "encoding"):
             if getattr(options, name):
                 raise UsageError(f"--{name} is for JSON, and {first.name} is Parquet")
         from steed.ingest.parquet_files import import_parquet  # pyarrow is slow to import.
 
-        return import_parquet(target, inputs, options)
+        return import_parquet(target, inputs, options, pace)
 
 
 class _Replayed(io.RawIOBase):

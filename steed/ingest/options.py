@@ -11,4 +11,5 @@ class JsonOptions:
     skip_bad: bool = False
     layout: str = "column"
     named: dict[str, int] | None = None  # Store only these keys; see `Builder`.
+    scale: float = 1.0  # Of the sizes of parts and blocks, under a small memory limit.
     limit: int | None = None  # Stop after this many documents.

@@ -3,9 +3,11 @@
 import os
 import re
 import tempfile
-from collections.abc import Generator, Iterator
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from itertools import count
+from math import inf
 from typing import Any
 from urllib.parse import unquote
 
@@ -18,6 +20,7 @@ from steed.ingest.frames import Column, Frame, arrow_frame, check_names, gathere
 from steed.ingest.importer import ImportSummary, Target
 from steed.ingest.inputs import Input
 from steed.ingest.options import JsonOptions
+from steed.ingest.pace import Pace
 from steed.model.errors import InputError, printable
 from steed.model.paths import closest, fold_case
 from steed.model.vectors import constant
@@ -28,10 +31,29 @@ _PARTITION = re.compile(r"(?<![^/])([^/=]+)=([^/=]*)(?=/)")
 _NO_VALUE = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
-def import_parquet(target: Target, inputs: list[Input], options: JsonOptions) -> ImportSummary:
+def import_parquet(
+    target: Target, inputs: list[Input], options: JsonOptions, pace: Pace | None
+) -> ImportSummary:
+    """A Parquet file cannot be taken up in the middle, so commits come only between files."""
     expect("document", _total_rows(inputs))
-    with closing(_frames(inputs, options, target.workers.threads > 1)) as frames:
-        return store_frames(target, frames)
+    left = deque(inputs)
+
+    def until_due() -> Iterator[Input]:
+        if pace:
+            pace.deadline = inf
+            pace.start()
+        yield left.popleft()
+        while left and not (pace and (pace.is_due or pace.must_stop)):
+            yield left.popleft()
+
+    while True:
+        with closing(_frames(until_due(), options, target.workers.threads > 1)) as frames:
+            summary = store_frames(target, frames)
+        if target.progress:
+            target.progress.total.bytes += summary.bytes
+            target.progress.total.likely_root = None
+        if not (pace and left) or pace.must_stop:
+            return summary
 
 
 def _total_rows(inputs: list[Input]) -> int | None:
@@ -42,7 +64,7 @@ def _total_rows(inputs: list[Input]) -> int | None:
 
 
 def _frames(
-    inputs: list[Input], options: JsonOptions, use_threads: bool
+    inputs: Iterable[Input], options: JsonOptions, use_threads: bool
 ) -> Generator[Frame, None, None]:
     wanted = options.limit
     for source in inputs:
@@ -79,6 +101,13 @@ def _read(source: Input, options: JsonOptions, use_threads: bool) -> Generator[F
                         yield _frame(table.slice(0, 1), partitions | unread, source.name)
                         table = table.slice(1, len(table) - 1)
                 yield _frame(table, partitions, source.name)
+            if tally := source.tally:
+                handle.seek(0)
+                while data := handle.read(_BUFFER_BYTES):
+                    checkpoint()
+                    tally.text.add(data)
+                tally.documents = file.metadata.num_rows
+                tally.is_finished, tally.can_go_on = True, False
         except (pa.ArrowException, OSError, UnicodeError) as error:
             message = f"{source.name} cannot be read as Parquet: {str(error).strip()}"
             hint = "it may be damaged or cut short; JSON files need an import of their own"

@@ -24,7 +24,7 @@ SMALLEST_SHARE = 4 << 20  # Less is not worth a part of its own, even to keep a 
 STREAM_BLOCK = (48 << 20) - (8 << 10)  # A stream's pieces wait in memory, so they are smaller.
 ASSUMED_COMPRESSION = 8
 
-_STARTS_WITH_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
+STARTS_WITH_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _SEARCH = 4 << 20
 
 
@@ -50,26 +50,30 @@ def plan_tasks(
     """Runs of pieces in input order, each about one part's worth. `stack` closes the streams."""
     heads = [_head_of(source) for source in inputs]
     plain = [head is not None and is_plain(head, options.encoding) for head in heads]
+    part_bytes, stream_block = (int(size * options.scale) for size in (PART_BYTES, STREAM_BLOCK))
     sizes = [
-        (source.size or 0) * (1 if direct else ASSUMED_COMPRESSION)
+        max((source.size or 0) * (1 if direct else ASSUMED_COMPRESSION) - _held(source), 0)
         for source, direct in zip(inputs, plain, strict=True)
     ]
     total = sum(sizes)
     # A whole number of parts for each thread, so that all finish together.
-    rounds = -(-total // (PART_BYTES * threads)) or 1
+    rounds = -(-total // (part_bytes * threads)) or 1
     share = max(total // (rounds * threads) + 1, SMALLEST_SHARE)
 
     task: list[Piece] = []
     filled = 0
     for source, head, direct, size in zip(inputs, heads, plain, sizes, strict=True):
         pieces: Iterator[Piece]
-        if direct and head and _STARTS_WITH_OBJECT.match(head) and not options.root:
+        is_lines = direct and head and STARTS_WITH_OBJECT.match(head) and not options.root
+        if is_lines and not _held(source):
             pieces = _cut_file(source, size, share)
         elif threads == 1 or (head is not None and (size <= share or size * threads <= total)):
             whole = partial(open_text, source, options.encoding)
-            pieces = iter([Piece(source, whole, size if head is not None else share)])
+            pieces = iter(
+                [Piece(source, whole, size if head is not None else share, place_of(source))]
+            )
         else:
-            block = min(share, STREAM_BLOCK) if source.size else STREAM_BLOCK
+            block = min(share, stream_block) if source.size else stream_block
             pieces = _cut_stream(source, options, block, stack)
         for piece in pieces:
             task.append(piece)
@@ -79,6 +83,15 @@ def plan_tasks(
                 task, filled = [], 0
     if task:
         yield task
+
+
+def _held(source: Input) -> int:
+    """The bytes of its text that an earlier import took."""
+    return source.tally.text.size if source.tally else 0
+
+
+def place_of(source: Input) -> tuple[int, int, int]:
+    return source.tally.place if source.tally else START
 
 
 def _head_of(source: Input) -> bytes | None:
@@ -127,7 +140,7 @@ def _open_range(path: str, start: int, stop: int | None) -> Iterator[io.RawIOBas
         yield _Limited(file, sys.maxsize if stop is None else stop - start)
 
 
-class _Held(io.RawIOBase):
+class Held(io.RawIOBase):
     """Bytes in memory, then whatever is left of a stream, or the error that ended it."""
 
     def __init__(self, held: memoryview, rest: io.RawIOBase | Exception | None = None) -> None:
@@ -154,7 +167,8 @@ def _cut_stream(
     closer = stack.enter_context(ExitStack())
     stream: io.RawIOBase | None = None
     carried = memoryview(b"")
-    place, first = START, True
+    place, first = place_of(source), True
+    scanner.place = place
     while True:
         block = Buffer(size)
         view = memoryview(block)
@@ -167,25 +181,24 @@ def _cut_stream(
                 filled += count
         except BrokenStreamError as error:  # The parser meets it in its turn, and knows the line.
             rest = error
-        cut = _last_cut(block, scanner, options) if filled == size else 0
+        cut = last_cut(block, scanner, options) if filled == size else 0
         if not cut:
             # The end; or a huge document or bad text, which one thread must take from here on.
-            held = _Held(view[:filled], rest or (stream if filled == size else None))
+            held = Held(view[:filled], rest or (stream if filled == size else None))
             if filled < size:
                 closer.close()
             yield Piece(source, already_open(held), filled, place, first)
             return
-        yield Piece(source, already_open(_Held(view[:cut])), cut, place, first, last=False)
+        yield Piece(source, already_open(Held(view[:cut])), cut, place, first, last=False)
         carried = memoryview(bytes(view[cut:]))
         place, first = scanner.place, False
 
 
-def _last_cut(block: Buffer, scanner: JsonStream, options: JsonOptions) -> int:
+def last_cut(block: Buffer, scanner: JsonStream, options: JsonOptions) -> int:
     """The end of the last whole document in a full block, where `scanner` then stands; or 0."""
     view = memoryview(block)
     if not options.root and (
-        scanner.place == BETWEEN_VALUES
-        or (scanner.at_top_level and _STARTS_WITH_OBJECT.match(view))
+        scanner.place == BETWEEN_VALUES or (scanner.at_top_level and STARTS_WITH_OBJECT.match(view))
     ):
         for reach in (1 << 16, _SEARCH):
             if found := BOUNDARY.search(view, max(len(view) - reach, 0)):

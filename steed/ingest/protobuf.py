@@ -1,6 +1,7 @@
 """Imports Protobuf: each thread's share of the decoding, and the causes of faults."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,10 +11,11 @@ from steed.ingest import shredder
 from steed.ingest.blocks import NOTHING_KNOWN, Block, blocks_of_messages, plan_blocks
 from steed.ingest.faults import WireFault
 from steed.ingest.framing import RUNS_PAST_END, Head, better_framing, looks_like_json
-from steed.ingest.importer import ImportSummary, Target, run_import
+from steed.ingest.importer import ImportSummary, Target, in_commits, run_import
 from steed.ingest.inputs import Input
+from steed.ingest.pace import Pace
 from steed.ingest.shredder import Outcome, Report
-from steed.ingest.upgrade import decode_again, is_outdated
+from steed.ingest.upgrade import upgrading
 from steed.ingest.wire_format import WireFormat
 from steed.storage.transaction import Transaction
 from steed_ext.builder import Builder
@@ -36,17 +38,19 @@ class _Decoder:
         outcome, decoder = Outcome(), self._decoder
         for block in task:
             known, unknown = decoder.known_fields, decoder.unknown_fields
-            report = Report(block.name, first=True, size=block.size)
+            report = Report(block.name, first=True, size=block.size, tally=block.tally)
             outcome.reports.append(report)
             goes_on = self._decode(block, outcome, report)
             unknown = decoder.unknown_fields - unknown
             starts_input = block.head is not None and not (block.offset or block.first)
             if goes_on and starts_input and unknown and decoder.known_fields == known:
-                goes_on = self._note(NOTHING_KNOWN, block, report)
+                goes_on = self._note(NOTHING_KNOWN, block, outcome)
+                self._builder.clear()
             if not goes_on:
                 report.stopped = True
-                self._builder.clear()
-                return outcome
+                if self._misreading or not self._target.keeps_good:
+                    self._builder.clear()
+                break
             outcome.unknown_fields += unknown
         self._write_part(outcome)
         return outcome
@@ -66,22 +70,24 @@ class _Decoder:
                 self._decoder.decode(
                     self._type, block.data, block.spans, at, stop, block.checksummed
                 )
+                report.documents += stop - at
                 at = stop
             except ParseError as error:
                 bad = self._decoder.reached
-                if not self._note(block.fault_in(bad, error), block, report):
+                if not self._note(block.fault_in(bad, error), block, outcome):
                     return False
+                report.documents += bad - at
                 at = bad + 1
             if self._builder.documents >= shredder.PART_DOCUMENTS:
                 self._write_part(outcome)
-        return block.fault is None or self._note(block.fault, block, report)
+        return block.fault is None or self._note(block.fault, block, outcome)
 
-    def _note(self, fault: WireFault, block: Block, report: Report) -> bool:
+    def _note(self, fault: WireFault, block: Block, outcome: Outcome) -> bool:
         """False if the fault cannot be skipped."""
         if block.head is not self._head:
             self._head, self._misreading = block.head, _misreading(self._form, block.head)
         hint = self._misreading or _likely_cause(self._form, fault)
-        report.faults.append(replace(fault, hint=hint))
+        outcome.note(replace(fault, hint=hint))
         return self._target.skip_bad and not (fault.is_fatal or self._misreading)
 
 
@@ -106,8 +112,11 @@ def _likely_cause(form: WireFormat, fault: WireFault) -> str:
     return f"{wrong}, or --framing (single, if the file is one message)"
 
 
-def import_protobuf(target: Target, inputs: list[Input], form: WireFormat) -> ImportSummary:
-    return _import(target, plan_blocks(inputs, form, target.workers.threads), form)
+def import_protobuf(
+    form: WireFormat, target: Target, inputs: list[Input], pace: Pace | None = None
+) -> ImportSummary:
+    with closing(plan_blocks(inputs, form, target.workers.threads, target.scale, pace)) as tasks:
+        return in_commits(target, tasks, partial(_import, form=form), pace)
 
 
 def insert_messages(target: Target, messages: Iterable[Any], form: WireFormat) -> ImportSummary:
@@ -115,19 +124,7 @@ def insert_messages(target: Target, messages: Iterable[Any], form: WireFormat) -
 
 
 def _import(target: Target, tasks: Iterable[list[Block]], form: WireFormat) -> ImportSummary:
-    table = None if target.replace else target.store.table(target.table)
-    revise = None
-    if (
-        table
-        and table.schema
-        and table.schema != form.schema
-        and is_outdated(table.schema, form.schema, table.tree)
-    ):
-        revise = partial(decode_again, table, form.schema)
-    return run_import(
-        target,
-        tasks,
-        lambda transaction: _Decoder(transaction, form, target),
-        form.schema,
-        revise,
-    )
+    target = target.for_next_commit()
+    with upgrading(target.store, None if target.replace else target.table, form.schema) as revise:
+        new_worker = partial(_Decoder, form=form, target=target)
+        return run_import(target, tasks, new_worker, form.schema, revise)

@@ -1,8 +1,14 @@
 """One thread's share of an import: pieces of text in, parts and faults out."""
 
 import io
+import pickle
+import re
+import tempfile
 from codecs import BOM_UTF8
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import IO
 
 from steed.execution.jobs import advance, checkpoint
 from steed.ingest import faults, pieces, records
@@ -10,17 +16,21 @@ from steed.ingest.faults import Fault, Spot, WireFault
 from steed.ingest.options import JsonOptions
 from steed.ingest.pieces import Piece
 from steed.ingest.streams import BrokenStreamError
+from steed.ingest.tally import Digest, Tally
 from steed.storage.part_file import PartRecord
 from steed.storage.transaction import Transaction
 from steed_ext.builder import Builder
 from steed_ext.errors import ParseError
-from steed_ext.json_stream import BETWEEN_VALUES, JsonStream, measure_text
+from steed_ext.json_stream import BETWEEN_VALUES, START, JsonStream, find_value_end, measure_text
 from steed_ext.memory import Buffer
 from steed_ext.tree import Tree
 
 PART_DOCUMENTS = 1 << 17
 MAX_DOCUMENT_BYTES = 1 << 30
+FAULT_BYTES = 8 << 20
 BLOCK_BYTES = (512 - 8) << 10  # Small enough to be in the cache still when it is parsed.
+
+_LINE_END = re.compile(rb"\n")
 
 
 @dataclass
@@ -33,6 +43,12 @@ class Report:
     size: int = 0
     stopped: bool = False  # By its last fault.
     faults: list[Fault | WireFault] = field(default_factory=list)
+    shelved: int = 0  # Lists of earlier faults, which are on the outcome's shelf.
+    place: tuple[int, int, int] = START  # At its end.
+    last: bool = False  # Of its input.
+    documents: int = 0
+    tally: Tally | None = None  # Its input's.
+    text: Digest | None = None  # If the tally is yet to have it.
 
 
 @dataclass
@@ -41,12 +57,39 @@ class Outcome:
     reports: list[Report] = field(default_factory=list)
     repeated_keys: int = 0
     unknown_fields: int = 0
+    # Faults wait for the lines before them to be counted, and may be too many for memory.
+    _shelf: IO[bytes] | None = None
+    _weight: int = 0
+    _waiting: int = 0  # The first report with faults that are not shelved.
+
+    @property
+    def is_stopped(self) -> bool:
+        return bool(self.reports) and self.reports[-1].stopped
+
+    def note(self, fault: Fault | WireFault) -> None:
+        """Add a fault to the last report."""
+        if self._weight > FAULT_BYTES:
+            self._shelf = self._shelf or tempfile.TemporaryFile()  # noqa: SIM115
+            for report in self.reports[self._waiting :]:
+                pickle.dump(report.faults, self._shelf)
+                report.faults, report.shelved = [], report.shelved + 1
+            self._weight, self._waiting = 0, len(self.reports) - 1
+        self.reports[-1].faults.append(fault)
+        self._weight += len(fault.raw) + 1000
+
+    def faults(self) -> Iterator[tuple[Report, Iterator[Fault | WireFault]]]:
+        """Each report with all of its faults, which must be read before the next."""
+        with self._shelf or io.BytesIO() as shelf:
+            shelf.seek(0)
+            for report in self.reports:
+                shelved = chain.from_iterable(pickle.load(shelf) for _ in range(report.shelved))
+                yield report, chain(shelved, report.faults)
 
 
 class _Window:
     """The text that has been read and not yet parsed: `buffer[start:stop]`."""
 
-    def __init__(self, buffer: Buffer, stream: io.RawIOBase) -> None:
+    def __init__(self, buffer: Buffer, stream: io.RawIOBase, digest: Digest | None) -> None:
         self.buffer = buffer
         self.start = self.stop = 0
         self.spot = Spot()  # Of `start`.
@@ -54,6 +97,7 @@ class _Window:
         self.ended = False
         self.failure: BrokenStreamError | None = None  # What ended the stream early.
         self._stream = stream
+        self._digest = digest
 
     @property
     def text(self) -> memoryview:
@@ -68,6 +112,8 @@ class _Window:
     def advance(self, offset: int) -> None:
         self.spot = self.spot_at(offset)
         self.passed += offset - self.start
+        if self._digest:
+            self._digest.add(self.text[self.start : offset])
         self.start = offset
 
     def refill(self) -> bool:
@@ -94,47 +140,62 @@ class _Window:
 class Shredder:
     """Keeps its builder and buffer from task to task, as fresh memory is slow to touch."""
 
-    def __init__(self, transaction: Transaction, options: JsonOptions) -> None:
+    def __init__(
+        self, transaction: Transaction, options: JsonOptions, keeps_good: bool = False
+    ) -> None:
+        self._keeps_good = keeps_good  # The documents before a fault that stops it.
         self._transaction = transaction
         self._options = options
         self._builder = Builder(options.named)
         self._buffer = Buffer(BLOCK_BYTES)
         self._json = JsonStream(self._builder, options.root, options.wrap)
         self._outcome = Outcome()
-        self._part_bytes = 0
+        self._part_bytes = self._written = 0
         self._wanted = options.limit
 
     @property
     def is_done(self) -> bool:
         return self._wanted is not None and self._builder.documents >= self._wanted
 
+    @property
+    def _documents(self) -> int:
+        return self._written + self._builder.documents
+
     def run(self, task: list[Piece]) -> Outcome:
         outcome = self._outcome = Outcome()
         repeated_before = self._json.repeated_keys
         for piece in task:
-            report = Report(piece.source.name, piece.first)
+            tally = piece.source.tally
+            report = Report(
+                piece.source.name, piece.first, tally=tally, text=Digest() if tally else None
+            )
             outcome.reports.append(report)
+            before = self._documents
             with piece.open() as stream:
-                window = _Window(self._buffer, stream)
-                if not self._read(piece, window, report):
+                window = _Window(self._buffer, stream, report.text)
+                if not self._read(piece, window):
                     report.stopped = True
-                    self._builder.clear()
-                    return outcome
+                    break
             report.extent, report.size = window.spot, window.passed
+            report.documents = self._documents - before
+            report.place, report.last = self._json.place, piece.last
             if self.is_done:
                 break
+        if outcome.is_stopped and not self._keeps_good:
+            self._builder.clear()
         self._write_part()
         outcome.repeated_keys = self._json.repeated_keys - repeated_before
         return outcome
 
     def _write_part(self) -> None:
         if self._builder.documents:
+            self._written += self._builder.documents
             if self._wanted is not None:
                 self._wanted -= self._builder.documents
             self._outcome.parts.append(self._transaction.write(self._builder, self._options.layout))
         self._part_bytes = 0
 
-    def _read(self, piece: Piece, window: _Window, report: Report) -> bool:
+    def _read(self, piece: Piece, window: _Window) -> bool:
         """Parse a piece. False if the import cannot go on."""
         json = self._json
         json.place = piece.place
@@ -144,7 +205,7 @@ class Shredder:
             if starved and not window.ended and not window.refill():
                 cause = f"the document is larger than the limit of {MAX_DOCUMENT_BYTES:,} bytes"
                 hint = "if it only wraps the documents, name the way to them with --root"
-                report.faults.append(Fault(cause, window.spot, window.spot.lines, hint=hint))
+                self._outcome.note(Fault(cause, window.spot, window.spot.lines, hint=hint))
                 return False
             start = window.start
             limit = PART_DOCUMENTS if self._wanted is None else min(self._wanted, PART_DOCUMENTS)
@@ -152,10 +213,12 @@ class Shredder:
                 json.read(window.buffer, start, window.stop, window.ended, limit)
             except ParseError as error:
                 window.advance(json.offset)
+                if self._leaves_a_line(piece, window):
+                    return True
                 fault = self._diagnose(error, piece, window)
                 starved = fault is None
                 if fault is not None:
-                    report.faults.append(fault)
+                    self._note(fault, piece, window)
                     if not self._options.skip_bad:
                         return False
                 continue
@@ -165,13 +228,33 @@ class Shredder:
             starved = self._builder.documents < limit
             self._part_bytes += window.start - start
             advance("byte", window.start - start, 0)
-            if not starved or self._part_bytes > pieces.PART_BYTES * 1.25:
+            if not starved or self._part_bytes > pieces.PART_BYTES * self._options.scale * 1.25:
                 self._write_part()
             if starved and window.ended:
                 if window.failure or (piece.last and not json.at_top_level):
-                    report.faults.append(self._cut_short(window))
+                    self._note(self._cut_short(window), piece, window)
                     return self._options.skip_bad
                 return True
+
+    def _note(self, fault: Fault, piece: Piece, window: _Window) -> None:
+        self._outcome.note(fault)
+        if piece.source.tally and piece.last and window.ended:
+            # A record that is cut off may have its other half in what is added to the file.
+            piece.source.tally.can_go_on &= bool(_LINE_END.search(window.text, window.start))
+
+    def _leaves_a_line(self, piece: Piece, window: _Window) -> bool:
+        """Whether all that is left is a line that the file's writer is yet to finish."""
+        tally = piece.source.tally
+        if not (tally and tally.may_wait and piece.last and window.ended and not window.failure):
+            return False
+        tally.left_a_line = (
+            self._json.at_top_level
+            and bool(window.passed or tally.text.size or not piece.first)
+            and bytes(window.text[window.start : window.start + 1]) == b"{"
+            and not _LINE_END.search(window.text, window.start)
+            and find_value_end(window.buffer, window.start, window.stop) is None
+        )
+        return tally.left_a_line
 
     def _cut_short(self, window: _Window) -> Fault:
         """The fault at the end of a stream, which takes in whatever is left of it."""

@@ -12,10 +12,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import IO, Any
 
-from steed.execution.jobs import advance
+from steed.execution.jobs import advance, checkpoint
 from steed.ingest.faults import ENCODING_HINT
 from steed.ingest.inputs import Input
-from steed.model.errors import Error, InputError, UsageError
+from steed.ingest.tally import Digest
+from steed.model.errors import Error, InputError, UsageError, printable
 
 HEAD_SIZE = 64
 _READ_SIZE = 256 << 10
@@ -24,6 +25,9 @@ _COMPRESSED = re.compile(
     rb"(?P<gz>\x1f\x8b\x08)|(?P<bz2>BZh)|(?P<xz>\xfd7zXZ\0)"
     rb"|(?P<zst>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
 )
+
+# Enough to tell the compression and the encoding by. A live stream may be slow to give more.
+_TELLING = re.compile(rb"[\x01-\x1e {][^\0]|[^\0].{5}|\0{1,3}[^\0].{4}|.{8}", re.DOTALL)
 
 _STARTS_AS_JSON = re.compile(r"\ufeff|[\t\n\r -~]{2}")
 
@@ -62,7 +66,7 @@ class _Stream(io.RawIOBase):
         self._pending = b""
         self._failure: BrokenStreamError | None = None
         try:
-            while len(self._pending) < HEAD_SIZE and (more := self._read(HEAD_SIZE)):
+            while not _TELLING.match(self._pending) and (more := self._read(HEAD_SIZE)):
                 self._pending += more
         except BrokenStreamError as error:
             self._failure = error
@@ -114,7 +118,7 @@ class _Members(io.RawIOBase):
     when a file is cut short, and those of bzip2 and xz take a damaged member for the end of it.
     """
 
-    def __init__(self, file: IO[bytes], new_member: Callable[[], Any]) -> None:
+    def __init__(self, file: io.BufferedReader, new_member: Callable[[], Any]) -> None:
         self._new_member = new_member
         self._member = new_member()
         self._file = file
@@ -124,13 +128,13 @@ class _Members(io.RawIOBase):
             data = b""
             if self._member.eof:
                 data = self._member.unused_data.lstrip(b"\0")  # Zeros may pad a member.
-                while not data and (more := self._file.read(_READ_SIZE)):
+                while not data and (more := self._file.read1(_READ_SIZE)):
                     data = more.lstrip(b"\0")
                 if not data:
                     return b""
                 self._member = self._new_member()
             elif self._member.needs_input:
-                data = self._file.read(_READ_SIZE)
+                data = self._file.read1(_READ_SIZE)
             starved = self._member.needs_input and not data
             text: bytes = self._member.decompress(data, size)
             if text:
@@ -169,7 +173,7 @@ class _Transcoded(_Stream):
                 return text.encode("utf-8", "backslashreplace")
 
 
-def _decompress(file: IO[bytes], kind: str | None) -> Any:
+def _decompress(file: io.BufferedReader, kind: str | None) -> Any:
     if kind == "gz":
         from isal.igzip_lib import DECOMP_GZIP, IgzipDecompressor
 
@@ -186,7 +190,7 @@ def _decompress(file: IO[bytes], kind: str | None) -> Any:
 
 @contextmanager
 def open_text(source: Input, encoding: str | None) -> Iterator[io.RawIOBase]:
-    """The input, decompressed and as UTF-8."""
+    """The input, decompressed and as UTF-8, from where its tally stands."""
     with ExitStack() as stack:
         stream: _Stream = _Raw(stack.enter_context(source.open()))
         if found := _COMPRESSED.match(stream.head):
@@ -194,4 +198,16 @@ def open_text(source: Input, encoding: str | None) -> Iterator[io.RawIOBase]:
             stream = _Decompressed(stack.enter_context(file))
         if name := _encoding_of(stream.head, encoding):
             stream = _Transcoded(io.BufferedReader(stream, _READ_SIZE), name)
+        if source.tally and (held := source.tally.text).size:
+            digest_up_to(stream, passed := Digest(), held.size)
+            if passed != held:
+                raise InputError(f"{printable(source.name)} changed while it was being read")
         yield stream
+
+
+def digest_up_to(stream: io.RawIOBase, text: Digest, size: int) -> None:
+    """Read on until `text` has that size, or the stream ends."""
+    view = memoryview(bytearray(min(max(size - text.size, 0), _READ_SIZE)))
+    while text.size < size and (count := stream.readinto(view[: size - text.size])):
+        checkpoint()
+        text.add(view[:count])
