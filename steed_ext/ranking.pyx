@@ -53,13 +53,16 @@ def find_peers(Rows offsets not None, list keys not None):
     return peers
 
 
-def ranks(int measure, Rows offsets not None, Rows peers not None):
+def ranks(int measure, Rows offsets not None, Rows peers not None, outside=(0, 0, 0, 0, 0)):
+    """`outside` is for a stretch of one partition: see `steed.model.windows.Outside`."""
+    cdef int64_t before, after, ties_before, ties_after, runs_before
+    before, after, ties_before, ties_after, runs_before = outside
     cdef Py_ssize_t size = offsets.at[offsets.size - 1]
     cdef Vector out = filled_vector(size, INTEGER if measure <= DENSE else FLOAT)
     cdef int64_t* words = out.words
     cdef const int32_t* bounds = offsets.at
     cdef const int32_t* runs = peers.at
-    cdef Py_ssize_t i, partition = 0, run = 0, first_run = 0, start, rows
+    cdef Py_ssize_t i, partition = 0, run = 0, first_run = 0, start, rows, ahead, stop
     cdef bint opens
     with nogil:
         for i in range(size):  # With no branch on the runs' lengths, which follow no pattern.
@@ -67,29 +70,34 @@ def ranks(int measure, Rows offsets not None, Rows peers not None):
             opens = i == bounds[partition + 1]
             partition += opens
             first_run += (run - first_run) * opens
-            start = bounds[partition]
-            rows = bounds[partition + 1] - start
+            start = bounds[partition] - before
+            rows = bounds[partition + 1] + after - start
+            ahead = runs[run] - start - ties_before * (run == 0)
             if measure == RANK:
-                words[i] = runs[run] - start + 1
+                words[i] = ahead + 1
             elif measure == DENSE:
-                words[i] = run - first_run + 1
+                words[i] = runs_before + run - first_run + 1
             elif measure == PERCENT:
-                words[i] = as_word(<double>(runs[run] - start) / max(rows - 1, 1))
+                words[i] = as_word(<double>ahead / max(rows - 1, 1))
             else:
-                words[i] = as_word(<double>(runs[run + 1] - start) / rows)
+                stop = runs[run + 1] + ties_after * (runs[run + 1] == size)
+                words[i] = as_word(<double>(stop - start) / rows)
     return out
 
 
-def tiles(Rows offsets not None, Vector counts not None):
-    """ntile: the longer tiles come first. A count below 1 fails its row."""
+def tiles(Rows offsets not None, Vector counts not None, int64_t before=0, int64_t after=0):
+    """ntile: the longer tiles come first. A count below 1 fails its row.
+
+    For a stretch of one partition, so many of its rows come `before` and `after`.
+    """
     cdef Vector out = new_vector(offsets.at[offsets.size - 1], 1 << INTEGER | 1 << NIL)
     cdef Py_ssize_t i, partition, stride = stride_of(counts)
     cdef int64_t count, rows, place, length, in_longer
     with nogil:
         for partition in range(offsets.size - 1):
-            rows = offsets.at[partition + 1] - offsets.at[partition]
-            for place in range(rows):
-                i = offsets.at[partition] + place
+            rows = before + offsets.at[partition + 1] - offsets.at[partition] + after
+            for place in range(before, rows - after):
+                i = offsets.at[partition] + place - before
                 count = min(counts.words[i * stride], rows)
                 if counts.tags[i * stride] != INTEGER:
                     out.tags[i] = NIL
