@@ -7,6 +7,7 @@ from libc.stdint cimport INT32_MAX, SIZE_MAX
 from libc.stdlib cimport free
 from libc.string cimport memset
 from libcpp.mutex cimport mutex
+from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 from posix.stdlib cimport posix_memalign
 
 from steed_ext.intrinsics cimport UNDER_SANITIZER, leading_zeros, prefer_huge_pages
@@ -19,6 +20,7 @@ cdef enum:
     LARGEST_CLASS = 26  # Blocks are powers of two up to 64 MiB; larger ones are not pooled.
     POOL_LIMIT = 256 << 20
     HUGE_PAGE = 2 << 20
+    MAPPED = 1 << 20
     STAGGERED = 16 << 10
     MAX_STAGGER = 61
 
@@ -59,6 +61,34 @@ cdef bint is_turn_to_fail() noexcept with gil:
     return fails
 
 
+cdef inline bint is_mapped(size_t size) noexcept nogil:
+    """`free` would keep hundreds of megabytes of large blocks from the system."""
+    return size >= MAPPED and not UNDER_SANITIZER
+
+
+cdef void* obtain(size_t size) noexcept nogil:
+    cdef void* base = NULL
+    if not is_mapped(size):
+        return NULL if posix_memalign(&base, LINE, size) else base
+    base = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)
+    if base == MAP_FAILED:
+        return NULL
+    cdef size_t lead = -<size_t>base & (HUGE_PAGE - 1)
+    if lead:
+        munmap(base, lead)
+    base = <uint8_t*>base + lead
+    munmap(<uint8_t*>base + size, HUGE_PAGE - lead)
+    prefer_huge_pages(base, size)
+    return base
+
+
+cdef void give_back(Header* header) noexcept nogil:
+    if is_mapped(header.size):
+        munmap(header.base, header.size)
+    else:
+        free(header.base)
+
+
 cdef void drain_pool() noexcept nogil:
     global pooled
     cdef Header* header
@@ -71,7 +101,7 @@ cdef void drain_pool() noexcept nogil:
         else:
             free_blocks[size_class] = header.next_free
             pooled -= header.size
-            free(header.base)
+            give_back(header)
     lock.unlock()
 
 
@@ -89,6 +119,8 @@ cdef void* allocate(size_t size) except NULL nogil:
         size_class = LARGEST_CLASS + 1
     if size_class <= LARGEST_CLASS:
         total = <size_t>1 << size_class
+    elif is_mapped(total):
+        total = (total + HUGE_PAGE - 1) & -<size_t>HUGE_PAGE
 
     lock.lock()
     if size_class <= LARGEST_CLASS and free_blocks[size_class]:
@@ -105,13 +137,12 @@ cdef void* allocate(size_t size) except NULL nogil:
 
     if base == NULL:
         drain_pool()
-        if posix_memalign(&base, HUGE_PAGE if total >= HUGE_PAGE else LINE, total):
+        base = obtain(total)
+        if base == NULL:
             lock.lock()
             used -= total
             lock.unlock()
             out_of_memory()
-        if total >= HUGE_PAGE:
-            prefer_huge_pages(base, total)
     header = <Header*>(<uint8_t*>base + lead) - 1
     header.base = base
     header.size = total
@@ -135,7 +166,7 @@ cdef void release(void* block) noexcept nogil:
         pooled += header.size
     lock.unlock()
     if not keep:
-        free(header.base)
+        give_back(header)
 
 
 cdef size_t capacity_of(void* block) noexcept nogil:

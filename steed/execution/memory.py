@@ -9,6 +9,7 @@ from steed_ext.memory import bytes_in_use, set_ceiling
 LEAST_ROOM = 32 << 20
 LEAST_PIECE = 8 << 20
 _LARGEST_PIECE = 256 << 20
+_LEAST_FOR_THREAD = 3 * LEAST_PIECE
 _SPARE_POOL = 48 << 20
 
 
@@ -29,6 +30,10 @@ class Memory:
         if bytes_in_use() > most:
             shrink_caches(lambda: bytes_in_use() > most)
         return bytes_in_use() <= most
+
+    def threads_for(self, threads: int, each: int = _LEAST_FOR_THREAD) -> int:
+        """How many of the threads may work at once, if `each` takes so many bytes."""
+        return max(min(threads, (self.limit // 2 + 3 * _LEAST_FOR_THREAD) // max(each, 1)), 1)
 
     def piece(self, threads: int) -> int:
         """The bytes of spilled rows that one thread may work on, in a few copies, at a time."""

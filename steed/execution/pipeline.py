@@ -39,6 +39,7 @@ class Pipeline:
     stages: tuple[Callable[[Operator], Operator], ...] = ()
     heavy: bool = False  # Each morsel is known to be worth another thread.
     morsel_rows: int = 0  # On average, where that is known.
+    morsel_bytes: int = 0  # At most, where that could matter.
 
     @staticmethod
     def of(batches: Sequence[Batch]) -> Pipeline:
@@ -61,12 +62,12 @@ class Pipeline:
         morsels = [(i, morsel) for i, branch in enumerate(branches) for morsel in branch.morsels]
         heavy = any(branch.heavy for branch in branches)
         rows = sum(b.morsel_rows * len(b.morsels) for b in branches) // max(len(morsels), 1)
-        return Pipeline(morsels, tuple(branches), (), heavy, rows)
+        size = max((branch.morsel_bytes for branch in branches), default=0)
+        return Pipeline(morsels, tuple(branches), (), heavy, rows, size)
 
     def then(self, stage: Callable[[Operator], Operator]) -> Pipeline:
-        return Pipeline(
-            self.morsels, self.read, (*self.stages, stage), self.heavy, self.morsel_rows
-        )
+        stages, rows = (*self.stages, stage), self.morsel_rows
+        return Pipeline(self.morsels, self.read, stages, self.heavy, rows, self.morsel_bytes)
 
     def hashed(self) -> Pipeline:
         """The pipeline, for an operator that hashes each of its rows."""
@@ -142,10 +143,12 @@ class Run:
         self.failures.check(errors)
         return batch.without_errors()
 
-    def share(self, tasks: int, work: Callable[[Iterator[int]], T], heavy: bool) -> list[T]:
-        return self.workers.share(
-            tasks, self.profile.charging(work) if self.profile else work, heavy
-        )
+    def share(
+        self, tasks: int, work: Callable[[Iterator[int]], T], heavy: bool, each: int = 0
+    ) -> list[T]:
+        """`each` is the bytes that a task may take."""
+        workers = self.workers.fitting(each) if each else self.workers
+        return workers.share(tasks, self.profile.charging(work) if self.profile else work, heavy)
 
     def each(self, items: Sequence[Any], work: Callable[[Any], T]) -> list[T]:
         """`work` on every item, side by side; the results are in order."""
@@ -173,7 +176,7 @@ class Run:
                 is_full = True
             return sink
 
-        sinks = self.share(len(pipeline.morsels), work, pipeline.heavy)
+        sinks = self.share(len(pipeline.morsels), work, pipeline.heavy, pipeline.morsel_bytes)
         if is_full:
             if self.profile and counted:
                 self.profile.rows, self.profile.parts_pruned = counted
@@ -197,7 +200,7 @@ class Run:
         def started() -> Generator[tuple[list[T], Operator], None, None]:
             # The first morsel is often all that a reader wants.
             yield from map(start, pipeline.morsels[:1])
-            yield from self.workers.map(start, pipeline.morsels[1:])
+            yield from self.workers.fitting(pipeline.morsel_bytes).map(start, pipeline.morsels[1:])
 
         with closing(started()) as morsels:
             for ready, chain in morsels:

@@ -205,7 +205,9 @@ class _Planner:
                 run.memory.fits()
             if not bounds or part.may_satisfy(bounds):
                 if is_large:
-                    run.note_undecoded(part.undecoded(record, selection))
+                    size = part.bytes_for(record, selection)
+                    # What has been decoded may be other paths, so it counts for half at most.
+                    run.note_undecoded(size - min(part.columns.held, size // 2))
                 columns = {column: part.documents}
                 if plan.row_id:
                     first = places[record.file] * nodes.PART_IDS
@@ -217,7 +219,11 @@ class _Planner:
 
         is_cold = len(table.parts) > 1 and table.parts[-1].file not in table.cache
         heavy = is_cold or table.layout == "row"
-        return Pipeline(table.parts, read, (), heavy, table.documents // max(len(table.parts), 1))
+        rows, size = table.documents // max(len(table.parts), 1), 0
+        if is_large and table.parts:
+            largest = max(table.parts, key=lambda record: record.decoded)
+            size = table.part(largest).bytes_for(largest, selection)
+        return Pipeline(table.parts, read, (), heavy, rows, size)
 
     def _filter(self, plan: nodes.Filter, needed: set[int]) -> Pipeline:
         failures = self._run.failures

@@ -29,7 +29,7 @@ class Workers:
         self, threads: int, control: Control | None = None, memory: Memory | None = None
     ) -> None:
         self.memory = memory or Memory()
-        self.threads = threads
+        self.threads = self.memory.threads_for(threads)
         self.control = control or Control()
         self._pool: ThreadPoolExecutor | None = None
         self._process = 0
@@ -40,6 +40,11 @@ class Workers:
             if self._pool is not None:
                 self._pool.shutdown(wait=False)
                 self._pool = None
+
+    def fitting(self, each: int) -> "Workers":
+        """These; or fewer, if tasks that take `each` bytes would pass the memory limit."""
+        threads = self.memory.threads_for(self.threads, each)
+        return self if threads == self.threads else Workers(threads, self.control, self.memory)
 
     def _submit(self, work: Callable[[T], R], argument: T) -> Future[R]:
         with self._lock:

@@ -79,10 +79,10 @@ class Part:
             stored.records = cache(partial(Records, self.columns, self._outline, self._selection))
         return stored
 
-    def undecoded(self, record: PartRecord, selection: Selection | None) -> int:
-        """About how much more memory it would take to read these paths."""
+    def bytes_for(self, record: PartRecord, selection: Selection | None) -> int:
+        """About how much memory it takes to read these paths."""
         if selection is None or not self.columns.layout & COLUMNS:
-            return max(record.decoded - self.columns.held, 0)
+            return record.decoded
         tree, size = self.columns.tree, 0
         pending: list[tuple[int, Selection | None]] = [(0, selection)]
         while pending:
@@ -94,8 +94,7 @@ class Part:
                 pending += [(child, None) for child in tree.children(node)]
             elif kind == k.OBJECT:
                 pending += [(c, below) for n, below in wanted.items() for c in tree.named(node, n)]
-        # What has been decoded may be other paths, so it counts for no more than half.
-        return size - min(self.columns.held, size // 2)
+        return size
 
     def may_satisfy(self, bounds: tuple[Bound, ...]) -> bool:
         """False only if, on every document, some comparison is neither true nor an error."""
