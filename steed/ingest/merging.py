@@ -86,7 +86,8 @@ def _merge(
         advance("document", new.documents, new.documents)
         return Swap(group, [new])
 
-    return rewrite(store, workers, table, groups, join)
+    largest = max((sum(part.decoded for part in group) for group in groups), default=0)
+    return rewrite(store, workers, table, groups, join, task_bytes=largest)
 
 
 def compact(store: Store, workers: Workers, names: list[str]) -> list[Compaction]:

@@ -5,7 +5,7 @@ rewriters instead of failing, and all that can happen meanwhile is an append, a 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple, TypeVar
 
 from steed.execution.jobs import checkpoint
@@ -25,6 +25,7 @@ from steed_ext.vector import Vector
 T = TypeVar("T")
 
 _STEP_ROWS = 4096  # Between checkpoints.
+_COPIES_HELD = 3  # Of a part that is being rewritten: the old, a builder, and the encoder's.
 _LAYOUT_NAMES = {flags: name for name, flags in LAYOUTS.items()}
 
 
@@ -52,7 +53,9 @@ def as_stored(table: TableVersion, record: PartRecord) -> tuple[Vector, str]:
 
     Keys come in the part's own order, so a copy keeps the same ones in overflow.
     """
-    columns = table.open_file(record).columns
+    cached = table.cache.get(record.file)
+    table.cache.drop([record.file])  # It is about to be decoded whole, and then retired.
+    columns = (cached or table.open_file(record)).columns
     return Part(columns, columns.tree).documents, _LAYOUT_NAMES[columns.layout]
 
 
@@ -113,9 +116,20 @@ def rewrite(
     work: Callable[[Transaction, T], Swap],
     layout: str | None = None,
     blank: Callable[[Tree], Tree] | None = None,
+    task_bytes: int = 0,
 ) -> list[Swap]:
-    """Run the tasks side by side, and commit their swaps. The caller has the table's turn."""
-    with Transaction(store) as transaction:
+    """Run the tasks side by side, and commit their swaps. The caller has the table's turn.
+
+    `task_bytes` is the most that a task decodes, if that is more than one part.
+    """
+    largest = max([task_bytes, 1, *(part.decoded for part in table.parts)])
+    fitting = max(workers.memory.room // (_COPIES_HELD * largest), 1)
+    with ExitStack() as stack:
+        if fitting < workers.threads:
+            workers = stack.enter_context(
+                closing(Workers(fitting, workers.control, workers.memory))
+            )
+        transaction = stack.enter_context(Transaction(store))
         with closing(workers.map(lambda task: work(transaction, task), tasks)) as made:
             swaps = list(made)
         if swaps or layout not in (None, table.layout):

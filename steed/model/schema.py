@@ -88,11 +88,16 @@ def schema_nodes(tree: Tree) -> list[SchemaNode]:
                 simple=old.simple and arrays <= 1,
                 leaf=old.leaf and not tree.children(node),
             )
-    # A path that has been emptied is still listed: once, and not beside kinds that it holds.
+    return _without_lost_kinds(list(nodes.values()))
+
+
+def _without_lost_kinds(nodes: list[SchemaNode]) -> list[SchemaNode]:
+    """A path that has been emptied is still listed: once, and not beside kinds that it holds."""
     fullest: dict[str, SchemaNode] = {}
-    for found in sorted(nodes.values(), key=lambda n: (-n.count, n.leaf, n.kind == "null")):
-        fullest.setdefault(found.path, found)
-    return [found for found in nodes.values() if found.count or found is fullest[found.path]]
+    for node in sorted(nodes, key=lambda n: (-n.count, n.leaf, n.kind == "null")):
+        fullest.setdefault(node.path, node)
+    # It takes the place of a lost kind, so that it comes before the paths that were under that.
+    return list(dict.fromkeys(node if node.count else fullest[node.path] for node in nodes))
 
 
 def gained_kinds(old: Tree, added: Tree) -> tuple[str, ...]:
