@@ -11,7 +11,7 @@ from steed.ingest.inputs import find_inputs
 from steed.ingest.loading import import_files
 from steed.ingest.options import JsonOptions
 from steed.ingest.query_rows import store_rows
-from steed.ingest.rewriting import turn_at
+from steed.ingest.rewriting import turn_at, within_memory
 from steed.model.errors import QueryError
 from steed.model.kinds import plural
 from steed.model.paths import closest, quote
@@ -74,7 +74,7 @@ class Changes:
     def edit(self, command: Edit) -> int:
         name = self._existing(command.name, "table")
         workers = self._target_for(name, None, replace=False)[0].workers
-        with turn_at(self._store, name) as table:
+        with turn_at(self._store, name) as table, within_memory(workers, table) as workers:
             if command.paths and table.schema is not None:
                 hint = "copy its rows with CREATE TABLE AS, and update those"
                 raise QueryError(f'table "{name}" holds Protobuf, which UPDATE cannot change', hint)

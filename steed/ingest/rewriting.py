@@ -5,7 +5,7 @@ rewriters instead of failing, and all that can happen meanwhile is an append, a 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import NamedTuple, TypeVar
 
 from steed.execution.jobs import checkpoint
@@ -108,6 +108,17 @@ def _counted(tree: Tree, table: TableVersion, parts: list[PartRecord]) -> Tree:
     return tree
 
 
+def within_memory(
+    workers: Workers, table: TableVersion, task_bytes: int = 0
+) -> AbstractContextManager[Workers]:
+    """As many threads as the limit has room for, if each rewrites a part, or `task_bytes`."""
+    largest = max([task_bytes, 1, *(part.decoded for part in table.parts)])
+    fitting = max(workers.memory.room // (_COPIES_HELD * largest), 1)
+    if fitting >= workers.threads:
+        return nullcontext(workers)
+    return closing(Workers(fitting, workers.control, workers.memory))
+
+
 def rewrite(
     store: Store,
     workers: Workers,
@@ -118,18 +129,8 @@ def rewrite(
     blank: Callable[[Tree], Tree] | None = None,
     task_bytes: int = 0,
 ) -> list[Swap]:
-    """Run the tasks side by side, and commit their swaps. The caller has the table's turn.
-
-    `task_bytes` is the most that a task decodes, if that is more than one part.
-    """
-    largest = max([task_bytes, 1, *(part.decoded for part in table.parts)])
-    fitting = max(workers.memory.room // (_COPIES_HELD * largest), 1)
-    with ExitStack() as stack:
-        if fitting < workers.threads:
-            workers = stack.enter_context(
-                closing(Workers(fitting, workers.control, workers.memory))
-            )
-        transaction = stack.enter_context(Transaction(store))
+    """Run the tasks side by side, and commit their swaps. The caller has the table's turn."""
+    with within_memory(workers, table, task_bytes) as workers, Transaction(store) as transaction:
         with closing(workers.map(lambda task: work(transaction, task), tasks)) as made:
             swaps = list(made)
         if swaps or layout not in (None, table.layout):
