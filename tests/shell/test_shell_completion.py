@@ -62,6 +62,11 @@ def texts(database, marked):
     [
         ("SELECT user.| FROM posts", USER),
         ("SELECT user.|", USER),
+        ("UPDATE peo|", ["people"]),
+        ("TRUNCATE pos|", ["posts"]),
+        ("UPDATE posts AS p SET p.user.| = 1", USER),
+        ('UPDATE posts SET fee = l.who.| FROM "my likes" l', ["nick"]),
+        ("DELETE FROM posts p WHERE p.user.|", USER),
         ("SELECT USER.H| FROM Posts", ["home"]),
         ("SELECT user.h|xx, id FROM posts", ["home"]),
         ("SELECT p.user.home.| FROM posts AS p", ["city"]),

@@ -79,7 +79,13 @@ def clauses(items: Sequence[Item]) -> dict[str, list[Item]]:
             or (item.mark in ("group", "order") and following.mark != "by")
             or following.mark == "."
         )
-        if item.mark in _CLAUSES and not is_other_use:
+        if item.mark == "update" and clause in ("", "with") and not is_other_use:
+            found[clause := "from"] = []  # Its table is the first source.
+        elif item.mark == "set" and clause == "from" and "update" in (i.mark for i in items):
+            found[clause := "set"] = []
+        elif item.mark == "from" and clause == "set" and not is_other_use:
+            found[clause := "from"].append(Item("symbol", mark=","))
+        elif item.mark in _CLAUSES and not is_other_use:
             clause = item.mark
             found.setdefault(clause, [])
         else:

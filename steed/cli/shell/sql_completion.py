@@ -15,7 +15,7 @@ from steed.model.errors import printable
 
 _PLAIN = re.compile(r"[^\W\d]\w*")
 _REST_OF_NAME = {"word": re.compile(r"\w*"), "quoted": re.compile(r'(?:[^"\s]*")?')}
-_BEFORE_A_TABLE = ("describe", "summarize", "into", "table", "view", "copy")
+_BEFORE_A_TABLE = ("describe", "summarize", "into", "table", "view", "copy", "truncate")
 _BEFORE_A_QUERY = ("explain", "analyze")
 _SHORTEST_SEARCH = 3
 _MOST_FOUND = 50
@@ -68,7 +68,7 @@ def _first_words(place: Place, typed: Token) -> Iterator[Suggestion]:
         yield from _keywords(vocabulary.STATEMENTS, typed)
     elif previous.mark in _BEFORE_A_QUERY and not place.clause:
         yield from _keywords([*vocabulary.STATEMENTS, "ANALYZE"], typed)
-    elif place.clause == "from" and previous.mark in ("from", "join", ",", "lateral"):
+    elif place.clause == "from" and previous.mark in ("from", "join", ",", "lateral", "update"):
         yield from _relations(place.scope, typed)
         yield from _calls(typed, only="unnest")
     elif place.is_outermost and not place.clause and previous.mark in _BEFORE_A_TABLE:
@@ -94,7 +94,7 @@ def _ends_a_value(items: Sequence[Item]) -> bool:
         case [*_, Item(mark="on"), Item(kind="(")] | [] | [*_, Item(kind="symbol")]:
             return False
     mark = items[-1].mark
-    is_operator = mark.upper() in vocabulary.RESERVED or mark in ("by", "in")
+    is_operator = mark.upper() in vocabulary.RESERVED or mark in ("by", "in", "set")
     return not is_operator or mark in ("null", "true", "false", "all")
 
 
