@@ -52,6 +52,12 @@ class CorruptionError(StorageError):
     """Stored bytes that are not what was written."""
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Threads, zstd and the loader of libraries say so only in their messages."""
+    signs = ("can't start new thread", "Allocation error", "failed to map segment")
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
+
+
 def nested_too_deeply() -> QueryError:
     limit = sys.getrecursionlimit()
     return QueryError(
@@ -78,6 +84,10 @@ def user_errors(data_error: type[Error] = DataError) -> Iterator[None]:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         raise StorageError(f"{place}{error.strerror or error}") from error
+    except Exception as error:
+        if isinstance(error, Error) or not is_out_of_memory(error):
+            raise
+        raise Error(f"out of memory: {error}") from error
 
 
 def user_errors_in(items: Iterator[T]) -> Iterator[T]:

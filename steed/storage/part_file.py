@@ -13,7 +13,7 @@ from typing import NamedTuple
 import zstandard
 from xxhash import xxh3_64_intdigest as checksum
 
-from steed.model.errors import CHECK_HINT, CorruptionError, StorageError
+from steed.model.errors import CHECK_HINT, CorruptionError, StorageError, is_out_of_memory
 from steed.storage.filesystem import FileSystem
 from steed_ext.builder import Builder
 from steed_ext.chunk import COLUMNS, ROWS
@@ -64,19 +64,6 @@ class _Codecs(threading.local):
 _codecs = _Codecs()
 
 
-def _check_memory(error: zstandard.ZstdError) -> None:
-    if "Allocation error" in str(error):
-        raise MemoryError from error
-
-
-def _compress(data: bytes | memoryview) -> bytes:
-    try:
-        return _codecs.compress(data)
-    except zstandard.ZstdError as error:
-        _check_memory(error)
-        raise
-
-
 def write_part(
     builder: Builder, layout: str, path: Path, files: FileSystem
 ) -> tuple[PartRecord, Tree]:
@@ -84,11 +71,12 @@ def write_part(
     starts, offsets, checksums = array("Q", [0]), array("Q", [0]), array("Q")
     pending: list[bytes] = []
     written = 0
+    compress = _codecs.compress
     descriptor = files.create(path)
 
     def write_page(page: memoryview) -> None:
         nonlocal written
-        packed = _compress(page)
+        packed = compress(page)
         pending.append(packed)
         starts.append(starts[-1] + len(page))
         offsets.append(offsets[-1] + len(packed))
@@ -102,7 +90,7 @@ def write_part(
         tree, directory = encode_part(builder, write_page, LAYOUTS[layout], SIMPLE_ARRAYS)
         sections = (tree.to_bytes(), directory, (starts + offsets + checksums).tobytes())
         head = _FOOTER.pack(FORMAT_VERSION, LAYOUTS[layout], *map(len, sections))
-        footer = _compress(b"".join((head, *sections)))
+        footer = compress(b"".join((head, *sections)))
         trailer = _TRAILER.pack(len(footer), checksum(footer), _MAGIC)
         files.write(descriptor, b"".join((*pending, footer, trailer)))
     finally:
@@ -195,7 +183,8 @@ class _PageReader:
                 raise self.damaged("a page has the wrong size")
             return _codecs.decompress(packed)
         except zstandard.ZstdError as error:
-            _check_memory(error)
+            if is_out_of_memory(error):
+                raise MemoryError from error
             raise self.damaged("a page cannot be unpacked") from error
 
     def _pages_of(self, start: int, size: int) -> tuple[int, int]:

@@ -97,10 +97,12 @@ class Sweep:
             "parquet": partial(_written, "parquet"),
             "summary": lambda db: db.sql("SUMMARIZE t").fetchall(),
             "inspect": lambda db: db.table("t").inspect(),
+            "check": lambda db: str(db.check()).replace(str(path), ""),
             "schema": lambda db: db.table("t").schema,
         }
         changes = {
             "append": lambda db: specimens.append(db, source),
+            "compact": lambda db: db.compact(),
             "convert": lambda db: db.table("t").convert(other),
         }
         if source == "json":

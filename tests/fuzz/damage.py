@@ -105,8 +105,10 @@ class Specimen:
         steps = self.readings | {
             "arrow": lambda db: db.sql("FROM t").to_arrow(),
             "csv": lambda db: db.sql("FROM t").write(self.path / "out.csv"),
+            "check": lambda db: db.check(),
             "inspect": lambda db: db.table("t").inspect(),
             "convert": lambda db: db.table("t").convert(layout),
+            "compact": lambda db: db.compact(),
             "converted": self.readings["documents"],
         }
         errors = [o for _, o in _outcomes(self.path, steps) if isinstance(o, steed.Error)]
