@@ -14,7 +14,7 @@ from steed.ingest import importer, loading, protobuf
 from steed.ingest.conversion import convert
 from steed.ingest.importer import CallerError, ImportSummary, Target
 from steed.ingest.inputs import Input, Source, find_inputs
-from steed.ingest.ledger import forget_dropped
+from steed.ingest.ledger import forget_emptied
 from steed.ingest.options import JsonOptions
 from steed.ingest.pace import Pace
 from steed.ingest.series import CommitEvery, Series
@@ -67,14 +67,13 @@ class Writing:
     def change(self) -> Iterator[None]:
         try:
             with user_errors(InputError):
-                before = self._store.snapshot().state.entries.keys()
+                before = self._store.snapshot().state
                 yield
         except CallerError as carrier:
             raise carrier.args[0] from None
         # Give back the space of replaced parts. What fails here is left for the next time.
         with suppress(OSError, StorageError):
-            if before - self._store.snapshot().state.entries.keys():
-                forget_dropped(self._store)
+            forget_emptied(self._store, before)
             sweep(self._store)
 
     def _job(self, title: str) -> Job:

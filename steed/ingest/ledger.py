@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from steed.ingest.dicts import DictParts
 from steed.ingest.tally import Digest
 from steed.model.names import IMPORTS
-from steed.storage.catalog import Change, Contents
+from steed.storage.catalog import Change, Contents, State
 from steed.storage.part_file import PartRecord
 from steed.storage.store import Store, TableVersion
 from steed.storage.transaction import Transaction
@@ -136,14 +136,24 @@ def forgetting(
     return None if parts == table.parts else swap
 
 
-def forget_dropped(store: Store) -> None:
-    """This only tidies: a table that takes the name of a dropped one voids its records anyway."""
-    with suppress(StaleError), Transaction(store) as transaction:
-        state = store.snapshot().state
-        change = forgetting(store, transaction, lambda name: str(name) not in state.entries)
-        # Otherwise some of the records may be of a table that has just been made.
-        if change and store.snapshot().state is state:
-            transaction.commit({IMPORTS: change})
+def forget_emptied(store: Store, before: State) -> None:
+    """Take out the records of the tables that have been dropped, or have lost all documents.
+
+    A table that takes the name of a dropped one voids its records in any case.
+    """
+    state = store.snapshot().state
+    emptied = {
+        name
+        for name, old in before.entries.items()
+        if (new := state.entries.get(name)) is None
+        or (new is not old and old.parts and not new.parts)
+    }
+    if emptied:
+        with suppress(StaleError), Transaction(store) as transaction:
+            change = forgetting(store, transaction, lambda name: str(name) in emptied)
+            # Otherwise some of the records may be of documents that have just come.
+            if change and store.snapshot().state is state:
+                transaction.commit({IMPORTS: change})
 
 
 def write_documents(

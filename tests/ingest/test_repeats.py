@@ -141,6 +141,8 @@ def test_another_root_gives_other_documents(db, write):
         ["DROP TABLE t"],
         ["DROP TABLE t", "CREATE TABLE t AS SELECT 9 AS n"],
         ["CREATE OR REPLACE TABLE t AS SELECT 9 AS n"],
+        ["TRUNCATE t"],
+        ["DELETE FROM steed_imports"],
         ["DROP TABLE steed_imports"],
         ["CREATE OR REPLACE TABLE steed_imports AS SELECT 't' AS \"table\", [1] AS file"],
     ],
