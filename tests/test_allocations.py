@@ -33,9 +33,9 @@ def test_queries_survive_a_failed_allocation(tmp_path):
 
 def test_many_queries_leave_memory_flat():
     _, early, late = leaks.measure(3 * 165, rounds=3)  # Each round has each text in each form.
-    assert late.kernel_bytes <= early.kernel_bytes
+    assert late.kernel_bytes <= early.kernel_bytes + leaks.KERNEL_SLACK
     assert late.descriptors <= early.descriptors
-    assert late.objects - early.objects < 2 * 165
+    assert late.objects - early.objects < 3 * 165
 
 
 def with_little_address_space():

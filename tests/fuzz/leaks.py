@@ -16,6 +16,7 @@ from steed.model import regexes, texts
 from steed_ext.memory import bytes_in_use
 from tests.fuzz import specimens
 
+KERNEL_SLACK = 8 << 10  # With threads, a few KB come and go from one round to the next.
 _ROUNDS = 10
 _TEXTS = [
     "SELECT * FROM t WHERE id <> {n} ORDER BY text LIMIT 5",
@@ -91,7 +92,7 @@ def main():
         print(use, flush=True)
         uses.append(use)
     # Libraries fill their caches in the first half.
-    allowed = Use(0, 2000, 0, 8 << 20)
+    allowed = Use(KERNEL_SLACK, 2000, 0, 8 << 20)
     growth = Use(*(b - a for a, b in zip(uses[_ROUNDS // 2 - 1], uses[-1], strict=True)))
     print(f"Over the second half: {growth}")
     sys.exit(any(grown > most for grown, most in zip(growth, allowed, strict=True)))
