@@ -20,7 +20,7 @@ from weakref import WeakValueDictionary
 
 from xxhash import xxh3_64_hexdigest
 
-from steed.storage.filesystem import FileSystem, Lock
+from steed.storage.filesystem import FileSystem, Lock, writing_errors
 
 WRITER_DIGITS = 24
 _GENERATION = re.compile("read-([0-9a-f]+)-([0-9]+)")
@@ -93,10 +93,9 @@ class Locks:
 
     def start_writing(self) -> tuple[str, Lock]:
         """A new writer's name, and the lock that keeps its parts."""
-        self._directory.mkdir(exist_ok=True)  # If it is missing, this says best why.
         while True:
             name = os.urandom(WRITER_DIGITS // 2).hex()
-            if lock := self._try(f"write-{name}"):  # Or a sweep took it for a dead writer's.
+            if lock := self._claim(f"write-{name}"):  # Or a sweep took it for a dead writer's.
                 return name, lock
 
     def writers(self) -> set[str]:
@@ -124,7 +123,7 @@ class Locks:
         name = f"turn-{table_key(table)}"
         self.give_way(name)
         with closing(self.pauses(name, waiting or self.waiting)) as pauses:
-            while (lock := self._try(name)) is None and waiting is not None:
+            while (lock := self._claim(name)) is None and waiting is not None:
                 next(pauses)
         try:
             yield lock is not None
@@ -164,6 +163,12 @@ class Locks:
             if error.errno not in _CANNOT_CREATE:
                 raise
             return None
+
+    def _claim(self, name: str) -> Lock | None:
+        """A write's first step, so this is where a read-only directory shows."""
+        with writing_errors(self._directory.parent):
+            self._directory.mkdir(exist_ok=True)
+            return self._try(name)
 
     def _try(self, name: str) -> Lock | None:
         try:

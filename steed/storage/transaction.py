@@ -24,8 +24,7 @@ class Transaction:
     def __init__(self, store: Store) -> None:
         self._store = store
         sweep(store)  # What a dead writer left may be what fills the disk.
-        with writing_errors(store.path):
-            self._name, self._lock = store.locks.start_writing()
+        self._name, self._lock = store.locks.start_writing()
         self._numbers = count()
         self._unlisted: set[str] = set()
         self._in_doubt = False
