@@ -21,7 +21,7 @@ from steed.ingest.importer import ImportSummary, Target
 from steed.ingest.inputs import Input
 from steed.ingest.options import JsonOptions
 from steed.ingest.pace import Pace
-from steed.model.errors import InputError, printable
+from steed.model.errors import InputError, is_out_of_memory, printable
 from steed.model.paths import closest, fold_case
 from steed.model.vectors import constant
 from steed_ext.builder import KEEP_ALL, KEEP_NAMED
@@ -109,6 +109,8 @@ def _read(source: Input, options: JsonOptions, use_threads: bool) -> Generator[F
                 tally.documents = file.metadata.num_rows
                 tally.is_finished, tally.can_go_on = True, False
         except (pa.ArrowException, OSError, UnicodeError) as error:
+            if is_out_of_memory(error):
+                raise
             message = f"{source.name} cannot be read as Parquet: {str(error).strip()}"
             hint = "it may be damaged or cut short; JSON files need an import of their own"
             raise InputError(printable(message), hint) from error

@@ -16,7 +16,7 @@ from steed.execution.jobs import advance, checkpoint
 from steed.ingest.faults import ENCODING_HINT
 from steed.ingest.inputs import Input
 from steed.ingest.tally import Digest
-from steed.model.errors import Error, InputError, UsageError, printable
+from steed.model.errors import Error, InputError, UsageError, is_out_of_memory, printable
 
 HEAD_SIZE = 64
 _READ_SIZE = 256 << 10
@@ -106,7 +106,7 @@ class _Decompressed(_Stream):
         except EOFError as error:
             raise BrokenStreamError("the compressed file is cut short") from error
         except Exception as error:  # Each decompressor has its own class.
-            if isinstance(error, MemoryError | Error) or getattr(error, "errno", None):
+            if isinstance(error, Error) or getattr(error, "errno", 0) or is_out_of_memory(error):
                 raise
             raise BrokenStreamError(f"the compressed file is damaged ({error})") from error
 
