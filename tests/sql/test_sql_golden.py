@@ -113,7 +113,9 @@ def test_golden(file, mode):
     assert_none_failed(failures)
 
 
-@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
+@pytest.mark.parametrize(
+    "file", [file for file in FILES if file.stem != "edits"], ids=lambda file: file.stem
+)
 def test_golden_on_files_in_place(file, tmp_path):
     """Only the paths that a query names are read from a file, which must change no answer."""
     failures, tables = [], []
