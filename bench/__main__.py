@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 import datasets
-from bench import protobuf, python_api, report, tpch
+from bench import limits, protobuf, python_api, report, tpch
 from bench.answers import disagreements, has_failed
 from bench.engines import ENGINES, STEED_PROTOBUF, TPCH_ENGINES
 from bench.engines.base import WARM_UP_RUNS
@@ -68,9 +68,9 @@ def _tpch_tables(text: str) -> Path:
 @click.option("--runs", type=POSITIVE, default=25, help="Timed runs of each query.")
 @click.option(
     "--only",
-    type=click.Choice(["json", "protobuf", "python", "tpch"]),
+    type=click.Choice(["json", "protobuf", "python", "tpch", "limits"]),
     help="Run one section: the imports and queries of JSON, the imports of Protobuf, the Python "
-    "API and start-up, or TPC-H.",
+    "API and start-up, TPC-H, or large and living tables.",
 )
 @click.option(
     "--engines",
@@ -145,12 +145,22 @@ def main(
             figures["python"] = [asdict(race) | {"ratio": race.ratio} for race in races]
             report.save(output, setup, figures)
             failed |= not all(race.agree for race in races)
-        if only in (None, "tpch"):
+        if only in (None, "tpch", "limits"):
             tables = tpch_data or tpch_directory(max(size / 1e9, SMALLEST_TPCH_SCALE))
+        if only in (None, "tpch"):
             of_tpch = tpch.setup(tables, tpch_queries or TPCH_QUERIES, threads, cache, tpch_runs)
             figures["tpch"], tpch_failed = _tpch_section(of_tpch, Path(directory))
             report.save(output, of_tpch if only else setup, figures)
             failed |= tpch_failed
+        if only in (None, "limits"):
+            click.echo("measuring limits", err=True)
+            found = list(
+                limits.measure(setup, tables / "lineitem.jsonl", Path(directory) / "limits")
+            )
+            report.show_figures("Limits", setup, found)
+            figures["limits"] = list(map(asdict, found))
+            report.save(output, setup, figures)
+            failed |= not all(figure.agrees for figure in found)
     if failed:
         sys.exit(1)
 

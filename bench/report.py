@@ -17,6 +17,7 @@ from bench import tpch
 from bench.engines import STEED_FORMS, SUBJECT
 from bench.figures import Figures, Setup
 from bench.files import input_bytes
+from bench.limits import Figure
 from bench.protobuf import Section
 from bench.python_api import PROCESS_RUNS, Race
 from bench.summary import Line, ratios, summarize
@@ -90,6 +91,22 @@ def show_python(setup: Setup, races: list[Race]) -> None:
         table.add_row(race.label, race.peer, *times, _times(race.ratio))
     console.print(table)
     differing = [f"answers differ in {race.label}" for race in races if not race.agree]
+    console.print("\n".join(differing) or "The answers agree.")
+
+
+def show_figures(title: str, setup: Setup, figures: list[Figure]) -> None:
+    console = _console()
+    console.print(f"{title}: {setup.threads} threads; long runs are medians of {setup.imports}")
+    table = Table("", box=box.SIMPLE_HEAD)
+    for header in ("measured", "base", "ratio", "target"):
+        table.add_column(header, justify="right")
+    for figure in figures:
+        base = (
+            (f"{figure.base:,.2f}", _times(figure.value / figure.base)) if figure.base else ("", "")
+        )
+        table.add_row(figure.label, f"{figure.value:,.2f}", *base, figure.target)
+    console.print(table)
+    differing = [f"answers differ in {figure.label}" for figure in figures if not figure.agrees]
     console.print("\n".join(differing) or "The answers agree.")
 
 

@@ -42,9 +42,9 @@ def describe(engine: Engine, setup: Setup) -> tuple[str, int]:
 def time_import(engine: Engine, setup: Setup) -> tuple[float, int | None]:
     with _opened(engine):
         engine.before_load(setup.file)
-        _warm_page_cache(setup.file)
+        warm_page_cache(setup.file)
         seconds, _ = _timed(engine.load, setup.file)
-        return seconds, _peak_memory() if engine.embedded else None
+        return seconds, peak_memory() if engine.embedded else None
 
 
 def settle(engine: Engine, setup: Setup) -> tuple[int, str | None]:
@@ -120,7 +120,7 @@ def time_file(engine: Engine, setup: Setup) -> dict[str, QueryFigures]:
     figures = QueryFigures(setup.workload.on_file.sql)
     with _opened(engine):
         for literals in setup.literals[: setup.imports]:
-            _warm_page_cache(setup.file)
+            warm_page_cache(setup.file)
             seconds, result = _timed(engine.query_file, setup.file, literals)
             figures.seconds.append(seconds)
             figures.answers.append(engine.rows(result))
@@ -185,7 +185,7 @@ def _timed(action: Callable[..., T], *arguments: Any) -> tuple[float, T]:
     return perf_counter() - start, result
 
 
-def _warm_page_cache(file: Path) -> None:
+def warm_page_cache(file: Path) -> None:
     buffer = bytearray(1 << 22)
     for each in files_at(file):
         with each.open("rb", buffering=0) as stream:
@@ -195,7 +195,7 @@ def _warm_page_cache(file: Path) -> None:
     os.sync()
 
 
-def _peak_memory() -> int:
+def peak_memory() -> int:
     """Give this process's peak resident size, in bytes."""
     if sys.platform == "linux":
         # Here getrusage would count the parent's peak too, as it survives exec.

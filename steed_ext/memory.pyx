@@ -34,6 +34,7 @@ cdef struct Header:
 cdef mutex lock
 cdef Header* free_blocks[LARGEST_CLASS + 1]
 cdef size_t used = 0
+cdef size_t peak = 0
 cdef size_t pooled = 0
 cdef size_t allocations = 0
 cdef Py_ssize_t until_failure = 0
@@ -106,7 +107,7 @@ cdef void drain_pool() noexcept nogil:
 
 
 cdef void* allocate(size_t size) except NULL nogil:
-    global used, pooled, allocations
+    global used, peak, pooled, allocations
     cdef size_t total = size + PADDING + LINE * (MAX_STAGGER if size >= STAGGERED else 1)
     cdef int size_class = 64 - leading_zeros(total - 1)
     cdef Header* header = NULL
@@ -129,6 +130,7 @@ cdef void* allocate(size_t size) except NULL nogil:
         pooled -= total
         base = header.base
     used += total
+    peak = max(peak, used)
     allocations += 1
     if size >= STAGGERED and not UNDER_SANITIZER:
         # Columns fill in step; aligned alike, they would all fight over one cache set.
@@ -181,6 +183,13 @@ cdef int grow(Bytes* run, size_t extra) except -1 nogil:
     run.data = larger
     run.capacity = capacity_of(larger)
     return 0
+
+
+def take_peak():
+    """The most bytes that were in use since the last call."""
+    global peak
+    most, peak = peak, used
+    return most
 
 
 def set_ceiling(size):

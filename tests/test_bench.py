@@ -6,7 +6,7 @@ from itertools import accumulate
 import pytest
 
 import datasets
-from bench import files, protobuf, python_api, tpch
+from bench import files, limits, protobuf, python_api, tpch
 from bench.answers import difference, disagreements, has_failed
 from bench.engines import server, shards
 from bench.figures import Figures, QueryFigures, Setup
@@ -250,3 +250,14 @@ def test_the_python_section_agrees_with_its_peers(tmp_path, monkeypatch):
 def test_a_lost_or_changed_document_is_noticed():
     assert not python_api.same_items([{"a": 1}], [{"a": 1}, None])
     assert not python_api.same_items([{"a": 1}], [{"a": 2}])
+
+
+def test_the_limits_section_agrees_with_duckdb_and_with_itself(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "APPENDS", 40)
+    monkeypatch.setattr(limits, "_in_new_processes", lambda _, *work: limits._costed(*work))
+    file = tmp_path / "tweets.jsonl"
+    datasets.generate("tweets", file, count=100)
+    datasets.tpch.generate(tmp_path / "tpch", 0.001)
+    setup = Setup(TWEETS, file, threads=1, cache_bytes=1 << 28, imports=1, runs=1, literals=[])
+    found = limits.measure(setup, tmp_path / "tpch" / "lineitem.jsonl", tmp_path / "scratch")
+    assert [figure.agrees for figure in found] == [True] * 16

@@ -20,7 +20,7 @@ def resource_options(command: F) -> F:
         "--threads", type=click.IntRange(min=1), metavar="N", help="Default: one for each core."
     )
     memory = click.option(
-        "--memory-limit", metavar="SIZE", help="Bounds the cache of columns, for example 2GB."
+        "--memory-limit", metavar="SIZE", help="For example 2GB. Past it, queries spill to disk."
     )
     return threads(memory(command))
 

@@ -192,11 +192,8 @@ class Expand(Stage):
         child: Operator,
     ) -> None:
         super().__init__(child)
-        self._match = match
-        self._terms = terms
-        self._read = read
-        self._outer = outer
-        self._keep = keep
+        # Apart, as a generator of its own would put a chain that is left unfinished in a cycle.
+        self._expand = _Expansion(match, terms, read, outer, keep).expand
         self._pending: Iterator[Batch] = iter(())
 
     def close(self) -> None:
@@ -214,30 +211,38 @@ class Expand(Stage):
             elif pairs.size:
                 return pairs
 
-    def _expand(self, whole: Batch) -> Iterator[Batch]:
+
+class _Expansion(NamedTuple):
+    match: Matcher
+    terms: Sequence[Evaluator]
+    read: set[int]
+    outer: bool
+    keep: set[int]
+
+    def expand(self, whole: Batch) -> Iterator[Batch]:
         marks = None  # Once a pair has failed: whether each row has a partner, or else an error.
-        for batch, matches in self._match(whole):
+        for batch, matches in self.match(whole):
             bare = batch.without_errors()
-            for left, right, errors, span in pairs_of(bare, matches, self._terms, self._read):
-                if self._outer and (marks or errors):
+            for left, right, errors, span in pairs_of(bare, matches, self.terms, self.read):
+                if self.outer and (marks or errors):
                     marks = marks or tag_vector(k.FALSE, batch.size)
                     mark_rows(marks, left, errors)
                     if matches.pads:
                         yield self._unmatched(batch, matches, marks, row_range(*span))
-                elif self._outer and matches.pads:
+                elif self.outer and matches.pads:
                     left, places = pad_unmatched(left, *span)
                     right = right.take(places)
                 is_all = matches.is_unique and left.size == batch.size
-                ours = batch.only(self._keep) if is_all else batch.take(left, self._keep)
-                pairs = ours.beside(matches.partners.take(right, self._keep))
+                ours = batch.only(self.keep) if is_all else batch.take(left, self.keep)
+                pairs = ours.beside(matches.partners.take(right, self.keep))
                 yield pairs if errors is None else pairs.with_errors(errors)
             marks = None if matches.pads else marks
 
     def _unmatched(self, batch: Batch, matches: Matches, marks: Vector, rows: Rows) -> Batch:
         """A row whose only pairs have failed may have no partner. It is padded, with the error."""
         rows = rows.take(select(marks.take(rows), 1 << k.FALSE | k.FAILURES))
-        nulls = matches.partners.take(integer_rows(tag_vector(k.NIL, rows.size)), self._keep)
-        return batch.take(rows, self._keep).beside(nulls).with_errors(marks.take(rows))
+        nulls = matches.partners.take(integer_rows(tag_vector(k.NIL, rows.size)), self.keep)
+        return batch.take(rows, self.keep).beside(nulls).with_errors(marks.take(rows))
 
 
 def unnest_matcher(source: Evaluator, element: int, ordinal: int | None) -> Matcher:

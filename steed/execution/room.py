@@ -8,7 +8,6 @@ from copy import copy
 from typing import NamedTuple
 
 from steed.execution.batch import Batch
-from steed.execution.memory import LEAST_ROOM
 from steed.execution.pipeline import OutOfRoom, Pipeline, Run
 from steed.execution.spool import Layout, Span, Spool, pack_rows, slices
 from steed.model.errors import Error
@@ -93,7 +92,7 @@ class Room:
 
     def insist(self, size: int, what: str) -> None:
         """For what cannot be cut into pieces."""
-        if size > max(self.run.memory.limit, LEAST_ROOM):
+        if size > max(self.run.memory.limit, self.run.memory.room):
             raise Error(
                 f"out of memory: {what} must be held whole, and would pass the memory limit",
                 "raise it with --memory-limit, or memory_limit=",

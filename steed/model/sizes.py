@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +23,17 @@ def parse_size(size: int | str) -> int:
 def default_memory_limit() -> int:
     """Half of what the machine has, or the container if that is less."""
     total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for file in _limit_files():
+        with suppress(OSError, ValueError):
+            total = min(total, int(file.read_text()))
     return total // 2
+
+
+def _limit_files() -> Iterator[Path]:
+    """Those of this process's control group, and of the groups above it."""
+    root = Path("/sys/fs/cgroup")
+    yield root / "memory/memory.limit_in_bytes"  # In a container under version 1.
+    own = Path("/")
+    with suppress(OSError):
+        own = Path(Path("/proc/self/cgroup").read_text().partition("0::")[2].strip() or "/")
+    yield from (Path(f"{root}{group}/memory.max") for group in (own, *own.parents))

@@ -31,7 +31,11 @@ def answers(files):
         return {number: duck.sql(query.sql).fetchall() for number, query in QUERIES.items()}
 
 
-@pytest.fixture(scope="module", params=[PLAIN, PLAIN._replace(parts=4), PARALLEL], ids=str)
+@pytest.fixture(
+    scope="module",
+    params=[PLAIN, PLAIN._replace(parts=4), PARALLEL, PARALLEL._replace(piece=200_000)],
+    ids=str,
+)
 def tables(request, files):
     with connect(request.param) as db:
         for table, file in files.items():

@@ -7,6 +7,7 @@ and the other side streams past each piece.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from threading import Event
 
 from steed.execution.as_of import AsOf
 from steed.execution.batch import Batch, concat_batches
@@ -40,7 +41,7 @@ class SpilledJoin:
         self._plan = plan
         self._needed = needed
         self._room = room
-        self._has_failed_key = False
+        self._has_failed_key = Event()
         self.hashed = self._shuffle(0 if plan.hashes_left else 1).fill(hashed)
 
     def index_of(self, key: int) -> None:
@@ -50,13 +51,14 @@ class SpilledJoin:
         plan, room = self._plan, self._room
         read = self._needed | columns_in(*expressions_of(plan))
         layout = room.layout(read & columns_of((plan.left, plan.right)[side]), is_input=True)
+        has_failed_key = self._has_failed_key  # With `self`, a cycle would keep the file open.
         pairs = (pair for pair in plan.keys if not is_volatile(*pair))
         readers = [compile_expression(pair[side], room.run.failures) for pair in pairs]
 
         def keys(batch: Batch) -> list[Vector]:
             rows = Keyed.of(batch, readers)
             if rows.errors() is not None:
-                self._has_failed_key = True
+                has_failed_key.set()
             return rows.keys
 
         return Shuffle(room, layout, keys)
@@ -64,7 +66,8 @@ class SpilledJoin:
     def stream(self, other: Pipeline) -> Pipeline:
         both = self.hashed, self._shuffle(1 if self._plan.hashes_left else 0).fill(other)
         # A key that has failed might have matched any, so its row cannot be put in one share.
-        shares = [[side.share() for side in both]] if self._has_failed_key else spread(*both)
+        is_whole = self._has_failed_key.is_set()
+        shares = [[side.share() for side in both]] if is_whole else spread(*both)
         return Pipeline(shares, self._join, heavy=True)
 
     def _join(self, shares: Sequence[Share]) -> Iterator[Batch]:
