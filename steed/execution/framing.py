@@ -77,15 +77,15 @@ class FramedAggregate:
         """From the sorted rows of the partitions that are the runs of `offsets`."""
         name, (constants, order, filtered) = self._call.name, self._settings
         frame, distinct, function = self._options.frame, self._options.distinct, AGGREGATES[name]
-        kept = None
+        kept, size = None, args[0].size
         if filtered:
             kept, args = select(args[-1], 1 << k.TRUE), args[:-1]
         elif distinct and name not in _DISTINCT_KERNELS and frame.grows:
             # A value counts from where it first occurs in its partition.
             keys = [integer_vector(owners(offsets)), *args]
-            kept, distinct = KeyTable().assign(keys, frames.size)[1], False
+            kept, distinct = KeyTable().assign(keys, size)[1], False
         if kept is not None:
-            frames, args = only_rows(frames, kept, frames.size), [arg.take(kept) for arg in args]
+            frames, args = only_rows(frames, kept, size), [arg.take(kept) for arg in args]
 
         kernel = (_DISTINCT_KERNELS if distinct else _KERNELS).get(name)
         is_plain = not order and (not constants or function.constant == "fractions")

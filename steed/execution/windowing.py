@@ -46,7 +46,7 @@ _MOST_SHARES = 64
 _SHARE_BYTES = 64  # For each row of a share, which one key may make all of the rows.
 
 
-class _Windowing:
+class Windowing:
     """What the threads of one window operator share."""
 
     def __init__(self, plan: Window, keep: set[int], run: Run) -> None:
@@ -81,19 +81,22 @@ class _Windowing:
 
     def compute(self, inputs: Batch, threads: int) -> Batch:
         """The result of each call, for the rows of one share."""
-        share = _Share(self, inputs, threads)
-        results = {}
-        for column, call in self.calls.items():
-            results[column] = values = share.compute(call)
-            if values.kinds & k.FAILURES:
-                self.run.failures.label(values, call, partial(_failure_of, call))
-        return Batch(inputs.size, results)
+        return self.results(inputs.size, Partitioned(self, inputs, threads).compute)
+
+    def results(self, size: int, compute: Callable[[WindowCall], Vector]) -> Batch:
+        columns = {column: self.label(call, compute(call)) for column, call in self.calls.items()}
+        return Batch(size, columns)
+
+    def label(self, call: WindowCall, values: Vector) -> Vector:
+        if values.kinds & k.FAILURES:
+            self.run.failures.label(values, call, partial(_failure_of, call))
+        return values
 
 
-class _Share:
+class Partitioned:
     """Whole partitions, which are sorted only if a call needs it."""
 
-    def __init__(self, windowing: _Windowing, inputs: Batch, threads: int) -> None:
+    def __init__(self, windowing: Windowing, inputs: Batch, threads: int) -> None:
         self._windowing = windowing
         self._inputs = inputs
         self._size = inputs.size
@@ -154,7 +157,7 @@ class _Share:
         options: WindowOptions = call.options[0]
         if options.aggregate is not None and options.frame.is_whole(bool(call.order)):
             return self._aggregate_partitions(call, options)
-        if not _sorts(call):  # A row_number, of which only each 1 matters.
+        if not needs_sort(call):  # A row_number, of which only each 1 matters.
             firsts = best_rows(*self._groups, self._keys)
             return patch(constant(2).repeated(self._size), firsts, constant(1))
         count = len(call.args) - options.frame.targets
@@ -184,7 +187,7 @@ class _Share:
     def _aggregate_partitions(self, call: WindowCall, options: WindowOptions) -> Vector:
         ids, count = self._groups
         read, groups = self._read, ids
-        if _sorts(call):
+        if needs_sort(call):
             read, groups = self._read_sorted, owners(self._order[0])
         args = [read(arg).repeated(self._size) for arg in call.args]
         own = options.aggregate or ()
@@ -194,7 +197,7 @@ class _Share:
 def window(plan: Window, child: Pipeline, keep: set[int], room: Room) -> Pipeline:
     """The child's rows with the columns to `keep`, the calls' among them."""
     run = room.run
-    windowing = _Windowing(plan, keep, run)
+    windowing = Windowing(plan, keep, run)
     if not windowing.calls:
         return child
 
@@ -210,7 +213,7 @@ def window(plan: Window, child: Pipeline, keep: set[int], room: Room) -> Pipelin
     kept = [batch for batch, _ in found]
     size = sum(batch.size for batch in kept)
     keys = [windowing.columns[key] for key in windowing.partition]
-    share_rows = SHARE_ROWS * (1 if any(map(_sorts, windowing.calls.values())) else 4)
+    share_rows = SHARE_ROWS * (1 if any(map(needs_sort, windowing.calls.values())) else 4)
     count = min(size // share_rows + 1, _MOST_SHARES) if keys else 1
 
     def each(items: Sequence[Any], work: Callable[[Any], T]) -> list[T]:
@@ -237,7 +240,7 @@ def window(plan: Window, child: Pipeline, keep: set[int], room: Room) -> Pipelin
     return Pipeline(range(len(kept)), read, morsel_rows=size // len(kept))
 
 
-def _sorts(call: WindowCall) -> bool:
+def needs_sort(call: WindowCall) -> bool:
     options: WindowOptions = call.options[0]
     if options.aggregate is not None and options.frame.is_whole(bool(call.order)):
         return bool(call.order) and AGGREGATES[call.name].ordered

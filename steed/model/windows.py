@@ -14,6 +14,7 @@ from steed_ext.logic import rows_before, select
 from steed_ext.memory import Rows, row_range
 from steed_ext.nested import ordinals
 from steed_ext.ranking import find_peers, ranks, tiles
+from steed_ext.selection import count_from
 from steed_ext.vector import Vector, tag_vector
 
 UNBOUNDED = 1 << 32  # More rows than a partition can have.
@@ -56,8 +57,20 @@ UP_TO_PEERS = Frame(False, -UNBOUNDED, 0)
 _BEFORE, _AFTER = Frame(True, -UNBOUNDED, -1), Frame(True, 1, UNBOUNDED)
 
 
+class Outside(NamedTuple):
+    """Counts of what a partition has beyond a stretch of its rows."""
+
+    before: int = 0
+    after: int = 0
+    ties_before: int = 0  # Rows that tie with the stretch's first.
+    ties_after: int = 0
+    runs_before: int = 0  # Of peers, wholly before it.
+
+
 class Partitions:
     """`rows`, which sorts `keys`, cut into the runs of `offsets`. None of those is empty."""
+
+    outside = Outside()
 
     def __init__(self, offsets: Rows, rows: Rows, keys: list[OrderKey]) -> None:
         self.offsets = offsets
@@ -114,15 +127,16 @@ def without_nulls(frames: Frames, values: Vector) -> tuple[Frames, Vector]:
 
 
 def row_number(partitions: Partitions) -> Vector:
-    return ordinals(partitions.offsets)
+    before, offsets = partitions.outside.before, partitions.offsets
+    return count_from(before + 1, offsets[1]) if before else ordinals(offsets)
 
 
 def rank(measure: int, partitions: Partitions) -> Vector:
-    return ranks(measure, partitions.offsets, partitions.peers)
+    return ranks(measure, partitions.offsets, partitions.peers, partitions.outside)
 
 
 def tile(partitions: Partitions, count: Vector) -> Vector:
-    return tiles(partitions.offsets, count)
+    return tiles(partitions.offsets, count, *partitions.outside[:2])
 
 
 def nth(

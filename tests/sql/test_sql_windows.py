@@ -11,7 +11,7 @@ import pytest
 
 import steed
 
-from .modes import PARALLEL, PLAIN, connect, load
+from .modes import PARALLEL, PLAIN, SPILLED, SPILLED_FINELY, connect, load
 from .rows import SEED, order_key, scaled
 from .window_reference import Key, Over, places
 
@@ -139,16 +139,17 @@ OF_FRAME = {
 }
 
 
-@pytest.mark.parametrize("mode", [PLAIN, PARALLEL], ids=str)
+@pytest.mark.parametrize("mode", [PLAIN, PARALLEL, SPILLED, SPILLED_FINELY], ids=str)
 def test_windows_agree_with_the_reference(mode):
     rng = random.Random(f"{SEED}-{mode}")
     documents = random_documents(rng, 60, COLUMNS)
     calls = ", ".join(f"{call} OVER w" for call in (*OF_PLACE, *OF_FRAME))
     with connect(mode) as db:
         load(db, "t", list(map(json.dumps, documents)), mode.parts)
-        for _ in range(scaled(30)):
+        for _ in range(scaled({0: 30, SPILLED.piece: 5}.get(mode.piece, 2))):
             over = random_over(rng, ["g", "o", "q", "s", "b", "m"], ["o", "q", "huge"])
-            rows = db.sql(f"SELECT {calls} FROM t WINDOW w AS ({over})").fetchall()
+            order = " ORDER BY id" * bool(mode.piece)  # Rows that spill leave in another order.
+            rows = db.sql(f"SELECT {calls} FROM t WINDOW w AS ({over}){order}").fetchall()
             for row, place in zip(rows, places(documents, over), strict=True):
                 frame = place.frame()
                 expected = {call: find(place) for call, find in OF_PLACE.items()}
