@@ -26,7 +26,7 @@ WRITER_DIGITS = 24
 _GENERATION = re.compile("read-([0-9a-f]+)-([0-9]+)")
 _WRITER = re.compile(f"write-([0-9a-f]{{{WRITER_DIGITS}}})")
 _POLL_SECONDS = 0.002
-_RESERVE_BYTES = 1 << 17
+_RESERVE_BYTES, _RESERVE_PARTS = 1 << 17, 1000  # Enough to drop that many.
 _CANNOT_CREATE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.ENOSPC, errno.EDQUOT)
 
 
@@ -106,10 +106,10 @@ class Locks:
     def dead_writers(self) -> dict[str, Lock]:
         return {name: lock for name in self.writers() if (lock := self._try(f"write-{name}"))}
 
-    def keep_reserve(self) -> None:
-        path = self._directory / "reserve"
-        if not (path.exists() and path.stat().st_size == _RESERVE_BYTES):
-            self._files.overwrite(path, os.urandom(_RESERVE_BYTES))  # Zeros may take no room.
+    def keep_reserve(self, parts: int) -> None:
+        path, size = self._directory / "reserve", _RESERVE_BYTES * (parts // _RESERVE_PARTS + 1)
+        if not (path.exists() and path.stat().st_size == size):
+            self._files.overwrite(path, os.urandom(size))  # Zeros may take no room.
 
     def spend_reserve(self) -> None:
         self._files.remove(self._directory / "reserve")

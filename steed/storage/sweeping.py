@@ -25,9 +25,8 @@ def files_in_use(store: Store) -> set[str]:
 def _ended(store: Store, state: State) -> list[Generation]:
     present = dict(entry.generation for entry in state.entries.values())
     # A later number than the state's is that of a commit which is under way.
-    return [
-        g for g in store.locks.generations() if g.number < present.get(g.table, state.commits + 1)
-    ]
+    begun = (g for g in store.locks.generations() if g.number <= state.commits)
+    return [g for g in begun if g.number != present.get(g.table)]
 
 
 def sweep(store: Store, thorough: bool = False) -> None:
@@ -38,8 +37,9 @@ def sweep(store: Store, thorough: bool = False) -> None:
         _remove_retired(store)
         _remove_strays(store, thorough or not store.is_swept)
         if store.files.durable:
+            entries = store.catalog.state().entries.values()
             with suppress(OSError):
-                store.locks.keep_reserve()
+                store.locks.keep_reserve(sum(len(e.parts) for e in entries if e.is_sound))
 
 
 def _remove_retired(store: Store) -> None:

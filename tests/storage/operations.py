@@ -102,6 +102,4 @@ def assert_a_write_cleans_up(db, path):
     listed = {part.file for entry in entries for part in entry.parts}
     assert {file.name for file in (path / "parts").iterdir()} == listed
     assert not list(path.glob("locks/write-*"))
-    assert (
-        len(list(path.glob("locks/read-*"))) <= len(entries) + 1
-    )  # A failed commit may leave one.
+    assert len(list(path.glob("locks/read-*"))) <= len(entries)
