@@ -6,7 +6,7 @@ from functools import partial
 from steed.execution.jobs import checkpoint
 from steed.model import framing
 from steed.model.errors import DataError
-from steed.model.windows import only_rows
+from steed.model.windows import only_rows, without_repeats
 from steed.plan.aggregates import AGGREGATES, aggregate_rows, settings_in
 from steed.plan.expressions import WindowCall, show
 from steed.plan.windows import WindowOptions
@@ -96,9 +96,7 @@ class FramedAggregate:
         return self._frame_by_frame(frames, distinct, args)
 
     def _frame_by_frame(self, frames: Frames, distinct: bool, args: list[Vector]) -> Vector:
-        runs = frames.changes()
-        firsts = runs.slice(0, runs.size - 1)
-        frames = Frames([(a.take(firsts), b.take(firsts)) for a, b in frames.bounds])
+        frames, runs = without_repeats(frames)
         self._rows_read.append(frames.total())
         if sum(self._rows_read) > MOST_FRAME_ROWS:
             raise DataError(
@@ -116,4 +114,4 @@ class FramedAggregate:
                 aggregate_rows(self._call.name, distinct, options, owners(offsets), size, members)
             )
             done += size
-        return concat(results).take(owners(runs))
+        return concat(results).take(runs)

@@ -12,7 +12,7 @@ from steed_ext.frames import Frames, clamp, edges, seek
 from steed_ext.gather import choose
 from steed_ext.logic import rows_before, select
 from steed_ext.memory import Rows, row_range
-from steed_ext.nested import ordinals
+from steed_ext.nested import ordinals, owners
 from steed_ext.ranking import find_peers, ranks, tiles
 from steed_ext.selection import count_from
 from steed_ext.vector import Vector, tag_vector
@@ -117,6 +117,13 @@ def only_rows(frames: Frames, rows: Rows, size: int) -> Frames:
         return frames
     places = rows_before(rows, row_range(0, size + 1))
     return Frames([(places.take(starts), places.take(stops)) for starts, stops in frames.bounds])
+
+
+def without_repeats(frames: Frames) -> tuple[Frames, Rows]:
+    """One frame for each run of rows that have the same, and each row's run."""
+    runs = frames.changes()
+    firsts = runs.slice(0, runs.size - 1)
+    return Frames([(a.take(firsts), b.take(firsts)) for a, b in frames.bounds]), owners(runs)
 
 
 def without_nulls(frames: Frames, values: Vector) -> tuple[Frames, Vector]:

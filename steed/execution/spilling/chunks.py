@@ -1,6 +1,6 @@
 """A window's sorted rows in a temporary file, and the frames of a partition of many chunks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -27,6 +27,7 @@ from steed_ext.vector import Vector, integer_vector
 MOST_ROWS = 2_000_000_000  # Kernels number a partition's rows in 32 bits.
 _COPIES = 4  # Of rows, while they are computed.
 _ROW_BYTES = 8
+_FEW_CHUNKS = 6  # Even narrow frames can reach so many, which no limit is too low for.
 
 
 class Chunk:
@@ -159,8 +160,9 @@ class LongPartition:
         keys = [chunk.read(key.expr) for key in self.windowing.order] if chunk.runs > 1 else []
         return find_peers(Rows([0, chunk.size]), keys)
 
-    def insist(self, chunks: Iterable[int], exprs: Sequence[Expr], what: str) -> None:
-        self.room.insist(sum(self.chunks[i].weight(exprs) for i in chunks), what)
+    def insist(self, chunks: Collection[int], exprs: Sequence[Expr], what: str) -> None:
+        if len(chunks) > _FEW_CHUNKS:
+            self.room.insist(sum(self.chunks[i].weight(exprs) for i in chunks), what)
 
     def runs(self, i: int, shift: int = 0) -> Vector:
         """The run of each row of a chunk, or the one so many after it."""

@@ -17,7 +17,7 @@ from steed.model.aggregates import Columns, State, Wrapper
 from steed.model.framing import merge_blocks
 from steed.model.numbers import cast, negative
 from steed.model.vectors import coalesce, constant, has_kind, keep_kinds, strict
-from steed.model.windows import UNBOUNDED, Partitions
+from steed.model.windows import UNBOUNDED, Partitions, without_repeats
 from steed.plan.aggregates import AGGREGATES, aggregate_rows, new_state, settings_in
 from steed.plan.expressions import Literal, WindowCall, children, show
 from steed.plan.windows import WINDOW_FUNCTIONS, WindowOptions
@@ -51,6 +51,7 @@ _PICKS = _PICKS_VALUE | {"first", "last", "arg_min_null", "arg_max_null"}
 _MERGES = frozenset(("sum of intervals", "avg", "product", "corr")) | {
     f"{name}_{kind}" for name in ("var", "stddev", "covar") for kind in ("samp", "pop")
 }
+_FIXED_SIZE = _EXTREMES | _COUNTS | _PICKS | _MERGES | {"sum", "approx_count_distinct"}
 
 
 class LongWindow:
@@ -85,15 +86,22 @@ def _prepare(partition: LongPartition, call: WindowCall) -> Compute:
 
 def _aggregate_all(partition: LongPartition, call: WindowCall) -> Compute:
     options: WindowOptions = call.options[0]
-    state = new_state(call.name, options.distinct, options.aggregate or (), len(call.args))
-    held = 0
+    make = partial(new_state, call.name, options.distinct, options.aggregate or (), len(call.args))
+    state, before = make(), bytes_in_use()
+
+    def add(chunk: Chunk, start: int) -> None:
+        args = list(map(chunk.read, call.args))
+        if not AGGREGATES[call.name].ordered:
+            return state.update(None, 1, args, chunk.size)
+        own = make()  # The few rows that it keeps would keep their whole chunk.
+        own.update(None, 1, [*args, count_from(start, chunk.size)], chunk.size)
+        return state.merge(None, 1, *_copied([own.partial(1)], Rows([0])))
+
     for chunk, start in zip(partition.chunks, partition.starts, strict=False):
-        before = bytes_in_use()
-        places = [count_from(start, chunk.size)] * AGGREGATES[call.name].ordered
-        state.update(None, 1, [*map(chunk.read, call.args), *places], chunk.size)
-        del places
-        held += bytes_in_use() - before
-        partition.room.insist(_STATE_COPIES * held, f"the values of {show(call)}")
+        add(chunk, start)
+        if options.distinct or call.name not in _FIXED_SIZE:
+            held = _STATE_COPIES * (bytes_in_use() - before)
+            partition.room.insist(held, f"the values of {show(call)}")
     result = partition.windowing.label(call, state.finish(1))
     first = partition.chunks[0]
     first.add(call, result, Rows([0]))
@@ -320,4 +328,5 @@ class _Aggregating:
             return [self._partials(row_range(0, chunk.size), chunk.size, self._read(chunk))]
 
         frames, partials = reach.gather(read, self._condense)
-        return merge_blocks(lambda: _Merging(self._state()), frames, partials)
+        frames, runs = without_repeats(frames)
+        return merge_blocks(lambda: _Merging(self._state()), frames, partials).take(runs)

@@ -19,9 +19,13 @@ from steed.execution.spilling.long_windows import LongWindow
 from steed.execution.spilling.shuffle import Share, Shuffle, spread
 from steed.execution.spool import Layout, slices
 from steed.execution.windowing import Windowing
+from steed.model.vectors import constant
 from steed.plan.expressions import Literal, SortKey, columns_in, new_column
 from steed.plan.nodes import Window, columns_of, expressions_of
 from steed.plan.terms import is_volatile
+from steed_ext import kinds as k
+from steed_ext.compare import EQUAL, compare
+from steed_ext.logic import select
 from steed_ext.memory import Rows, row_range
 from steed_ext.ranking import find_peers
 from steed_ext.vector import Vector
@@ -45,7 +49,10 @@ def window(plan: Window, child: Pipeline, keep: set[int], room: Room) -> Pipelin
     shuffle = Shuffle(room, room.layout(columns, is_input=True), keys).fill(child)
     shares = [share for (share,) in spread(shuffle)]
     light = Pipeline([share for share in shares if not share.is_heavy], compute, heavy=True)
-    return Pipeline.union([light, *(heavy.window(s.pipeline()) for s in shares if s.is_heavy)])
+    only_firsts = all(call.options[0].first_only for _, call in plan.calls)
+    is_steady = not is_volatile(*expressions_of(plan))
+    route = heavy.find_firsts if only_firsts and is_steady else heavy.window
+    return Pipeline.union([light, *(route(s.pipeline()) for s in shares if s.is_heavy)])
 
 
 class _Heavy:
@@ -76,6 +83,20 @@ class _Heavy:
             long = LongWindow(LongPartition(run, windowing, room)) if len(run) > 1 else None
             morsels += ((chunk, long, i) for i, chunk in enumerate(run))
         return Pipeline(morsels, self._compute, heavy=True)
+
+    def find_firsts(self, rows: Pipeline) -> Pipeline:
+        """For `row_number() = 1`: only a row that is first within its batch need be sorted."""
+        windowing = self._windowing
+
+        def keep(are_first: bool, batch: Batch) -> Batch:
+            passing, inputs = windowing.evaluate(batch)
+            results = windowing.compute(inputs, 1)
+            is_first = compare(EQUAL, next(iter(results.columns.values())), constant(1))
+            found = select(is_first, 1 << (k.TRUE if are_first else k.FALSE))
+            return (batch if are_first else passing.beside(results)).take(found)
+
+        firsts, others = (rows.then(partial(Change, partial(keep, b))) for b in (True, False))
+        return Pipeline.union([self.window(firsts), others])
 
     def _evaluate(self, batch: Batch) -> Batch:
         passing, inputs = self._windowing.evaluate(batch)
