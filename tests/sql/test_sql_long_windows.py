@@ -74,7 +74,10 @@ def test_a_long_partition_gives_the_same_answer(call, monkeypatch):
     sql = f"SELECT id, o.s, {call} FROM t"
     expected = answer(PLAIN, sql)
     assert not chunks
-    assert answer(Mode(threads=3, parts=2, piece=700), sql) == list(map(pytest.approx, expected))
+    assert answer(Mode(threads=3, parts=2, piece=700), sql) == [
+        (*rest, pytest.approx(last, rel=1e-12, nan_ok=True) if isinstance(last, float) else last)
+        for *rest, last in expected
+    ]
     assert max(chunks) >= 3
 
 
@@ -102,11 +105,11 @@ def test_errors_are_the_same(call):
 
 
 def test_only_what_needs_every_value_is_refused(monkeypatch):
-    monkeypatch.setattr("steed.execution.room.LEAST_ROOM", 0)
     with connect(Mode(piece=4000)) as db:
         load(db, "t", lines(1500))
         limit = property(lambda _: 20_000, lambda *_: None)
-        monkeypatch.setattr("steed.execution.memory.Memory.limit", limit, raising=False)
+        for name in ("limit", "room"):  # Lower than a connection can have.
+            monkeypatch.setattr(f"steed.execution.memory.Memory.{name}", limit, raising=False)
         calls = ("rank()", "sum(x)", "count(x)", "min(x)", "var_pop(x)", "lag(x)", "last(x)")
         listed = ", ".join(f"{call} OVER (ORDER BY few)" for call in calls)
         assert len(db.sql(f"SELECT {listed} FROM t").fetchall()) == 1500
