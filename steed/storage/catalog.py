@@ -11,6 +11,7 @@ from xxhash import xxh3_64_digest
 
 from steed.model.errors import CorruptionError, QueryError, StorageError
 from steed.model.messages import MessageSchema
+from steed.model.placement import UNPLACED, Placement
 from steed.storage.connection import Connection
 from steed.storage.filesystem import writing_errors
 from steed.storage.locks import Generation, Locks, table_key
@@ -25,13 +26,15 @@ _VIEW = "view"  # In place of a layout.
 _SCHEMA = (
     "CREATE TABLE state (commits INTEGER NOT NULL, checksum BLOB NOT NULL)",
     "CREATE TABLE tables (id INTEGER PRIMARY KEY, name TEXT NOT NULL, checksum BLOB NOT NULL,"
-    " generation INTEGER NOT NULL, layout TEXT NOT NULL, tree BLOB NOT NULL, schema BLOB NOT NULL)",
+    " generation INTEGER NOT NULL, layout TEXT NOT NULL, tree BLOB NOT NULL, schema BLOB NOT NULL,"
+    " placement BLOB NOT NULL)",
     "CREATE TABLE parts (table_id INTEGER NOT NULL, position INTEGER NOT NULL, file TEXT NOT NULL,"
     " documents INTEGER NOT NULL, size INTEGER NOT NULL, checksum BLOB NOT NULL,"
-    " decoded INTEGER NOT NULL, PRIMARY KEY (table_id, position)) WITHOUT ROWID",
+    " decoded INTEGER NOT NULL, partition TEXT NOT NULL, low INTEGER NOT NULL,"
+    " high INTEGER NOT NULL, PRIMARY KEY (table_id, position)) WITHOUT ROWID",
 )
 _PART_COLUMNS = ", ".join(PartRecord._fields)
-_PART_TYPES = (str, int, int, bytes, int)
+_PART_TYPES = (str, int, int, bytes, int, str, int, int)
 
 
 class Contents(NamedTuple):
@@ -41,6 +44,7 @@ class Contents(NamedTuple):
     parts: list[PartRecord]
     layout: str  # For new parts.
     schema: MessageSchema | None = None  # If it holds Protobuf.
+    placement: Placement = UNPLACED
 
 
 class View(NamedTuple):
@@ -71,22 +75,28 @@ class _Row(NamedTuple):
     layout: str
     tree: bytes
     schema: bytes
+    placement: bytes
     parts: list[PartRecord]
 
     @staticmethod
     def of(generation: int, new: Contents | View) -> "_Row":
         if isinstance(new, View):
-            return _Row(generation, _VIEW, b"", new.text.encode("utf-8", "surrogatepass"), [])
+            return _Row(generation, _VIEW, b"", new.text.encode("utf-8", "surrogatepass"), b"", [])
         schema = new.schema.to_bytes() if new.schema else b""
-        return _Row(generation, new.layout, new.tree.to_bytes(), schema, new.parts)
+        return _Row(
+            generation, new.layout, new.tree.to_bytes(), schema, new.placement.to_bytes(), new.parts
+        )
 
     def checksum(self, name: str) -> bytes:
         head = f"{name}\n{self.layout} {self.generation} {len(self.parts)} {len(self.tree)}\n"
         listed = (
-            f"{p.file} {p.documents} {p.size} {p.decoded} ".encode() + p.checksum
+            f"{p.file} {p.documents} {p.size} {p.decoded} {p.low} {p.high} {p.partition}\n".encode()
+            + p.checksum
             for p in self.parts
         )
-        return xxh3_64_digest(b"".join((head.encode(), *listed, self.tree, self.schema)))
+        return xxh3_64_digest(
+            b"".join((head.encode(), *listed, self.placement, self.tree, self.schema))
+        )
 
 
 class Entry:
@@ -103,7 +113,7 @@ class Entry:
     @cached_property
     def is_sound(self) -> bool:
         row = self._unchecked
-        well_formed = tuple(map(type, row)) == (int, str, bytes, bytes, list) and all(
+        well_formed = tuple(map(type, row)) == (int, str, bytes, bytes, bytes, list) and all(
             tuple(map(type, part)) == _PART_TYPES and part.file.isalnum() for part in row.parts
         )
         return well_formed and row.checksum(self.name) == self.checksum
@@ -124,11 +134,13 @@ class Entry:
 
     def decode(self) -> Contents | View:
         """A copy of its own for each caller."""
-        _, layout, tree, schema, parts = self._row
+        _, layout, tree, schema, placement, parts = self._row
         if self.is_view:
             return View(schema.decode("utf-8", "surrogatepass"))
         messages = MessageSchema.from_bytes(schema) if schema else None
-        return Contents(Tree.from_bytes(tree), list(parts), layout, messages)
+        return Contents(
+            Tree.from_bytes(tree), list(parts), layout, messages, Placement.from_bytes(placement)
+        )
 
 
 class State(NamedTuple):
@@ -281,7 +293,9 @@ class Catalog:
         else:
             row = _Row.of(generation, new)
             values = (number, name, row.checksum(name), *row[:-1])
-            number = execute("REPLACE INTO tables VALUES (?, ?, ?, ?, ?, ?, ?)", values).lastrowid
+            number = execute(
+                "REPLACE INTO tables VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values
+            ).lastrowid
         execute("DELETE FROM parts WHERE table_id = ? AND position >= ?", (number, kept))
         self._writer.executemany(
             f"INSERT INTO parts VALUES (?, ?{', ?' * len(_PART_TYPES)})",
@@ -312,7 +326,7 @@ class Catalog:
     def _read_entry(self, number: int, name: str, checksum: bytes) -> Entry:
         query = f"SELECT {_PART_COLUMNS} FROM parts WHERE table_id = ? ORDER BY position"
         parts = list(map(PartRecord._make, self._reader.execute(query, (number,))))
-        query = "SELECT generation, layout, tree, schema FROM tables WHERE id = ?"
+        query = "SELECT generation, layout, tree, schema, placement FROM tables WHERE id = ?"
         if (row := self._reader.execute(query, (number,)).fetchone()) is None:
             raise self._damaged()
         return Entry(self._path, number, name, checksum, _Row._make((*row, parts)))

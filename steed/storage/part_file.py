@@ -14,6 +14,7 @@ import zstandard
 from xxhash import xxh3_64_intdigest as checksum
 
 from steed.model.errors import CHECK_HINT, CorruptionError, StorageError, is_out_of_memory
+from steed.model.placement import BUCKETS, Place
 from steed.storage.filesystem import FileSystem
 from steed_ext.builder import Builder
 from steed_ext.chunk import COLUMNS, ROWS
@@ -49,6 +50,13 @@ class PartRecord(NamedTuple):
     size: int
     checksum: bytes  # Of the footer, which holds those of the pages.
     decoded: int  # About how much memory all of it takes.
+    partition: str = ""  # These three are its `place`.
+    low: int = 0
+    high: int = BUCKETS
+
+    @property
+    def place(self) -> Place:
+        return Place(self.partition, self.low, self.high)
 
 
 def is_part_name(name: str) -> bool:

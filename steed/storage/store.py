@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from steed.model.declared import declared_shape, default_rules
 from steed.model.errors import CorruptionError, StorageError
 from steed.model.paths import Selection
+from steed.model.placement import BUCKETS
 from steed.model.shapes import Shape, shape_of_node
 from steed.storage.catalog import Catalog, Contents, Entry, State, View
 from steed.storage.filesystem import SCRATCH_MARK, FileSystem, Lock, ScratchFileSystem
@@ -24,6 +25,7 @@ from steed_ext.defaults import Rules
 _CATALOG = "catalog.sqlite"
 _PARTS = "parts"
 _LOCKS = "locks"
+_RANGES = 16
 # Another process may be creating the database too.
 _OWN_NAMES = {_PARTS, _LOCKS, _CATALOG, f"{_CATALOG}-journal", SCRATCH_MARK}
 
@@ -33,7 +35,7 @@ class TableVersion:
 
     def __init__(self, name: str, contents: Contents, store: Store) -> None:
         self.name = name
-        self.tree, self.parts, self.layout, self.schema = contents
+        self.tree, self.parts, self.layout, self.schema, self.placement = contents
         self.documents = sum(part.documents for part in self.parts)
         self.decoded = sum(part.decoded for part in self.parts)
         self.cache = store.cache
@@ -217,6 +219,11 @@ class Store:
                 if (new := now.entries.get(name)) is None or new.generation != entry.generation:
                     left = set(entry.parts).difference(new.parts if new else ())
                     self.cache.drop(part.file for part in left)
+
+    def bucket_ranges(self) -> list[tuple[int, int]]:
+        """The intervals of buckets that new parts are to have, each from its low up to its high."""
+        width = BUCKETS // _RANGES
+        return [(low, low + width) for low in range(0, BUCKETS, width)]
 
     def opened(self, entry: Entry) -> TableVersion | View:
         if (found := self._opened.get(entry)) is None:

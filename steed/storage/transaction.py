@@ -9,6 +9,7 @@ from itertools import count
 from types import TracebackType
 
 from steed.model.errors import Error
+from steed.model.placement import ANYWHERE, Place
 from steed.storage.catalog import Change
 from steed.storage.filesystem import writing_errors
 from steed.storage.part_file import PartRecord, write_part
@@ -53,16 +54,18 @@ class Transaction:
         finally:
             self._lock.release()
 
-    def write(self, builder: Builder, layout: str) -> tuple[PartRecord, Tree]:
+    def write(
+        self, builder: Builder, layout: str, place: Place = ANYWHERE
+    ) -> tuple[PartRecord, Tree]:
         """Store the builder's documents as a part, from any thread, and empty the builder."""
         path = self._store.parts_directory / f"{self._name}{next(self._numbers):08x}"
         self._unlisted.add(path.name)
         with writing_errors(self._store.path):
-            written = write_part(builder, layout, path, self._store.files)
+            record, tree = write_part(builder, layout, path, self._store.files)
         builder.clear()
         if self._store.files.durable:
             self._syncs.append(self._syncer.submit(self._store.files.sync, path))
-        return written
+        return record._replace(**place._asdict()), tree
 
     def commit(self, changes: Mapping[str, Change]) -> None:
         """It may be called again, once more parts are written."""
