@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, Literal, NamedTuple
 
+from steed.model.placement import Place
 from steed.plan.expressions import (
     Aggregation,
     Column,
@@ -66,10 +67,18 @@ class Scan(Plan):
     column: Column
     bounds: tuple[Bound, ...] = ()
     row_id: Column | None = None  # The part's place times `PART_IDS`, plus the row's in the part.
+    places: frozenset[Place] | None = None  # Where the documents that it needs may lie.
+
+    @property
+    def parts(self) -> Sequence[PartRecord]:
+        """Those that the catalog cannot rule out, in the table's order. None is opened."""
+        if self.places is None:
+            return self.table.parts
+        return [part for part in self.table.parts if part.place in self.places]
 
     def parts_to_read(self) -> list[PartRecord]:
         table, bounds = self.table, self.bounds
-        return [part for part in table.parts if not bounds or table.part(part).may_satisfy(bounds)]
+        return [part for part in self.parts if not bounds or table.part(part).may_satisfy(bounds)]
 
 
 @dataclass(frozen=True, slots=True)
