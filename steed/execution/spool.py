@@ -84,7 +84,7 @@ class Layout:
     """Turns batches into blocks and back. A column is kept whole, or as some of its paths."""
 
     def __init__(self, columns: Mapping[int, Selection | None]) -> None:
-        self._columns = dict(columns)
+        self.columns = dict(columns)
         self._leaves = [(c, names) for c, kept in columns.items() for names in _paths_in(kept)]
         self.width = len(self._leaves) + 1  # The errors come last.
 
@@ -94,7 +94,7 @@ class Layout:
 
     def batch(self, size: int, leaves: Sequence[Vector]) -> Batch:
         remaining = iter(leaves)
-        columns = {c: _rebuilt(kept, remaining, size) for c, kept in self._columns.items()}
+        columns = {c: _rebuilt(kept, remaining, size) for c, kept in self.columns.items()}
         if leaves[-1].kinds & k.FAILURES:
             columns[ERRORS] = leaves[-1]
         return Batch(size, columns)

@@ -75,7 +75,7 @@ class _Heavy:
         keys = [key._replace(expr=inputs[key.expr]) for key in keys if key.expr in inputs]
         rows = rows.then(partial(Change, self._evaluate))
         if keys:
-            layout = Layout(self._passing._columns | dict.fromkeys(c.id for c in inputs.values()))
+            layout = Layout(self._passing.columns | dict.fromkeys(c.id for c in inputs.values()))
             rows = sorts.sort(keys, rows, layout, room)
         chunks = list(chain.from_iterable(room.run.collect(rows, self._write)))
         morsels: list[tuple[Chunk, LongWindow | None, int]] = []
