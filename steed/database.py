@@ -24,6 +24,7 @@ from steed.table import Table
 if TYPE_CHECKING:
     from steed.changes import TargetFor
     from steed.checking import CheckReport
+    from steed.cluster.connection import Cluster
     from steed.ingest.importer import ImportSummary
     from steed.ingest.inputs import Source
     from steed.ingest.merging import Compaction
@@ -43,6 +44,7 @@ def connect(
     read_only: bool = False,
     timeout: float | None = None,
     progress: bool = True,
+    cluster: Any = None,
 ) -> Database:
     """Open the database in the directory `path`, which is made if need be.
 
@@ -65,7 +67,12 @@ def connect(
             store = Store(Path(path).expanduser(), read_only, limit // 2, waiting=checkpoint)
     memory = Memory(limit, _spill_directory(store))
     memory.claim()
-    return Database(store, Workers(threads or available_cores(), control, memory), read_only)
+    workers = Workers(threads or available_cores(), control, memory)
+    if cluster is None:
+        return Database(store, workers, read_only)
+    from steed.cluster.connection import Cluster
+
+    return Database(store, workers, read_only, Cluster(cluster))
 
 
 def _spill_directory(store: Store) -> Path | None:
@@ -108,10 +115,13 @@ class Database:
     It is safe to use from many threads at once, and so is each of its results.
     """
 
-    def __init__(self, store: Store, workers: Workers, read_only: bool) -> None:
+    def __init__(
+        self, store: Store, workers: Workers, read_only: bool, cluster: Cluster | None = None
+    ) -> None:
         self._open_store: Store | None = store
         self._workers = workers
         self._read_only = read_only
+        self._cluster = cluster
         self._queries: Queries | None = None
         self._functions: dict[str, UserFunction] = {}
 
@@ -128,6 +138,8 @@ class Database:
         if self._open_store is not None:
             self._open_store.close()
             self._workers.close()
+            if self._cluster is not None:
+                self._cluster.close()
         self._open_store = self._queries = None
 
     @property
@@ -298,7 +310,7 @@ class Database:
         if queries is None or queries.functions is not self._functions:
             from steed.queries import Queries  # sqlglot is slow to import.
 
-            queries = self._queries = Queries(store, self._workers, self._functions)
+            queries = self._queries = Queries(store, self._workers, self._functions, self._cluster)
         return queries
 
     def create_function(

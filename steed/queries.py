@@ -35,6 +35,7 @@ from steed_ext.objects import from_objects
 
 if TYPE_CHECKING:
     from steed.changes import Changes, TargetFor
+    from steed.cluster.connection import Cluster
 
 _PLANS_KEPT = 256
 _MOST_PASSES = 16
@@ -53,10 +54,12 @@ class Queries:
         store: Store,
         workers: Workers,
         functions: Mapping[str, object],
+        cluster: "Cluster | None" = None,
     ) -> None:
         self.functions = functions
         self._store = store
         self._workers = workers
+        self._cluster = cluster
         # A state of the catalog, and the plans for it by their text. They hold no leases.
         self._plans: tuple[object, dict[str, Query]] = None, {}
 

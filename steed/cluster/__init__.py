@@ -1,0 +1,1 @@
+"""Runs imports and queries as tasks on Dask. Nothing imports it until a cluster is asked for."""

@@ -1,0 +1,84 @@
+"""A cluster on this machine, under a process of its own, which ends when its input does.
+
+So the workers never import the user's script, and they go even if the client is killed.
+"""
+
+import asyncio
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+from select import select
+
+from steed.execution.jobs import checkpoint
+from steed.model.errors import Error
+
+_HOST = "127.0.0.1"
+_POLL_SECONDS = 0.05
+_SETTINGS = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+}
+
+
+class LocalProcesses:
+    def __init__(self, workers: int, memory_each: int) -> None:
+        """Each worker has one thread. It returns once all have joined."""
+        with tempfile.TemporaryFile() as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(workers), str(memory_each)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                start_new_session=True,  # Ctrl-C is for the client alone.
+            )
+            try:
+                self.address = self._first_line()
+                if not self.address:
+                    log.seek(0)
+                    last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                    raise Error(f"the local cluster did not start: {last}")
+            except BaseException:
+                self.close()
+                raise
+
+    def _first_line(self) -> str:
+        assert self._process.stdout is not None
+        while not select([self._process.stdout], [], [], _POLL_SECONDS)[0]:
+            checkpoint()
+        return str(self._process.stdout.readline().decode().strip())
+
+    def close(self) -> None:
+        self._process.communicate()
+
+
+async def _serve(workers: int, memory_each: int) -> None:
+    import dask
+    from distributed import Nanny, Scheduler
+
+    dask.config.set(_SETTINGS)
+    async with Scheduler(host=_HOST, dashboard=False, dashboard_address=f"{_HOST}:0") as scheduler:
+        scheduler.http_server.stop()
+        nannies = [
+            Nanny(
+                scheduler.address,
+                host=_HOST,
+                nthreads=1,
+                memory_limit=memory_each,
+                dashboard=False,
+                dashboard_address=f"{_HOST}:0",
+                silence_logs=logging.ERROR,
+            )
+            for _ in range(workers)
+        ]
+        await asyncio.gather(*nannies)
+        print(scheduler.address, flush=True)
+        await asyncio.to_thread(sys.stdin.buffer.read)
+        await asyncio.gather(*(nanny.close(timeout=1) for nanny in nannies))
+
+
+if __name__ == "__main__":
+    asyncio.run(_serve(*map(int, sys.argv[1:])))
