@@ -25,6 +25,7 @@ def copy_checkout(place):
     unwanted = shutil.ignore_patterns(".*", "build", "*.so", "*.egg-info")
     shutil.copytree(CHECKOUT, place, ignore=unwanted)
     shutil.copytree(BUILD / "lib", place, dirs_exist_ok=True)
+    (place.parent / "shared").symlink_to(CHECKOUT.parent / "shared")  # Samples, if there are any.
 
 
 def runtime():
