@@ -16,6 +16,7 @@ import pytest
 import steed
 from steed import progress
 from steed.execution import jobs
+from tests.support.processes import SANITIZED
 
 ENDLESS = "SELECT {} FROM range(1000000) AS a(x), range(1000000) AS b(y) WHERE x * y < 0"
 
@@ -52,7 +53,7 @@ def test_a_timeout_stops_a_statement(db, text):
     [list, steed.Result.fetchall, steed.Result.to_arrow, lambda r: r.write(io.BytesIO(), "csv")],
 )
 def test_a_timeout_stops_a_reading(read):
-    with steed.connect(timeout=0.2) as db:
+    with steed.connect(timeout=2 if SANITIZED else 0.2) as db:
         result = db.sql(ENDLESS.format("x"))
         with pytest.raises(steed.Interrupted):
             read(result)
