@@ -17,6 +17,7 @@ from steed.model.errors import QueryError, UsageError, user_errors, user_errors_
 from steed.model.kinds import join_words
 from steed.model.messages import FRAMINGS
 from steed.model.paths import closest, format_path, parse_paths, select_paths
+from steed.model.placement import Placement
 from steed.model.schema import SchemaNode, schema_nodes
 from steed.plan.expressions import Column
 from steed.plan.nodes import OneRow, Output, Query
@@ -65,6 +66,11 @@ class Table:
         return self._current().layout
 
     @property
+    def placement(self) -> Placement:
+        """Its `partition_by`, `sort_by`, `primary_index` and `fallback`. A path is a tuple."""
+        return self._current().placement
+
+    @property
     def message_type(self) -> str | None:
         """The full name of the documents' Protobuf type; None for JSON."""
         schema = self._current().schema
@@ -96,7 +102,7 @@ class Table:
         return user_errors_in(inspection.levels(table, _one_path(table, path)))
 
     def documents(self, paths: str | Iterable[str] | None = None) -> Iterator[dict[str, Any]]:
-        """Every document in import order; with `paths`, just those, nested as they were."""
+        """Every document, part by part; with `paths`, just those, nested as they were."""
         return iter(self._scan(self._current(), paths, with_defaults=True))
 
     def export(

@@ -6,6 +6,7 @@ BETWEEN_VALUES: tuple[int, int, int]
 
 class JsonStream:
     offset: int
+    lines: Buffer | None
     failed_document: int
     place: tuple[int, int, int]
     def __init__(

@@ -13,7 +13,7 @@ from steed_ext.intrinsics cimport (
 from steed_ext.json_parser cimport (
     JsonParser, Position, check_value, fail, parse_document, read_key, skip_space,
 )
-from steed_ext.memory cimport Buffer, Text
+from steed_ext.memory cimport Buffer, Text, append_word
 from steed_ext.text cimport characters_in, encode_text, same_text, text_in
 
 from steed_ext.errors import ParseError
@@ -51,6 +51,8 @@ cdef class JsonStream:
     cdef Position document  # Where the document being read starts; else NULL.
     cdef readonly Py_ssize_t offset  # How far the last call to `read` got.
     cdef readonly Py_ssize_t failed_document  # Where the bad document starts; else -1.
+    # If set, `read` adds an int64 for each document: the line ends between `start` and it.
+    cdef public Buffer lines
     cdef list names
     cdef Buffer root_memory
     cdef Text* root
@@ -99,7 +101,8 @@ cdef class JsonStream:
         if not start <= stop <= buffer.run.size:
             raise ValueError("the range is outside the buffer")
         cdef Position p = buffer.run.data + start
-        cdef Position after
+        cdef Position after, counted = p
+        cdef int64_t lines = 0
         cdef Place before = self.at
         cdef uint32_t documents = self.parser.builder.root.count if self.storing else 0
         cdef uint8_t displaced = buffer.run.data[stop]
@@ -119,6 +122,9 @@ cdef class JsonStream:
                         fail(self.parser, after, "the last number may go on")
                     p = after
                     documents += self.storing and self.document != NULL
+                    if self.lines is not None and self.document != NULL:
+                        lines += pass_lines(&counted, self.document)
+                        append_word(&self.lines.run, lines)
         except ParseError as error:
             self.at = before
             if self.storing:
@@ -271,19 +277,26 @@ def find_value_end(Buffer buffer not None, size_t start, size_t stop):
     return after - data if after else None
 
 
+cdef Py_ssize_t pass_lines(Position* p, Position end) noexcept nogil:
+    """Move past each line end that comes before `end`, and count them."""
+    cdef Position newline
+    cdef Py_ssize_t lines = 0
+    while p[0] < end:
+        newline = <Position>memchr(p[0], c'\n', end - p[0])
+        if newline == NULL:
+            break
+        lines += 1
+        p[0] = newline + 1
+    return lines
+
+
 def measure_text(Buffer buffer not None, size_t start, size_t stop):
     """(line ends, characters after the last of them) in a range of UTF-8."""
     cdef Position p = buffer.run.data + start
     cdef Position end = buffer.run.data + min(stop, buffer.run.size)
-    cdef Position newline
-    cdef Py_ssize_t characters, lines = 0
+    cdef Py_ssize_t characters, lines
     with nogil:
-        while p < end:
-            newline = <Position>memchr(p, c'\n', end - p)
-            if newline == NULL:
-                break
-            lines += 1
-            p = newline + 1
+        lines = pass_lines(&p, end)
         characters = characters_in(Text(p, end - p))
     return lines, characters
 
