@@ -16,6 +16,8 @@ from steed.storage.connection import Connection
 from steed.storage.filesystem import writing_errors
 from steed.storage.locks import Generation, Locks, table_key
 from steed.storage.part_file import FORMAT_VERSION, PartRecord
+from steed.storage.segment_map import SegmentMap
+from steed.storage.segments import Segments
 from steed_ext.tree import Tree
 
 T = TypeVar("T")
@@ -24,17 +26,18 @@ _APPLICATION_ID = 0x53544544  # "STED"
 _VIEW = "view"  # In place of a layout.
 
 _SCHEMA = (
-    "CREATE TABLE state (commits INTEGER NOT NULL, checksum BLOB NOT NULL)",
+    "CREATE TABLE state (commits INTEGER NOT NULL, checksum BLOB NOT NULL, segments BLOB NOT NULL)",
     "CREATE TABLE tables (id INTEGER PRIMARY KEY, name TEXT NOT NULL, checksum BLOB NOT NULL,"
     " generation INTEGER NOT NULL, layout TEXT NOT NULL, tree BLOB NOT NULL, schema BLOB NOT NULL,"
     " placement BLOB NOT NULL)",
     "CREATE TABLE parts (table_id INTEGER NOT NULL, position INTEGER NOT NULL, file TEXT NOT NULL,"
     " documents INTEGER NOT NULL, size INTEGER NOT NULL, checksum BLOB NOT NULL,"
     " decoded INTEGER NOT NULL, partition TEXT NOT NULL, low INTEGER NOT NULL,"
-    " high INTEGER NOT NULL, PRIMARY KEY (table_id, position)) WITHOUT ROWID",
+    " high INTEGER NOT NULL, segment INTEGER NOT NULL, fallback INTEGER NOT NULL,"
+    " PRIMARY KEY (table_id, position)) WITHOUT ROWID",
 )
 _PART_COLUMNS = ", ".join(PartRecord._fields)
-_PART_TYPES = (str, int, int, bytes, int, str, int, int)
+_PART_TYPES = (str, int, int, bytes, int, str, int, int, int, int)
 
 
 class Contents(NamedTuple):
@@ -90,7 +93,8 @@ class _Row(NamedTuple):
     def checksum(self, name: str) -> bytes:
         head = f"{name}\n{self.layout} {self.generation} {len(self.parts)} {len(self.tree)}\n"
         listed = (
-            f"{p.file} {p.documents} {p.size} {p.decoded} {p.low} {p.high} {p.partition}\n".encode()
+            f"{p.file} {p.documents} {p.size} {p.decoded} {p.low} {p.high} ".encode()
+            + f"{p.segment} {p.fallback} {p.partition}\n".encode()
             + p.checksum
             for p in self.parts
         )
@@ -148,22 +152,26 @@ class State(NamedTuple):
 
     commits: int  # So far. A generation takes the number of the commit that began it.
     entries: dict[str, Entry]
+    segments: SegmentMap = SegmentMap()
 
 
-def _state_checksum(commits: int, listed: Iterable[tuple[int, str, bytes]]) -> bytes:
+def _state_checksum(
+    commits: int, segments: bytes, listed: Iterable[tuple[int, str, bytes]]
+) -> bytes:
     lines = (f"\n{number} {name} ".encode() + checksum for number, name, checksum in listed)
-    return xxh3_64_digest(b"".join((str(commits).encode(), *lines)))
+    return xxh3_64_digest(b"".join((str(commits).encode(), segments, *lines)))
 
 
 class Catalog:
     """Safe from many threads. It keeps SQLite's rollback journal, which opens read-only."""
 
     def __init__(
-        self, path: Path, locks: Locks, durable: bool, may_create: Callable[[], bool]
+        self, path: Path, locks: Locks, segments: Segments, may_create: Callable[[], bool]
     ) -> None:
         self._path = path
         self._locks = locks
-        self._durable = durable
+        self._segments = segments
+        self._durable = segments.files.durable
         self.last_synced = 0  # The number of its own last commit, which is known to be durable.
         self._state = State(0, {})
         self._data_version: int | None = None  # SQLite's, as of `_state`.
@@ -172,7 +180,7 @@ class Catalog:
         self._writer = Connection(path, locks, create=False)
         self._file = os.stat(path)
         if self._reader.read(partial(_is_blank, self._reader)) and may_create():
-            self._writer.write(durable, self._create)
+            self._writer.write(self._durable, self._create)
         self._reader.read(self._check_format)
 
     def _create(self) -> None:
@@ -180,7 +188,7 @@ class Catalog:
         if _is_blank(self._writer):
             for statement in _SCHEMA:
                 execute(statement)
-            execute("INSERT INTO state VALUES (0, ?)", (_state_checksum(0, ()),))
+            execute("INSERT INTO state VALUES (0, ?, x'')", (_state_checksum(0, b"", ()),))
             execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
@@ -261,11 +269,19 @@ class Catalog:
             self._locks.spend_reserve()
         self._change(work)
 
+    def change_segments(self, change: Callable[[State], SegmentMap]) -> None:
+        def work(state: State, _: _Put) -> None:
+            self._writer.execute("UPDATE state SET segments = ?", (change(state).to_bytes(),))
+
+        self._change(work)
+        self.state()
+
     def _change(self, work: Callable[[State, _Put], T]) -> T:
         def counted() -> tuple[T, int]:
             state = self.state()
             result, latest = work(state, partial(self._put, state)), state.commits + 1
-            checksum = _state_checksum(latest, _listed(self._writer))
+            (segments,) = self._writer.execute("SELECT segments FROM state").fetchall()[0]
+            checksum = _state_checksum(latest, segments, _listed(self._writer))
             self._writer.execute("UPDATE state SET commits = ?, checksum = ?", (latest, checksum))
             return result, latest
 
@@ -306,22 +322,26 @@ class Catalog:
         if (version := self._reader.pragma("data_version")) != self._data_version:
             self._check_format()
             self._state = self._read_state()
+            self._segments.map = self._state.segments
             self._data_version = version
         return self._state
 
     def _read_state(self) -> State:
         """Tables that have not changed keep their entries."""
-        heads = self._reader.execute("SELECT commits, checksum FROM state").fetchall()
+        heads = self._reader.execute("SELECT commits, segments, checksum FROM state").fetchall()
         listed = _listed(self._reader)
         if not (
-            [tuple(map(type, head)) for head in heads] == [(int, bytes)]
+            [tuple(map(type, head)) for head in heads] == [(int, bytes, bytes)]
             and all(tuple(map(type, row)) == (int, str, bytes) for row in listed)
-            and _state_checksum(heads[0][0], listed) == heads[0][1]
+            and _state_checksum(heads[0][0], heads[0][1], listed) == heads[0][2]
         ):
             raise self._damaged()
         known = {(e.number, e.name, e.checksum): e for e in self._state.entries.values()}
         entries = {row[1]: known.get(row) or self._read_entry(*row) for row in listed}
-        return State(heads[0][0], entries)
+        try:
+            return State(heads[0][0], entries, SegmentMap.from_bytes(heads[0][1]))
+        except (ValueError, TypeError, RecursionError):
+            raise self._damaged() from None
 
     def _read_entry(self, number: int, name: str, checksum: bytes) -> Entry:
         query = f"SELECT {_PART_COLUMNS} FROM parts WHERE table_id = ? ORDER BY position"

@@ -22,7 +22,7 @@ _PLAIN = os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 @contextmanager
-def writing_errors(database: Path) -> Iterator[None]:
+def writing_errors(database: Path, segment: Path | None = None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -30,7 +30,8 @@ def writing_errors(database: Path) -> Iterator[None]:
         cause = error.strerror or str(error)
         if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
             cause = f"it is read-only ({cause})"
-        raise StorageError(f"cannot write to the database {database}: {cause}", hint) from error
+        place = f"the segment {segment}" if segment else f"the database {database}"
+        raise StorageError(f"cannot write to {place}: {cause}", hint) from error
 
 
 class Lock:
@@ -99,6 +100,17 @@ class FileSystem:
         finally:
             self.close(descriptor)
 
+    def replace(self, path: Path, data: bytes) -> None:
+        """Atomically and durably."""
+        draft = path.with_name(f"{path.name}.{os.urandom(8).hex()}")
+        try:
+            self.overwrite(draft, data)
+            self.sync(draft)
+            draft.replace(path)
+        finally:
+            self.remove(draft)
+        self.sync(path.parent)
+
     def names(self, directory: Path) -> list[str]:
         return os.listdir(directory)
 
@@ -153,6 +165,9 @@ class ScratchFileSystem(FileSystem):
 
     def sync(self, path: Path) -> None:
         pass
+
+    def __reduce__(self) -> tuple[type[FileSystem], tuple[()]]:
+        return FileSystem, ()  # Another process does not own the directory.
 
 
 def _lock_directory(path: Path, mode: int) -> Lock:

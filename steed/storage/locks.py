@@ -22,7 +22,7 @@ from xxhash import xxh3_64_hexdigest
 
 from steed.storage.filesystem import FileSystem, Lock, writing_errors
 
-WRITER_DIGITS = 24
+WRITER_DIGITS = 16
 _GENERATION = re.compile("read-([0-9a-f]+)-([0-9]+)")
 _WRITER = re.compile(f"write-([0-9a-f]{{{WRITER_DIGITS}}})")
 _POLL_SECONDS = 0.002

@@ -5,10 +5,12 @@ import struct
 import threading
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from operator import lt
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import zstandard
 from xxhash import xxh3_64_intdigest as checksum
@@ -16,6 +18,7 @@ from xxhash import xxh3_64_intdigest as checksum
 from steed.model.errors import CHECK_HINT, CorruptionError, StorageError, is_out_of_memory
 from steed.model.placement import BUCKETS, Place
 from steed.storage.filesystem import FileSystem
+from steed.storage.segment_map import HOME
 from steed_ext.builder import Builder
 from steed_ext.chunk import COLUMNS, ROWS
 from steed_ext.columns import Columns
@@ -25,7 +28,11 @@ from steed_ext.packing import PAGE_SIZE
 from steed_ext.refill import filled_bytes
 from steed_ext.tree import Tree
 
+T = TypeVar("T")
+
 FORMAT_VERSION = 1
+NAME_DIGITS = 32
+NO_COPY = -1
 
 # A path with at most this many arrays is simple. Tests set -1, to give every path full levels.
 SIMPLE_ARRAYS = 1
@@ -53,6 +60,12 @@ class PartRecord(NamedTuple):
     partition: str = ""  # These three are its `place`.
     low: int = 0
     high: int = BUCKETS
+    segment: int = HOME
+    fallback: int = NO_COPY  # The segment that has a second file of the same name and bytes.
+
+    @property
+    def segments(self) -> tuple[int, ...]:
+        return (self.segment,) if self.fallback == NO_COPY else (self.segment, self.fallback)
 
     @property
     def place(self) -> Place:
@@ -60,7 +73,7 @@ class PartRecord(NamedTuple):
 
 
 def is_part_name(name: str) -> bool:
-    return re.fullmatch("[0-9a-f]{32}", name) is not None
+    return re.fullmatch(f"[0-9a-f]{{{NAME_DIGITS}}}", name) is not None
 
 
 class _Codecs(threading.local):
@@ -112,18 +125,45 @@ def write_part(
 class PartFile(NamedTuple):
     columns: Columns
     packed_size: Callable[[int, int], float]  # On disk, of a range of the stream.
+    contents: Callable[[], Iterator[bytes]]  # The whole file, as its checksums vouch for it.
 
 
-def open_part(record: PartRecord, path: Path, files: FileSystem) -> PartFile:
-    """Read a part's footer; the rest is read when asked for."""
-    reader = _PageReader(path, files)
-    trailer = reader.read_exactly(record.size - _TRAILER.size, _TRAILER.size)
-    footer_size, expected, magic = _TRAILER.unpack(trailer)
-    footer_start = record.size - _TRAILER.size - footer_size
-    if magic != _MAGIC or trailer[8:16] != record.checksum or footer_start < 0:
-        raise reader.damaged("it is not the part that the catalog lists")
-    sizes = range(_FOOTER.size, footer_size * _ZSTD_BEST_RATIO)
-    footer = reader.unpack(reader.read_exactly(footer_start, footer_size), expected, sizes)
+def copy_part(
+    record: PartRecord, source: PartFile, path: Path, files: FileSystem, verify: bool
+) -> None:
+    """The new file is not yet synced."""
+    descriptor = files.create(path)
+    try:
+        for run in source.contents():
+            files.write(descriptor, run)
+    finally:
+        files.close(descriptor)
+    if verify:
+        verify_checksums(record, path, files)
+
+
+def verify_checksums(record: PartRecord, path: Path, files: FileSystem) -> None:
+    """It raises unless the file is, to the byte, what was written."""
+    for _ in open_part(record, path, files).contents():
+        pass
+    if files.read(path, record.size, 1):
+        raise CorruptionError(f"the part {path} is damaged: it has bytes after its end")
+
+
+def open_part(
+    record: PartRecord,
+    path: Path,
+    files: FileSystem,
+    spares: Sequence[Path] = (),
+    explain: Callable[[], None] = lambda: None,
+) -> PartFile:
+    """Read a part's footer; the rest is read when asked for.
+
+    What `path` fails to give is sought in `spares`. If they fail too, `explain` may raise first.
+    """
+    reader = _PageReader([path, *spares], files, explain)
+    footer, tail = reader.from_any(partial(reader.footer, record))
+    footer_start = record.size - len(tail)
 
     version, layout, tree_size, directory_size, table_size = _FOOTER.unpack_from(footer)
     if version != FORMAT_VERSION:
@@ -141,7 +181,7 @@ def open_part(record: PartRecord, path: Path, files: FileSystem) -> PartFile:
         columns = Columns(tree, directory, layout, stream_size, reader.read, reader.damaged)
     except CorruptDataError as error:
         raise reader.damaged(str(error)) from error
-    return PartFile(columns, reader.packed_size)
+    return PartFile(columns, reader.packed_size, partial(reader.contents, record))
 
 
 def _rises_from_zero(places: "array[int]") -> bool:
@@ -149,8 +189,9 @@ def _rises_from_zero(places: "array[int]") -> bool:
 
 
 class _PageReader:
-    def __init__(self, path: Path, files: FileSystem) -> None:
-        self._path = path
+    def __init__(self, paths: list[Path], files: FileSystem, explain: Callable[[], None]) -> None:
+        self._paths = paths
+        self._explain = explain
         self._files = files
         self._last = (-1, b"")  # Neighbouring small columns share a page.
 
@@ -171,21 +212,65 @@ class _PageReader:
             raise self.damaged("its page table is malformed")
         return self._starts[-1]
 
-    def damaged(self, cause: str) -> CorruptionError:
-        return CorruptionError(f"the part {self._path} is damaged: {cause}", CHECK_HINT)
+    def damaged(self, cause: str, path: Path | None = None) -> CorruptionError:
+        return CorruptionError(f"the part {path or self._paths[0]} is damaged: {cause}", CHECK_HINT)
 
-    def read_exactly(self, offset: int, size: int) -> bytes:
+    def from_any(self, read: Callable[[Path], T]) -> T:
+        """The failure that is raised is the first copy's."""
         try:
-            data = self._files.read(self._path, offset, size)
+            return read(self._paths[0])
+        except (CorruptionError, OSError):
+            for spare in self._paths[1:]:
+                with suppress(CorruptionError, OSError):
+                    return read(spare)
+            self._explain()
+            raise
+
+    def footer(self, record: PartRecord, path: Path) -> tuple[bytes, bytes]:
+        """Unpacked; and as it is stored, with the trailer."""
+        trailer = self._read_exactly(path, record.size - _TRAILER.size, _TRAILER.size)
+        size, expected, magic = _TRAILER.unpack(trailer)
+        start = record.size - _TRAILER.size - size
+        if magic != _MAGIC or trailer[8:16] != record.checksum or start < 0:
+            raise self.damaged("it is not the part that the catalog lists", path)
+        packed = self._read_exactly(path, start, size)
+        if checksum(packed) != expected:
+            raise self.damaged("a checksum does not match", path)
+        return self._unpack(packed, range(_FOOTER.size, size * _ZSTD_BEST_RATIO)), packed + trailer
+
+    def _read_exactly(self, path: Path, offset: int, size: int) -> bytes:
+        try:
+            data = self._files.read(path, offset, size)
         except FileNotFoundError as error:
-            raise CorruptionError(f"the part {self._path} is missing", CHECK_HINT) from error
+            raise CorruptionError(f"the part {path} is missing", CHECK_HINT) from error
         if len(data) != size:
-            raise self.damaged("it is cut short")
+            raise self.damaged("it is cut short", path)
         return data
 
-    def unpack(self, packed: bytes | memoryview, expected: int, sizes: Container[int]) -> bytes:
-        if checksum(packed) != expected:
-            raise self.damaged("a checksum does not match")
+    def _packed_in(self, first: int, stop: int, path: Path) -> list[memoryview]:
+        offsets, base = self._offsets, self._offsets[first]
+        data = memoryview(self._read_exactly(path, base, offsets[stop] - base))
+        pages = [data[offsets[i] - base : offsets[i + 1] - base] for i in range(first, stop)]
+        if array("Q", map(checksum, pages)) != self._checksums[first:stop]:
+            raise self.damaged("a checksum does not match", path)
+        return pages
+
+    def _packed(self, first: int, stop: int) -> list[memoryview]:
+        try:
+            return self.from_any(partial(self._packed_in, first, stop))
+        except (CorruptionError, OSError):
+            if len(self._paths) == 1 or stop - first == 1:
+                raise
+        # The copies may be damaged in different pages.
+        return [page for i in range(first, stop) for page in self._packed(i, i + 1)]
+
+    def contents(self, record: PartRecord) -> Iterator[bytes]:
+        pages, step = len(self._checksums), _WRITE_SIZE // PAGE_SIZE * 4
+        for first in range(0, pages, step):
+            yield b"".join(self._packed(first, min(first + step, pages)))
+        yield self.from_any(partial(self.footer, record))[1]
+
+    def _unpack(self, packed: bytes | memoryview, sizes: Container[int]) -> bytes:
         try:
             if zstandard.frame_content_size(packed) not in sizes:  # zstd would allocate that much.
                 raise self.damaged("a page has the wrong size")
@@ -211,18 +296,15 @@ class _PageReader:
 
     def read(self, start: int, size: int) -> bytes:
         """Bytes of the stream that the pages make up."""
-        starts, offsets = self._starts, self._offsets
+        starts = self._starts
         if size == 0:
             return b""
         first, stop = self._pages_of(start, size)
         known, page = self._last
         pages = [page] if known == first else []
-        if first + len(pages) < stop:
-            base = offsets[first + len(pages)]
-            data = memoryview(self.read_exactly(base, offsets[stop] - base))
-            for i in range(first + len(pages), stop):
-                packed = data[offsets[i] - base : offsets[i + 1] - base]
-                pages.append(self.unpack(packed, self._checksums[i], (starts[i + 1] - starts[i],)))
+        if (unread := first + len(pages)) < stop:
+            for i, packed in enumerate(self._packed(unread, stop), unread):
+                pages.append(self._unpack(packed, (starts[i + 1] - starts[i],)))
             self._last = (stop - 1, pages[-1])
         skip = start - starts[first]
         return b"".join(pages)[skip : skip + size]

@@ -6,32 +6,37 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from steed.model.declared import declared_shape, default_rules
 from steed.model.errors import CorruptionError, StorageError
+from steed.model.messages import MessageSchema
 from steed.model.paths import Selection
-from steed.model.placement import BUCKETS
 from steed.model.shapes import Shape, shape_of_node
 from steed.storage.catalog import Catalog, Contents, Entry, State, View
 from steed.storage.filesystem import SCRATCH_MARK, FileSystem, Lock, ScratchFileSystem
 from steed.storage.locks import Generation, Locks
-from steed.storage.part_file import PartFile, PartRecord, open_part
+from steed.storage.part_file import PartFile, PartRecord
 from steed.storage.parts import Part, PartCache
+from steed.storage.segments import PARTS, Segments
 from steed_ext.defaults import Rules
+from steed_ext.tree import Tree
 
 _CATALOG = "catalog.sqlite"
-_PARTS = "parts"
 _LOCKS = "locks"
-_RANGES = 16
 # Another process may be creating the database too.
-_OWN_NAMES = {_PARTS, _LOCKS, _CATALOG, f"{_CATALOG}-journal", SCRATCH_MARK}
+_OWN_NAMES = {PARTS, _LOCKS, _CATALOG, f"{_CATALOG}-journal", SCRATCH_MARK}
 
 
 class TableVersion:
-    """A table as one commit left it. It never changes. Its files last only under a lease."""
+    """A table as one commit left it. It never changes. Its files last only under a lease.
+
+    It can be pickled. The lease stays behind, and `cache` becomes one that the receiving process
+    keeps for the database, whose `limit` that process may set.
+    """
 
     def __init__(self, name: str, contents: Contents, store: Store) -> None:
         self.name = name
@@ -39,9 +44,33 @@ class TableVersion:
         self.documents = sum(part.documents for part in self.parts)
         self.decoded = sum(part.decoded for part in self.parts)
         self.cache = store.cache
-        self._directory = store.parts_directory
-        self._files = store.files
+        self.segments = store.segments
         self._lease: object = None
+
+    def __copy__(self) -> TableVersion:
+        twin = object.__new__(TableVersion)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        plain = ("name", "parts", "layout", "placement", "documents", "decoded", "segments")
+        return {name: getattr(self, name) for name in plain} | {
+            "tree": self.tree.to_bytes(),
+            "schema": self.schema and self.schema.to_bytes(),
+            "cache": self.cache.limit,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lease=None)
+        self.tree = Tree.from_bytes(state["tree"])
+        self.schema = state["schema"] and MessageSchema.from_bytes(state["schema"])
+        self.cache = _process_cache(tuple(self.segments.directories.values()), state["cache"])
+
+    def without_parts(self) -> TableVersion:
+        """A copy that is light to send. It opens any record of the table."""
+        twin = copy(self)
+        twin.parts = []
+        return twin
 
     def under(self, lease: object) -> TableVersion:
         """A copy that holds the lease. Plans keep the original, so an idle one holds none."""
@@ -55,7 +84,7 @@ class TableVersion:
         return declared_shape(self.schema, stored) if self.schema else stored
 
     def open_file(self, record: PartRecord) -> PartFile:
-        return open_part(record, self._directory / record.file, self._files)
+        return self.segments.open(record)
 
     @cached_property
     def _default_rules(self) -> Rules | None:
@@ -78,6 +107,12 @@ class TableVersion:
         """A part for one pass, outside the cache: just the selected paths, and no defaults unless
         `rules` gives them."""
         return Part(self.open_file(record).columns, self.tree, selection, rules)
+
+
+@lru_cache(maxsize=4)
+def _process_cache(directories: tuple[Path, ...], limit: int) -> PartCache:
+    """Open parts know their paths, so other directories need another cache."""
+    return PartCache(limit)
 
 
 class OutdatedError(Exception):
@@ -154,11 +189,12 @@ class Store:
         """`waiting` is called during a wait for another process, and may end it by raising."""
         self.path = path.absolute()
         self.files = files or FileSystem()
-        self.parts_directory = self.path / _PARTS
+        self.parts_directory = self.path / PARTS
+        self.segments = Segments(self.path, self.files)
         self.cache = PartCache(cache_limit)
         self.locks = Locks(self.path / _LOCKS, self.files, waiting)
         self.is_swept = False  # Whether it has looked through all the parts for strays.
-        for name in (_CATALOG, _PARTS, _LOCKS):
+        for name in (_CATALOG, PARTS, _LOCKS):
             if (self.path / name).is_symlink():  # A write would change files elsewhere.
                 raise StorageError(f"{self.path / name} is a link", "link to the database instead")
         if not (self.path / _CATALOG).exists():
@@ -169,7 +205,7 @@ class Store:
         self.catalog = Catalog(
             self.path / _CATALOG,
             self.locks,
-            self.files.durable,
+            self.segments,
             lambda: not (read_only or self._has_parts()),
         )
         self._state = State(0, {})
@@ -194,7 +230,7 @@ class Store:
 
     def _make_directories(self) -> None:
         """Copies by way of git and some archives lack the empty ones."""
-        for name in (_PARTS, _LOCKS):
+        for name in (PARTS, _LOCKS):
             (self.path / name).mkdir(exist_ok=True)
 
     def _has_parts(self) -> bool:
@@ -209,6 +245,8 @@ class Store:
         """The latest."""
         state = self.catalog.state()
         before, self._state = self._state, state
+        if not set(before.segments.outer) <= set(state.segments.outer):
+            self.cache.clear()  # Open parts know their paths.
         if state is not before:
             self._drop_from_cache(before, state)
         return Snapshot(self, state)
@@ -222,8 +260,7 @@ class Store:
 
     def bucket_ranges(self) -> list[tuple[int, int]]:
         """The intervals of buckets that new parts are to have, each from its low up to its high."""
-        width = BUCKETS // _RANGES
-        return [(low, low + width) for low in range(0, BUCKETS, width)]
+        return self.catalog.state().segments.ranges()
 
     def opened(self, entry: Entry) -> TableVersion | View:
         if (found := self._opened.get(entry)) is None:

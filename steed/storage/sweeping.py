@@ -2,12 +2,15 @@
 
 import gc
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 
 from steed.model.errors import Error
 from steed.storage.catalog import State
 from steed.storage.locks import WRITER_DIGITS, Generation
 from steed.storage.part_file import is_part_name
+from steed.storage.segment_map import Segment, SegmentMap
+from steed.storage.segments import MARKER
 from steed.storage.store import Store
 
 
@@ -36,6 +39,7 @@ def sweep(store: Store, thorough: bool = False) -> None:
     with suppress(*(() if thorough else (OSError, Error))):
         _remove_retired(store)
         _remove_strays(store, thorough or not store.is_swept)
+        _remove_emptied_segments(store)
         if store.files.durable:
             entries = store.catalog.state().entries.values()
             with suppress(OSError):
@@ -62,7 +66,7 @@ def _remove_strays(store: Store, unmarked_too: bool) -> None:
     dead = store.locks.dead_writers()
     try:
         if dead or unmarked_too:
-            strays = set(store.files.names(store.parts_directory))
+            strays = store.segments.stored_names()
             living = store.locks.writers() - dead.keys()
             strays -= files_in_use(store)
             _remove(store, {name for name in strays if name[:WRITER_DIGITS] not in living})
@@ -79,5 +83,32 @@ def _remove(store: Store, names: set[str]) -> None:
         # A writer that died may not have synced its journal's removal, which is the commit.
         store.files.sync(store.path)
     store.cache.drop(names)
-    for name in filter(is_part_name, names):
-        store.files.remove(store.parts_directory / name)
+    store.segments.remove(names)
+
+
+def _remove_emptied_segments(store: Store) -> None:
+    """One that is leaving stays while a table, a reader or a writer may have a part there."""
+    segments = store.segments
+    leaving = [segment for segment in store.catalog.state().segments.outer if segment.is_leaving]
+    claimed = segments.claim() if leaving else {}
+    for segment in leaving:
+        number, is_ours = segment.number, segment.number in claimed
+        inherited = segments.inherited(number) if is_ours else set()
+        if is_ours:
+            if store.locks.writers():  # One that begins after this knows that it is leaving.
+                continue
+            if set(filter(is_part_name, store.files.names(claimed[number]))) - inherited:
+                continue
+        if not _has_parts_in(store.catalog.state(), number):
+            store.catalog.change_segments(partial(_without, segment))
+            if is_ours and not inherited and number not in segments.map.numbers:
+                store.files.remove(claimed[number] / MARKER)
+
+
+def _has_parts_in(state: State, segment: int) -> bool:
+    return any(segment in part.segments for entry in state.entries.values() for part in entry.parts)
+
+
+def _without(segment: Segment, state: State) -> SegmentMap:
+    is_free = segment in state.segments.outer and not _has_parts_in(state, segment.number)
+    return state.segments.without(segment.number) if is_free else state.segments
