@@ -12,6 +12,7 @@ from types import TracebackType
 
 from steed.model.errors import Error, StorageError
 from steed.model.names import IMPORTS, REJECTS
+from steed.model.placement import ANYWHERE, Place
 from steed.storage.catalog import Change, Contents
 from steed.storage.filesystem import writing_errors
 from steed.storage.locks import WRITER_DIGITS
@@ -30,9 +31,11 @@ OWN_TABLES = (IMPORTS, REJECTS)
 class Transaction(PartWriter):
     """Leaving it removes the parts that were written and not committed."""
 
-    def __init__(self, store: Store, fallback: bool = False) -> None:
-        """With `fallback`, each part gets a copy in another segment."""
+    def __init__(self, store: Store, fallback: bool = False, table: str = "") -> None:
+        """With `fallback`, each part gets a copy in another segment. `table` is the one whose parts
+        `write` makes."""
         self._store = store
+        self._is_own = table in OWN_TABLES
         sweep(store)  # What a dead writer left may be what fills the disk.
         name, self._lock = store.locks.start_writing()
         super().__init__(store.segments, name, fallback)
@@ -96,6 +99,13 @@ class Transaction(PartWriter):
         syncer = self._syncers.setdefault(segment, ThreadPoolExecutor(1, "steed-sync"))
         files, segments = self._store.files, self._segments
         return syncer.submit(lambda: files.sync(segments.directory(segment) / name))
+
+    def write(
+        self, builder: Builder, layout: str, place: Place = ANYWHERE
+    ) -> tuple[PartRecord, Tree]:
+        if self._is_own and place == ANYWHERE:
+            return self.write_own(builder, layout)
+        return super().write(builder, layout, place)
 
     def write_own(self, builder: Builder, layout: str) -> tuple[PartRecord, Tree]:
         """A part for one of OWN_TABLES."""

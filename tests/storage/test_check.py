@@ -177,7 +177,7 @@ def test_a_table_with_a_damaged_entry_keeps_its_parts_until_it_is_dropped(db, pa
 
 
 def test_damage_to_a_page_of_the_catalog_that_no_query_reads(db, path):
-    change_catalog(path, "INSERT INTO tables VALUES (9, 'x', '', 0, '', zeroblob(9000), '')")
+    change_catalog(path, "INSERT INTO tables VALUES (9, 'x', '', 0, '', zeroblob(9000), '', '')")
     change_catalog(path, "DELETE FROM tables WHERE id = 9")
     flip(path / "catalog.sqlite", 39)  # The count of free pages.
     with steed.connect(path) as other:
