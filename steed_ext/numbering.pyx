@@ -149,6 +149,10 @@ cdef class KeyColumn:
                     word = reference(moved.at[source_in(word)], index_in(word))
                 if tag == held.tags[id] and (word == held.words[id] or tag < INTEGER):
                     continue
+                if i and id == ids.at[i - 1] and (
+                    keys.tags[i] == keys.tags[i - 1] and keys.words[i] == keys.words[i - 1]
+                ):
+                    continue
                 if tag == NIL or held.tags[id] == NIL or writer.compare(keys, i, held, id):
                     same = False
                     break

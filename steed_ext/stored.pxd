@@ -48,6 +48,7 @@ cdef class Stored(Source):
     cdef Structure structure
     cdef dict children  # Node ID to Stored.
     cdef dict fields  # Run of keys to Vector.
+    cdef dict known_runs  # Run of keys to what `runs` gives.
     cdef Container members
 
     cdef uint8_t ready  # The branches are set up.

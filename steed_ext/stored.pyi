@@ -1,6 +1,7 @@
 from collections.abc import Callable, Mapping
 
 from steed_ext.columns import Columns
+from steed_ext.memory import Rows
 from steed_ext.tree import Tree
 from steed_ext.vector import Source, Vector
 
@@ -10,3 +11,4 @@ class Stored(Source):
         self, columns: Columns, outline: Tree, wanted: Mapping[str, object] | None = None
     ) -> None: ...
     def references(self) -> Vector: ...
+    def runs(self, names: tuple[str, ...]) -> Rows | None: ...

@@ -18,6 +18,12 @@ from steed_ext.vector cimport (
     Container, Source, Vector, Writer, emit_row, filled_vector, read_text, whole_vector,
 )
 
+from steed_ext.runs import find_runs
+
+
+cdef enum:
+    LONG_RUN = 256
+
 
 cdef inline int emit_branch(const Branch* branch, Py_ssize_t instance, Writer out) except -1 nogil:
     if branch.kind >= ARRAY:
@@ -48,6 +54,7 @@ cdef class Stored(Source):
         self.outline_node = outline_node
         self.children = {}
         self.fields = {}
+        self.known_runs = {}
         if node:
             self.structure = columns.structure(node)
             columns.held += 8 * node_at(columns.tree, node).count
@@ -64,6 +71,13 @@ cdef class Stored(Source):
             found = self.fields[names] = self.read_field(names)
             self.columns.held += 9 * found.size
         return found
+
+    def runs(self, tuple names not None):
+        """The offsets of a field's runs of one value, if it is decoded and they are long."""
+        cdef Vector values = self.fields.get(names)
+        if values is not None and names not in self.known_runs:
+            self.known_runs[names] = find_runs([values], values.size, LONG_RUN)
+        return self.known_runs.get(names)
 
     def container(self):
         """The elements of this repeated node."""

@@ -1,7 +1,7 @@
 """Arithmetic on times and intervals, and their parts. Each kernel is a step run for every row."""
 
 from libc.math cimport rint, trunc
-from libc.stdint cimport INT64_MIN, int64_t, uint8_t, uint32_t
+from libc.stdint cimport INT64_MIN, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from steed_ext.civil cimport (
@@ -10,7 +10,7 @@ from steed_ext.civil cimport (
     is_date, month_length, size_of_unit, start_of_iso_year,
 )
 from steed_ext.intrinsics cimport (
-    add_overflows, as_double, as_word, multiply_overflows, subtract_overflows,
+    add_overflows, as_double, as_word, multiply_overflows, subtract_overflows, wide_void,
 )
 from steed_ext.kinds cimport (
     ARRAY, ARRAYS, DATE, DIVISION_BY_ZERO, FLOAT, INTEGER, INTERVAL, NANOTIME, NOT_CONVERTIBLE,
@@ -195,7 +195,24 @@ cdef inline Number part_step(int64_t part, Number a, Number _) noexcept nogil:
     return Number(INTEGER, word if part == EPOCH_MICROS else a.word if part == EPOCH_NANOS else 0)
 
 
+cdef inline Vector clock_count(Vector times, uint64_t unit, uint32_t cycle):
+    """Of timestamps alone. Inlined, it divides only by constants."""
+    cdef Vector out = result_of(times, times, 1 << INTEGER)
+    cdef const int64_t* words = times.words
+    cdef int64_t* counts = out.words
+    cdef Py_ssize_t i, size = out.size
+    with nogil:
+        memset(out.tags, INTEGER, size)
+        for i in range(size):
+            counts[i] = <uint64_t>(words[i] - FIRST_TIME) // unit % cycle
+    return out
+
+
 def part_of(int part, Vector values not None):
+    if values.kinds == 1 << TIMESTAMP and part == HOURS:
+        return clock_count(values, DAY // 24, 24)
+    if values.kinds == 1 << TIMESTAMP and part == MINUTES:
+        return clock_count(values, DAY // (24 * 60), 60)
     return run(part_step, part, values, values)
 
 
@@ -299,8 +316,27 @@ cdef inline Number count_step(int64_t unit, Number count, Number _) noexcept nog
     return time_at(TIMESTAMP, count.word, 0) if count.tag == INTERVAL else count
 
 
+cdef wide_void scale_counts(int64_t unit, Vector counts, int64_t* out, bint* fit) noexcept nogil:
+    cdef const int64_t* words = counts.words
+    cdef int64_t least = FIRST_TIME // unit, most = (END_OF_TIME - 1) // unit, outside = 0
+    cdef Py_ssize_t i, size = counts.size
+    for i in range(size):
+        outside |= (words[i] < least) | (words[i] > most)
+        out[i] = <uint64_t>words[i] * unit
+    fit[0] = not outside
+
+
 def from_epoch(int64_t unit, Vector counts not None):
     """The times that lie so many units after 1970. A unit is in microseconds; 0 is a nanosecond."""
+    cdef Vector out
+    cdef bint fit
+    if unit and counts.kinds == 1 << INTEGER:
+        out = result_of(counts, counts, 1 << TIMESTAMP)
+        with nogil:
+            memset(out.tags, TIMESTAMP, out.size)
+            scale_counts(unit, counts, out.words, &fit)
+        if fit:
+            return out
     return run(count_step, unit, counts, counts)
 
 

@@ -6,16 +6,22 @@ from time import perf_counter
 from steed.execution.batch import Batch
 from steed.execution.evaluator import Evaluator
 from steed.execution.operators import apply_terms
+from steed.execution.stretches import Path, finest, starts_of, stretches
+from steed_ext import kinds as k
+from steed_ext.logic import select
+from steed_ext.memory import row_range
+from steed_ext.runs import rows_of_runs
 
 # With fewer rows, the time of a term is mostly that of calling it.
 MEASURED_ROWS = 2048
 _USELESS_SHARE = 0.7  # A term that is only a short cut is given up if it passes this much.
 
 
-@dataclass
+@dataclass(eq=False)
 class Term:
     evaluate: Evaluator
     is_optional: bool = False
+    paths: frozenset[Path] = frozenset()  # Those that decide it.
     seconds: float = 0
     rows: int = 0
     passed: int = 0
@@ -39,7 +45,8 @@ class Filtering:
         self._in_any_order = in_any_order
 
     def __call__(self, batch: Batch) -> Batch:
-        terms, is_measured = self.terms, batch.size >= MEASURED_ROWS
+        batch, terms = self._by_stretch(batch)
+        is_measured = batch.size >= MEASURED_ROWS and bool(terms)
         for term in terms:
             rows, started = batch.size, perf_counter()
             batch = apply_terms(batch, (term.evaluate,), self._keep if term is terms[-1] else None)
@@ -50,6 +57,32 @@ class Filtering:
             if not batch.size:
                 break
         if is_measured and self._in_any_order:
-            useful = [term for term in terms if not term.is_useless]
+            useful = [term for term in self.terms if not term.is_useless]
             self.terms = sorted(useful, key=lambda term: term.cost if term.rows else float("inf"))
         return batch
+
+    def _by_stretch(self, batch: Batch) -> tuple[Batch, list[Term]]:
+        """Applies the terms that one row can settle for a long stretch. Gives the others too."""
+        settling, others, found = [], [], []
+        for term in self.terms:
+            if (offsets := stretches(batch, term.paths)) is None:
+                others.append(term)
+            else:
+                settling.append(term)
+                found.append(offsets)
+        if not settling:
+            return batch, others
+        offsets = finest(found)
+        firsts, kept = batch.take(starts_of(offsets)), row_range(0, offsets.size - 1)
+        for term in settling:
+            truths = term.evaluate(firsts).repeated(firsts.size)
+            if truths.first_failure():
+                return batch, [*settling, *others]
+            passed = select(truths, 1 << k.TRUE)
+            if not passed.size:
+                return batch.take(passed), []
+            if passed.size < firsts.size:
+                firsts, kept = firsts.take(passed), kept.take(passed)
+        if kept.size < offsets.size - 1:
+            batch = batch.take(rows_of_runs(offsets, kept), None if others else self._keep)
+        return batch, others

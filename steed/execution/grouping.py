@@ -18,7 +18,8 @@ from steed.execution.evaluator import Evaluator, compile_checked, compile_restri
 from steed.execution.failures import unordered, wrong_kind_in_aggregate
 from steed.execution.pipeline import Pipeline
 from steed.execution.room import Room
-from steed.model.aggregates import Count, accumulate
+from steed.execution.stretches import deciding_paths, starts_of, stretches
+from steed.model.aggregates import Count, State, accumulate
 from steed.model.errors import DataError
 from steed.model.numbering import Numbering
 from steed.plan.aggregates import AGGREGATES, new_state
@@ -26,13 +27,16 @@ from steed.plan.expressions import Aggregation, Expr, WindowCall, show
 from steed.plan.nodes import Aggregate
 from steed_ext import kinds as k
 from steed_ext.entries import count_entries
-from steed_ext.memory import row_range
+from steed_ext.memory import Rows, row_range
+from steed_ext.runs import find_runs, run_lengths, spread_runs
 from steed_ext.selection import count_from
 from steed_ext.strings import MAX_TEXT
+from steed_ext.vector import Vector
 
 # A thread moves to the shared tables if it has more groups than this, and few rows to a group.
 PARTITIONED_MERGE_GROUPS = 4096
 _SAMPLE_ROWS = 6144
+_LONG_RUN = 16  # Of rows with one key, on average, from which it pays to look each run up once.
 _MOST_EXPECTED_GROUPS = 1 << 21
 
 # The column of the rows' places in the input; the arguments' columns count down from it.
@@ -74,8 +78,10 @@ class Groups:
     def add(self, batch: Batch, inputs: Inputs | None = None) -> None:
         """Take rows, if there are `inputs`; else partials."""
         groups, rows, columns = None, batch.size, batch.columns
-        if self._keys:
-            groups = self.table.assign([columns[key] for key in self._keys], rows)
+        if keys := [columns[key] for key in self._keys]:
+            if inputs is not None and (runs := find_runs(keys, rows, _LONG_RUN)):
+                return self.add_runs(batch, inputs, runs)
+            groups = self.table.assign(keys, rows)
         size = self.size
         sizes = None
         if inputs is None:
@@ -84,13 +90,24 @@ class Groups:
             return
         for column, own in inputs.items():
             state, args = self._states[column], [columns[i] for i in own]
-            counts_rows = isinstance(state, Count) and not args[0].kinds & k.ABSENT
-            if counts_rows and groups is not None and 8 * size < rows:
+            if _counts_rows(state, args) and groups is not None and 8 * size < rows:
                 # Every average has a count, and without nulls they are all the same.
                 sizes = sizes or accumulate(Count(), groups, size, args)
                 state.merge(row_range(0, size), size, sizes)
             else:
                 state.update(groups, size, args, rows)
+
+    def add_runs(self, batch: Batch, inputs: Inputs, runs: Rows) -> None:
+        """Take rows whose keys are alike within each run."""
+        starts, groups = starts_of(runs), None
+        ids = self.table.assign([batch.columns[i].take(starts) for i in self._keys], starts.size)
+        for column, own in inputs.items():
+            state, args = self._states[column], [batch.columns[i] for i in own]
+            if _counts_rows(state, args):
+                state.merge(ids, self.size, run_lengths(runs))
+            else:
+                groups = groups or spread_runs(runs, ids)
+                state.update(groups, self.size, args, batch.size)
 
     def batch(self, final: bool) -> Batch:
         size = self.size
@@ -98,6 +115,10 @@ class Groups:
         for column, state in self._states.items():
             columns[column] = state.finish(size) if final else state.partial(size)
         return Batch(size, columns)
+
+
+def _counts_rows(state: State, args: list[Vector]) -> bool:
+    return isinstance(state, Count) and not args[0].kinds & k.ABSENT
 
 
 class _Partition:
@@ -120,6 +141,7 @@ class Grouping:
         self.partitions: list[_Partition] = []
         self._lock = threading.Lock()
         self._keys = {column.id: compile_checked(e, run.failures) for column, e in plan.keys}
+        self.paths = deciding_paths(*(expr for _, expr in plan.keys))
         self._values: dict[int, Evaluator] = {}
         self.inputs: Inputs = {}
         # Each value is read once for each set of kinds that is refused.
@@ -191,15 +213,16 @@ class _Sink:
         self.groups: Groups | None = Groups(grouping.plan)  # None once it has moved to the shared.
 
     def consume(self, batch: Batch, morsel: int) -> None:
+        runs = stretches(batch, self._grouping.paths)
         batch = self._grouping.evaluate(batch, self._places.take(batch, morsel))
         self._hold(batch)
-        is_first = self._rows == 0 and self._grouping.plan.keys
+        is_first = self._rows == 0 and self._grouping.plan.keys and not runs
         if is_first and self.groups and batch.size > 2 * _SAMPLE_ROWS and self._may_be_many(batch):
             self.groups.table.rows_ahead = batch.size
             # A first look, before the table is grown for nothing.
             self._add(batch.take(row_range(0, _SAMPLE_ROWS)))
             batch = batch.take(row_range(_SAMPLE_ROWS, batch.size))
-        self._add(batch)
+        self._add(batch, runs)
 
     def _hold(self, batch: Batch) -> None:
         """Growing, merging and finishing take about as much again as is held, which is not known
@@ -214,7 +237,7 @@ class _Sink:
         keys = [batch.columns[column.id] for column, _ in self._grouping.plan.keys]
         return len(keys) > 1 or not 0 < count_entries(keys[0]) <= PARTITIONED_MERGE_GROUPS
 
-    def _add(self, batch: Batch) -> None:
+    def _add(self, batch: Batch, runs: Rows | None = None) -> None:
         grouping, groups = self._grouping, self.groups
         if groups is None:
             grouping.share(batch, grouping.inputs)
@@ -223,7 +246,10 @@ class _Sink:
                 if number == self._number or len(partition.queue) > 4 * len(grouping.partitions):
                     grouping.drain(partition)
             return
-        groups.add(batch, grouping.inputs)
+        if runs:
+            groups.add_runs(batch, grouping.inputs, runs)
+        else:
+            groups.add(batch, grouping.inputs)
         self._rows += batch.size
         seldom_repeat = groups.size > PARTITIONED_MERGE_GROUPS and 3 * groups.size > 2 * self._rows
         if seldom_repeat and groups.table.is_hashed:
@@ -239,6 +265,8 @@ def group(plan: Aggregate, child: Pipeline, room: Room) -> Pipeline:
     sinks = run.fill(child, lambda: _Sink(grouping))
     own = [sink.groups for sink in sinks if sink.groups is not None and sink.groups.size]
     many = len(own) > 1 and sum(groups.size for groups in own) > 4 * PARTITIONED_MERGE_GROUPS
+    # Sorted keys merge for less than it would cost to hash them into partitions.
+    many = many and not all(groups.table.is_sorted for groups in own)
     if plan.keys and (grouping.partitions or many):
         run.each(own, lambda groups: grouping.share(grouping.finish(groups, final=False), None))
         own = run.each(grouping.partitions, grouping.drain)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from steed.execution.batch import ERRORS, Batch, concat_batches
 from steed.execution.evaluator import Evaluator
 from steed.execution.operators import Matches
-from steed.execution.ordering import sorted_rows
+from steed.execution.ordering import rows_in_order
 from steed.execution.pipeline import Pipeline, Run
 from steed.execution.room import VALUE_BYTES, Room
+from steed.execution.stretches import starts_of
 from steed.model.vectors import with_errors
 from steed.plan.functions import COMPARISONS
 from steed.storage.parts import Bound, are_limits
@@ -22,7 +23,7 @@ from steed_ext.matching import find_nearest, greatest_so_far, index_integers, is
 from steed_ext.memory import Rows
 from steed_ext.objects import to_objects
 from steed_ext.pairing import bucket
-from steed_ext.sorting import Sorter
+from steed_ext.runs import find_runs, spread_runs
 from steed_ext.vector import Vector, integer_vector, tag_vector
 
 _MOST_LISTED_KEYS = 64
@@ -74,6 +75,15 @@ def collect_keyed(
     return Keyed(batch, [concat([rows.keys[i] for rows in found]) for i in range(keys)])
 
 
+def _by_run(number: Callable[[list[Vector], int], Rows], keys: list[Vector], size: int) -> Rows:
+    """`number(keys, size)`, from the first row of each run if the keys come in long ones."""
+    runs = find_runs(keys, size, LONG_RUN)
+    if runs is None:
+        return number(keys, size)
+    starts = starts_of(runs)
+    return spread_runs(runs, number([key.take(starts) for key in keys], starts.size))
+
+
 class KeyIndex:
     """Numbers the distinct keys of some rows."""
 
@@ -85,12 +95,14 @@ class KeyIndex:
             self.size, self.ids = self._integers.size, self._integers.find(keys[0])
         else:
             self._table = KeyTable(size if keys else 0)
-            self.ids = self._table.assign(keys, size)[0]
+            self.ids = _by_run(lambda *rows: self._table.assign(*rows)[0], keys, size)
             self.size = self._table.size
 
     def find(self, keys: list[Vector], size: int) -> Rows:
         """The ID of each row, or -1."""
-        return self._integers.find(keys[0]) if self._integers else self._table.find(keys, size)
+        if self._integers:
+            return self._integers.find(keys[0])
+        return _by_run(self._table.find, keys, size)
 
     def may_hold(self, values: Vector) -> Vector:
         """For an index of one key: whether each value is in it, or is an error."""
@@ -131,7 +143,7 @@ class Runs:
         """
         size, ids = values.size, self.index.ids
         by = [(integer_vector(ids), False, False), (values, False, False)]
-        order = sorted_rows(Sorter(by, size, size), size, run, run.workers.threads)
+        order = rows_in_order(by, size, size, run, run.workers.threads)
         self._buckets = bucket(ids, self.index.size)[0], order
         self._rising = dict.fromkeys("<>", values.take(order))
         if ends is not None:

@@ -13,6 +13,7 @@ from steed_ext.compare import EQUAL, GREATER, LESS, compare
 from steed_ext.gather import patch
 from steed_ext.logic import select
 from steed_ext.memory import Rows, row_range
+from steed_ext.runs import is_sorted
 from steed_ext.sorting import Sorter
 from steed_ext.vector import Vector, tag_vector
 
@@ -29,6 +30,15 @@ def sorted_rows(sorter: Sorter, size: int, run: Run, threads: int) -> Rows:
         for piece in sorter.split(1):
             sorter.finish(piece)
     return sorter.rows()
+
+
+def rows_in_order(
+    keys: list[tuple[Vector, bool, bool]], size: int, limit: int, run: Run, threads: int
+) -> Rows:
+    """The first `limit`, by keys as a Sorter takes them."""
+    if is_sorted(keys, size):
+        return row_range(0, limit)
+    return sorted_rows(Sorter(keys, size, limit), size, run, threads)
 
 
 class _Ordering:
@@ -50,8 +60,7 @@ class _Ordering:
             (batch.columns[_FIRST_KEY - i], key.descending, key.nulls_first)
             for i, key in enumerate(self.plan.keys)
         ]
-        sorter = Sorter(keys, batch.size, min(limit, batch.size))
-        return sorted_rows(sorter, batch.size, self.run, threads)
+        return rows_in_order(keys, batch.size, min(limit, batch.size), self.run, threads)
 
 
 class _Candidates:

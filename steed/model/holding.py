@@ -112,7 +112,9 @@ class Distinct:
         keys = [column.repeated(rows) for column in columns[: self._width]]
         if groups is not None:
             keys.append(integer_vector(groups))
-        self._seen = self._seen or Numbering(len(keys))
+        # A table that is sorted for such a query is sorted by its groups first.
+        order = (*range(self._width, len(keys)), *range(self._width))
+        self._seen = self._seen or Numbering(len(keys), order)
         return self._seen.assign(keys, rows), self._seen.size
 
     def update(self, groups: Rows | None, size: int, columns: Columns, rows: int) -> None:
