@@ -133,6 +133,8 @@ def find_runs(list vectors not None, Py_ssize_t size, Py_ssize_t length):
 
     Two runs in a row may yet be equal, as 1 and 1.0 are.
     """
+    if length < 1:
+        raise ValueError("a run has at least one row")
     cdef Keys keys = Keys(vectors)
     cdef Rows offsets = new_rows(size // length + <Py_ssize_t>(2 * BLOCK))
     cdef Py_ssize_t stop, start = 0, found = 0

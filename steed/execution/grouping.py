@@ -18,7 +18,7 @@ from steed.execution.evaluator import Evaluator, compile_checked, compile_restri
 from steed.execution.failures import unordered, wrong_kind_in_aggregate
 from steed.execution.pipeline import Pipeline
 from steed.execution.room import Room
-from steed.execution.stretches import deciding_paths, starts_of, stretches
+from steed.execution.stretches import WORTHWHILE_RUN, deciding_paths, starts_of, stretches
 from steed.model.aggregates import Count, State, accumulate
 from steed.model.errors import DataError
 from steed.model.numbering import Numbering
@@ -36,7 +36,6 @@ from steed_ext.vector import Vector
 # A thread moves to the shared tables if it has more groups than this, and few rows to a group.
 PARTITIONED_MERGE_GROUPS = 4096
 _SAMPLE_ROWS = 6144
-_LONG_RUN = 16  # Of rows with one key, on average, from which it pays to look each run up once.
 _MOST_EXPECTED_GROUPS = 1 << 21
 
 # The column of the rows' places in the input; the arguments' columns count down from it.
@@ -79,7 +78,7 @@ class Groups:
         """Take rows, if there are `inputs`; else partials."""
         groups, rows, columns = None, batch.size, batch.columns
         if keys := [columns[key] for key in self._keys]:
-            if inputs is not None and (runs := find_runs(keys, rows, _LONG_RUN)):
+            if inputs is not None and (runs := find_runs(keys, rows, WORTHWHILE_RUN)):
                 return self.add_runs(batch, inputs, runs)
             groups = self.table.assign(keys, rows)
         size = self.size

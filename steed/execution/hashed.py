@@ -10,7 +10,7 @@ from steed.execution.operators import Matches
 from steed.execution.ordering import rows_in_order
 from steed.execution.pipeline import Pipeline, Run
 from steed.execution.room import VALUE_BYTES, Room
-from steed.execution.stretches import starts_of
+from steed.execution.stretches import WORTHWHILE_RUN, starts_of
 from steed.model.vectors import with_errors
 from steed.plan.functions import COMPARISONS
 from steed.storage.parts import Bound, are_limits
@@ -77,7 +77,7 @@ def collect_keyed(
 
 def _by_run(number: Callable[[list[Vector], int], Rows], keys: list[Vector], size: int) -> Rows:
     """`number(keys, size)`, from the first row of each run if the keys come in long ones."""
-    runs = find_runs(keys, size, LONG_RUN)
+    runs = find_runs(keys, size, WORTHWHILE_RUN)
     if runs is None:
         return number(keys, size)
     starts = starts_of(runs)

@@ -9,6 +9,7 @@ from steed.plan.functions import FUNCTIONS
 from steed_ext.memory import Rows
 from steed_ext.stored import Stored
 
+WORTHWHILE_RUN = 16  # Of rows with one key, on average: it then pays to look each run up once.
 _FEWEST_ROWS = 2048  # With fewer, it is as quick to look at each.
 
 
