@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from types import TracebackType
@@ -52,6 +52,8 @@ def connect(
     `memory_limit`, in bytes or as text such as "2GB", bounds the cache and what queries hold.
     `timeout` is the default for `Database.sql`. With `progress`, work that takes over a second
     shows a bar, in a terminal or a notebook and nowhere else.
+    `cluster` runs imports and queries on Dask: a scheduler's address, a `Client`, or "local" for
+    a worker process for each of `threads`.
     """
     if threads is not None and (type(threads) is not int or threads < 1):
         raise UsageError(f"threads must be a whole number from 1 up, not {threads!r}")
@@ -59,20 +61,29 @@ def connect(
     _check_path(path)
     control = Control(timeout, _display if progress else None)
     limit = default_memory_limit() if memory_limit is None else parse_size(memory_limit)
-    with user_errors():
+    threads = threads or available_cores()
+    with user_errors(), ExitStack() as on_failure:
+        if cluster is not None:
+            cluster = _open_cluster(cluster, threads, limit)
+            on_failure.callback(cluster.close)
         # The other half is left for what queries hold while they run.
         if path is None:
             store = temporary_store(limit // 2)
         else:
             store = Store(Path(path).expanduser(), read_only, limit // 2, waiting=checkpoint)
+        on_failure.pop_all()
     memory = Memory(limit, _spill_directory(store))
     memory.claim()
-    workers = Workers(threads or available_cores(), control, memory)
-    if cluster is None:
-        return Database(store, workers, read_only)
-    from steed.cluster.connection import Cluster
+    return Database(store, Workers(threads, control, memory), read_only, cluster)
 
-    return Database(store, workers, read_only, Cluster(cluster))
+
+def _open_cluster(given: object, threads: int, memory_limit: int) -> Cluster:
+    try:
+        from steed.cluster.connection import open_cluster
+    except ModuleNotFoundError as error:
+        message = f"a cluster needs Dask, and {error.name} is not installed"
+        raise UsageError(message, "pip install 'steed-db[cluster]'") from None
+    return open_cluster(given, threads, memory_limit)
 
 
 def _spill_directory(store: Store) -> Path | None:

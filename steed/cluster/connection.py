@@ -5,39 +5,95 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent import futures as concurrent
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from pkgutil import resolve_name
 from queue import Empty, SimpleQueue
+from time import monotonic
 from typing import Any
+from uuid import uuid4
 
 from distributed import Client, Future, KilledWorker
 
 from steed.cluster.identity import IDENTITY, INSTALL_HINT, check_same
+from steed.cluster.local import LocalProcesses
 from steed.cluster.sharing import check_marks, directories_of, marks_in
+from steed.cluster.worker import Call, stop_group
 from steed.execution.jobs import checkpoint
-from steed.model.errors import Error, user_errors
+from steed.model.errors import Error, UsageError, printable, user_errors
 from steed.storage.store import Store
 
+CONNECT_SECONDS = 5.0
+SECONDS_WITHOUT_WORKERS = 30.0  # Time for one that was killed to be started again.
+_STOP_SECONDS = 10.0
 _POLL_SECONDS = 0.05
+_HEAD_COUNT_SECONDS = 1.0
 # By name, so that a process which lacks Steed, or has another Python, can still answer.
 _IDENTITY_NAME = "steed.cluster.identity:IDENTITY"
+_SCHEDULER_HINT = "check that dask scheduler is running there; it prints its address"
+
+
+def open_cluster(given: object, threads: int, memory_limit: int) -> Cluster:
+    """From an address or a client. `threads` and `memory_limit` are shared out if it is "local"."""
+    with ExitStack() as owned:
+        if isinstance(given, Client):
+            if given.asynchronous:
+                raise UsageError("the cluster's Client must not be asynchronous")
+            client = given
+        elif isinstance(given, str) and given:
+            if given == "local":
+                with user_errors():
+                    processes = LocalProcesses(threads, memory_limit // threads)
+                owned.callback(processes.close)
+                given = processes.address
+            client = _connected(given)
+            owned.callback(client.close)
+        else:
+            raise UsageError(f'cluster must be an address, "local" or a Dask Client, not {given!r}')
+        cluster = Cluster(client)
+        cluster._check_scheduler()
+        cluster._owned = owned.pop_all()
+        return cluster
+
+
+def _connected(address: str) -> Client:
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False, name="steed")
+    except Exception as error:  # A malformed address fails in many ways.
+        cause = error.__cause__ or error
+        reason = str(cause).rpartition(">: ")[2] or "it did not answer"
+        message = f"cannot reach a Dask scheduler at {address}: {reason}"
+        raise Error(printable(message), _SCHEDULER_HINT) from error
 
 
 class Cluster:
     def __init__(self, client: Client) -> None:
         self.client = client
+        self._owned = ExitStack()
         self._checked: set[tuple[str, tuple[Path, ...]]] = set()
 
     def close(self) -> None:
-        pass
+        """A client that the user gave stays open."""
+        self._owned.close()
 
     def slots(self) -> list[str]:
         """A worker's address for each of its threads, in a stable order."""
         threads = self._call(self.client.nthreads)
         if not threads:
-            raise Error("the cluster has no workers", "start some with: dask worker ADDRESS")
+            raise _no_workers()
         return [address for address in sorted(threads) for _ in range(threads[address])]
+
+    def _check_scheduler(self) -> None:
+        """It unpickles the tasks too."""
+
+        async def ask() -> Any:
+            try:
+                return await self.client.run_on_scheduler(resolve_name, _IDENTITY_NAME)
+            except (ImportError, AttributeError, SyntaxError) as error:
+                return error
+
+        _check_identity("the scheduler", self._call(ask))
 
     def check(self, store: Store) -> None:
         """That each worker has this Steed, and sees the database. None is asked twice."""
@@ -45,27 +101,52 @@ class Cluster:
         new = [w for w in dict.fromkeys(self.slots()) if (w, directories) not in self._checked]
         if not new:
             return
-        run = self.client.run
-        found = self._call(run, resolve_name, _IDENTITY_NAME, workers=new, on_error="return")
-        for worker, identity in found.items():
-            if isinstance(identity, Exception):
-                raise Error(f"worker {worker} cannot load Steed: {identity}", INSTALL_HINT)
-            check_same(f"worker {worker}", identity, IDENTITY)
+        for worker, identity in self._ask(new, resolve_name, _IDENTITY_NAME).items():
+            _check_identity(f"worker {worker}", identity)
         with user_errors(), marks_in(directories) as marks:
-            for worker in new:
-                self._call(run, check_marks, f"worker {worker}", marks, workers=[worker])
+            for worker, failure in self._ask(new, check_marks, marks).items():
+                if failure is not None:
+                    raise _reworded(failure)
                 self._checked.add((worker, directories))
+
+    def _ask(self, workers: list[str], question: Callable[..., Any], *args: Any) -> dict[str, Any]:
+        """Each one's answer or error. One that has just died is left out."""
+        answers = self._call(self.client.run, question, *args, workers=workers, on_error="return")
+        return {w: answer for w, answer in answers.items() if not isinstance(answer, OSError)}
+
+    @contextmanager
+    def group(self, name: str) -> Iterator[Callable[..., Future]]:
+        """Gives a `submit` for tasks that write files. Earlier ones go first.
+
+        If the block fails, they have all stopped by the time that it is left.
+        """
+        group, numbers = uuid4().hex, count()
+
+        def submit(work: Callable[..., Any], *args: Any) -> Future:
+            call, number = Call(group, work, *args), next(numbers)
+            self._check_open()
+            return self.client.submit(call, key=f"{name}-{group}-{number}", priority=-number)
+
+        try:
+            yield submit
+        except BaseException:
+            with suppress(Exception):  # What a worker out of reach leaves is swept later.
+                self._check_open()
+                stop = self._start(self.client.run, stop_group, group, on_error="ignore")
+                stop.result(_STOP_SECONDS)
+            raise
 
     def wait(self, futures: Iterable[Future]) -> None:
         """Until all are done. A failure, or a stop, cancels the rest."""
         futures = list(futures)
         done: SimpleQueue[Future] = SimpleQueue()
         with self._cancelling(futures):
+            self._check_open()
             for future in futures:
                 future.add_done_callback(done.put)
-            left = len(futures)
+            left, watch = len(futures), self._watch()
             while left:
-                checkpoint()
+                next(watch)
                 with suppress(Empty):
                     if (future := done.get(timeout=_POLL_SECONDS)).status in ("error", "cancelled"):
                         self.result(future)
@@ -81,26 +162,82 @@ class Cluster:
             yield
         except BaseException:
             with suppress(Exception):
-                self.client.cancel(futures)
+                self._check_open()
+                self._start(self.client.cancel, futures).result(_STOP_SECONDS)
             raise
 
-    def _call(self, method: Callable[..., Awaitable[Any]], *args: Any, **options: Any) -> Any:
-        """A method of the client, on the client's thread, so that this one can be stopped."""
+    def _check_open(self) -> None:
+        if self.client.status != "running":
+            raise _lost()
+
+    def _watch(self) -> Iterator[None]:
+        """Each step raises if a wait is to end. Dask would wait for a new worker for ever."""
+        staffed = asked = monotonic()
+        answer: concurrent.Future[Any] | None = None
+        while True:
+            checkpoint()
+            self._check_open()
+            if answer is not None and answer.done():
+                if not answer.exception() and answer.result():
+                    staffed = monotonic()
+                elif monotonic() - staffed > SECONDS_WITHOUT_WORKERS:
+                    raise _no_workers()
+                answer = None
+            if answer is None and monotonic() - asked > _HEAD_COUNT_SECONDS:
+                answer, asked = self._start(self.client.nthreads), monotonic()
+            yield
+
+    def _start(
+        self, method: Callable[..., Awaitable[Any]], *args: Any, **options: Any
+    ) -> concurrent.Future[Any]:
+        """On the client's own thread, so that this one can be stopped while it waits."""
 
         async def call() -> Any:
             return await method(*args, **options)
 
-        answer = asyncio.run_coroutine_threadsafe(call(), self.client.loop.asyncio_loop)
+        return asyncio.run_coroutine_threadsafe(call(), self.client.loop.asyncio_loop)
+
+    def _call(self, method: Callable[..., Awaitable[Any]], *args: Any, **options: Any) -> Any:
+        next(watch := self._watch())
+        answer = self._start(method, *args, **options)
         try:
-            while not concurrent.wait([answer], _POLL_SECONDS).done:
-                checkpoint()
+            while not (answer.cancelled() or concurrent.wait([answer], _POLL_SECONDS).done):
+                next(watch)
         finally:
             answer.cancel()
         try:
             return answer.result()
         except Error:
             raise
-        except KilledWorker as error:
-            raise Error("a task killed every worker that ran it") from error
         except Exception as error:
-            raise Error(f"the cluster failed: {error!r}") from error
+            self._check_open()
+            raise _reworded(error) from error
+
+
+def _check_identity(who: str, answer: dict[str, str] | Exception) -> None:
+    if isinstance(answer, Exception):
+        raise Error(f"{who} cannot load Steed: {answer}", INSTALL_HINT)
+    check_same(who, answer, IDENTITY)
+
+
+def _no_workers() -> Error:
+    return Error("the cluster has no workers", "start some with: dask worker ADDRESS")
+
+
+def _lost() -> Error:
+    return Error("the connection to the Dask scheduler is closed or lost", "connect again")
+
+
+def _reworded(error: Exception) -> Error:
+    if isinstance(error, Error):
+        return error
+    if isinstance(error, KilledWorker):
+        return Error(
+            f"every worker that ran one task died, the last being {error.last_worker.address}",
+            "their logs say why; if it is memory, raise --memory-limit of dask worker",
+        )
+    if isinstance(error, ImportError):
+        return Error(f"a worker cannot load what its task needs: {error}", INSTALL_HINT)
+    if isinstance(error, concurrent.CancelledError):
+        return Error(f"the cluster cancelled a task: {error}".removesuffix(": "))
+    return Error(f"the cluster failed: {type(error).__name__}: {error}")

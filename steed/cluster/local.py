@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import weakref
 from select import select
 
 from steed.execution.jobs import checkpoint
@@ -16,16 +17,19 @@ from steed.model.errors import Error
 
 _HOST = "127.0.0.1"
 _POLL_SECONDS = 0.05
+_LEAST_MEMORY = 512 << 20  # Python, Dask and Arrow take a third of it.
 _SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.pause": False,  # Steed keeps its caches, so it would not resume.
 }
 
 
 class LocalProcesses:
     def __init__(self, workers: int, memory_each: int) -> None:
         """Each worker has one thread. It returns once all have joined."""
+        memory_each = max(memory_each, _LEAST_MEMORY)
         with tempfile.TemporaryFile() as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(workers), str(memory_each)],
@@ -35,6 +39,7 @@ class LocalProcesses:
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 start_new_session=True,  # Ctrl-C is for the client alone.
             )
+            self._end = weakref.finalize(self, _end, self._process, os.getpid())
             try:
                 self.address = self._first_line()
                 if not self.address:
@@ -45,14 +50,19 @@ class LocalProcesses:
                 self.close()
                 raise
 
+    def close(self) -> None:
+        self._end()
+
     def _first_line(self) -> str:
         assert self._process.stdout is not None
         while not select([self._process.stdout], [], [], _POLL_SECONDS)[0]:
             checkpoint()
         return str(self._process.stdout.readline().decode().strip())
 
-    def close(self) -> None:
-        self._process.communicate()
+
+def _end(process: subprocess.Popen[bytes], owner: int) -> None:
+    if os.getpid() == owner:
+        process.communicate(b".")  # A forked child may be keeping the pipe open.
 
 
 async def _serve(workers: int, memory_each: int) -> None:
@@ -60,6 +70,9 @@ async def _serve(workers: int, memory_each: int) -> None:
     from distributed import Nanny, Scheduler
 
     dask.config.set(_SETTINGS)
+    logging.disable(logging.WARNING)
+    answer = os.dup(1)
+    os.dup2(2, 1)  # Nothing would read what tasks print.
     async with Scheduler(host=_HOST, dashboard=False, dashboard_address=f"{_HOST}:0") as scheduler:
         scheduler.http_server.stop()
         nannies = [
@@ -75,8 +88,8 @@ async def _serve(workers: int, memory_each: int) -> None:
             for _ in range(workers)
         ]
         await asyncio.gather(*nannies)
-        print(scheduler.address, flush=True)
-        await asyncio.to_thread(sys.stdin.buffer.read)
+        os.write(answer, f"{scheduler.address}\n".encode())
+        await asyncio.to_thread(sys.stdin.buffer.read, 1)
         await asyncio.gather(*(nanny.close(timeout=1) for nanny in nannies))
 
 

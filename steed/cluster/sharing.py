@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from distributed import Worker
+
 from steed.model.errors import StorageError
 from steed.storage.store import Store
 
@@ -30,8 +32,11 @@ def marks_in(directories: Iterable[Path]) -> Iterator[list[Path]]:
         yield marks
 
 
-def check_marks(who: str, marks: list[Path]) -> None:
+def check_marks(marks: list[Path], dask_worker: Worker) -> None:
+    """`Client.run` passes the worker by that name."""
     for mark in marks:
         if not os.path.exists(mark):
             problem = "has a different directory at" if os.path.isdir(mark.parent) else "cannot see"
-            raise StorageError(f"{who} {problem} {mark.parent}", SHARING_HINT)
+            raise StorageError(
+                f"worker {dask_worker.address} {problem} {mark.parent}", SHARING_HINT
+            )

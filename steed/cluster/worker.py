@@ -1,15 +1,34 @@
-"""What a task knows of the worker that runs it."""
+"""What a task knows of the worker that runs it, and how it is stopped there."""
 
+import asyncio
+import pickle
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from distributed import get_worker
 
+from steed.cluster.identity import IDENTITY, check_same
+from steed.execution.jobs import CancelledError, Control, Job
 from steed.execution.memory import Memory
+from steed.model.errors import user_errors
 from steed.model.sizes import default_memory_limit
 
 # Dask pauses a worker at 80% of its limit, and Python and the results that it holds count too.
 _SHARE_OF_LIMIT = 0.6
+_POLL_SECONDS = 0.005
+
+_running: list[str] = []  # The group of each task.
+_stopped: set[str] = set()
+
+
+def worker_name() -> str:
+    return f"worker {get_worker().address}"
+
+
+def worker_threads() -> int:
+    return int(get_worker().state.nthreads)
 
 
 def worker_memory() -> Memory:
@@ -24,3 +43,40 @@ def _memory(limit: int | None, directory: str) -> Memory:
     memory = Memory(share, Path(directory))
     memory.claim()
     return memory
+
+
+class Call:
+    """Sealed, so that each attempt has arguments of its own, and Dask logs none of them."""
+
+    def __init__(self, group: str, work: Callable[..., Any], *args: Any) -> None:
+        self._group = group
+        self._identity = IDENTITY
+        self._sealed = pickle.dumps((work, args))
+
+    def __call__(self) -> Any:
+        check_same(worker_name(), IDENTITY, self._identity)  # It may have only just joined.
+        _running.append(self._group)
+        try:
+            with user_errors(), _GroupJob(self._group) as job:
+                job.check()
+                work, args = pickle.loads(self._sealed)
+                return work(*args)
+        finally:
+            _running.remove(self._group)
+
+
+class _GroupJob(Job):
+    def __init__(self, group: str) -> None:
+        super().__init__(Control())
+        self._group = group
+
+    def check(self) -> None:
+        if self._group in _stopped:
+            raise CancelledError
+
+
+async def stop_group(group: str) -> None:
+    """Dask cannot stop a task that has begun. These end at their next checkpoint."""
+    _stopped.add(group)
+    while group in _running:
+        await asyncio.sleep(_POLL_SECONDS)
