@@ -19,6 +19,7 @@ from steed.execution.profile import Meter, Profile
 from steed.execution.recursion import recur
 from steed.execution.room import Kept, Room, fetch
 from steed.execution.sampling import sample
+from steed.execution.stretches import deciding_paths
 from steed.execution.threads import Workers
 from steed.plan import nodes
 from steed.plan.dependent import flatten
@@ -237,7 +238,7 @@ class _Planner:
                 # A Protobuf default is in no part's statistics.
                 if isinstance(value, Field) and isinstance(value.base, Column):
                     bounds += index.bounds(value.names) * (value.shape.implicit_default is None)
-        terms += [Term(compile_term(term, failures)) for term in plan.terms]
+        terms += [Term(compile_term(t, failures), paths=deciding_paths(t)) for t in plan.terms]
         in_any_order = (len(terms) > 1 or bool(plan.sieves)) and not is_volatile(*plan.terms)
         child = self.prepare(plan.child, needed | columns_in(*expressions_of(plan)), tuple(bounds))
         filtering = Filtering(terms, needed, in_any_order)
