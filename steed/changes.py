@@ -127,7 +127,9 @@ class Changes:
     ) -> int:
         file = None if command.columns else bare_file(command.query)
         if file is not None and self._store.snapshot().find(file) is None:
-            options = JsonOptions(layout=target.layout)
+            options = JsonOptions(
+                layout=target.layout, notes_lines=bool(target.placement.partition_by)
+            )
             with import_hints():
                 return import_files(target, find_inputs(file), options).documents
         # The rows are read once, so none need be held for a second reading to agree.

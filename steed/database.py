@@ -191,6 +191,10 @@ class Database:
         encoding: str | None = None,
         commit_every: CommitEvery = None,
         skip_imported: bool = False,
+        partition_by: str | None = None,
+        sort_by: str | Iterable[str] | None = None,
+        primary_index: str | None = None,
+        fallback: bool | None = None,
     ) -> ImportSummary:
         """Add the documents in files, globs, directories or binary streams: all of them, or none.
 
@@ -202,6 +206,8 @@ class Database:
         A name may be a URL, and the files may be Parquet, which is told by its first bytes.
         `commit_every` is "file", or a duration such as "10s" to follow a live stream; a failure
         then leaves what was committed. `skip_imported` passes over what the table already holds.
+        A new table keeps its placement: `partition_by`, an SQL expression; `sort_by`, paths;
+        `primary_index`, a path; and `fallback`, for a second copy in another segment.
         """
         return self._writing().import_json(
             table,
@@ -214,6 +220,7 @@ class Database:
             encoding,
             commit_every,
             skip_imported,
+            (partition_by, sort_by, primary_index, fallback),
         )
 
     def import_parquet(
@@ -225,6 +232,10 @@ class Database:
         replace: bool = False,
         commit_every: CommitEvery = None,
         skip_imported: bool = False,
+        partition_by: str | None = None,
+        sort_by: str | Iterable[str] | None = None,
+        primary_index: str | None = None,
+        fallback: bool | None = None,
     ) -> ImportSummary:
         """Add the rows of Parquet files: all of them, or none. The rest is as for `import_json`."""
         return self.import_json(
@@ -234,6 +245,10 @@ class Database:
             replace=replace,
             commit_every=commit_every,
             skip_imported=skip_imported,
+            partition_by=partition_by,
+            sort_by=sort_by,
+            primary_index=primary_index,
+            fallback=fallback,
         )
 
     def import_protobuf(
@@ -251,6 +266,10 @@ class Database:
         skip_bad: bool = False,
         commit_every: CommitEvery = None,
         skip_imported: bool = False,
+        partition_by: str | None = None,
+        sort_by: str | Iterable[str] | None = None,
+        primary_index: str | None = None,
+        fallback: bool | None = None,
     ) -> ImportSummary:
         """Add Protobuf messages: all of them, or none.
 
@@ -272,14 +291,27 @@ class Database:
             skip_bad,
             commit_every,
             skip_imported,
+            (partition_by, sort_by, primary_index, fallback),
         )
 
-    def insert(self, table: str, documents: Any, *, layout: str | None = None) -> ImportSummary:
+    def insert(
+        self,
+        table: str,
+        documents: Any,
+        *,
+        layout: str | None = None,
+        partition_by: str | None = None,
+        sort_by: str | Iterable[str] | None = None,
+        primary_index: str | None = None,
+        fallback: bool | None = None,
+    ) -> ImportSummary:
         """Add dicts, Protobuf messages of one type, DataFrames or Arrow data: all of them, or none.
 
-        `documents` is an iterable of them, or just one. `layout` is as for `import_json`.
+        `documents` is an iterable of them, or just one. The rest is as for `import_json`.
         """
-        return self._writing().insert(table, documents, layout)
+        return self._writing().insert(
+            table, documents, layout, (partition_by, sort_by, primary_index, fallback)
+        )
 
     def compact(self, table: str | None = None) -> list[Compaction]:
         """Merge the small parts of a table, or of each, and remove the files that nothing needs.

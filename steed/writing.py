@@ -11,6 +11,7 @@ from typing import Any
 from steed.execution.jobs import Job
 from steed.execution.threads import Workers
 from steed.ingest import importer, loading, protobuf
+from steed.ingest.choices import NO_CHOICES, Choices
 from steed.ingest.conversion import convert
 from steed.ingest.importer import CallerError, ImportSummary, Target
 from steed.ingest.inputs import Input, Source, find_inputs
@@ -22,13 +23,16 @@ from steed.ingest.streams import check_encoding
 from steed.ingest.wire_format import wire_format
 from steed.model.errors import InputError, StorageError, UsageError, user_errors
 from steed.model.messages import MessageSchema
+from steed.model.names import IMPORTS, REJECTS
 from steed.model.paths import parse_paths
+from steed.model.placement import UNPLACED
 from steed.storage.catalog import View, wrong_sort
 from steed.storage.part_file import LAYOUTS
 from steed.storage.store import Store, TableVersion
 from steed.storage.sweeping import sweep
 
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+ChoiceValues = tuple[str | None, str | Iterable[str] | None, str | None, bool | None]
 
 
 class Writing:
@@ -39,7 +43,12 @@ class Writing:
         self._workers = workers
 
     def target(
-        self, table: str, layout: str | None, replace: bool = False, skip_bad: bool = False
+        self,
+        table: str,
+        layout: str | None,
+        replace: bool = False,
+        skip_bad: bool = False,
+        choices: Choices = NO_CHOICES,
     ) -> tuple[Target, TableVersion | None]:
         """Where a write goes, and the table that it adds to, if there is one, with no lease."""
         importer.check_table_name(table)
@@ -55,7 +64,20 @@ class Writing:
                 hint="leave the layout out to append, or convert the table first",
             )
         layout = layout or (present.layout if present else "column")
-        target = Target(self._store, self._workers, table, layout, replace, skip_bad)
+        placement = choices.placement(table, present.placement if present else None, replace)
+        if placement != UNPLACED and table in (IMPORTS, REJECTS):
+            raise UsageError(f"{table} is written by every import, so it cannot have a placement")
+        is_new = choices != NO_CHOICES and (replace or not present) and placement.moves_documents
+        target = Target(
+            self._store,
+            self._workers,
+            table,
+            layout,
+            replace,
+            skip_bad,
+            placement=placement,
+            is_new_placement=is_new,
+        )
         return target, None if replace else present
 
     def _schema_for(self, table: TableVersion | None, is_protobuf: bool) -> MessageSchema | None:
@@ -91,12 +113,20 @@ class Writing:
         encoding: str | None,
         commit_every: CommitEvery,
         skip_imported: bool,
+        choices: ChoiceValues,
     ) -> ImportSummary:
-        target, present = self.target(table, layout, replace, skip_bad)
+        target, present = self.target(table, layout, replace, skip_bad, Choices(*choices))
         self._schema_for(present, is_protobuf=False)
         _check_strings(wrap=wrap, encoding=encoding)
         encoding = encoding and check_encoding(encoding)
-        options = JsonOptions(_root_path(root), wrap, encoding, skip_bad, target.layout)
+        options = JsonOptions(
+            _root_path(root),
+            wrap,
+            encoding,
+            skip_bad,
+            target.layout,
+            notes_lines=bool(target.placement.partition_by),
+        )
         series = Series(target, commit_every, skip_imported)
 
         def load(into: Target, inputs: list[Input], pace: Pace | None) -> ImportSummary:
@@ -122,8 +152,9 @@ class Writing:
         skip_bad: bool,
         commit_every: CommitEvery,
         skip_imported: bool,
+        choices: ChoiceValues,
     ) -> ImportSummary:
-        target, present = self.target(table, layout, replace, skip_bad)
+        target, present = self.target(table, layout, replace, skip_bad, Choices(*choices))
         kept = self._schema_for(present, is_protobuf=True)
         series = Series(target, commit_every, skip_imported)
         with series.accounting(), self.change(), self._job(f"Importing {table}"):
@@ -141,8 +172,10 @@ class Writing:
             load = partial(protobuf.import_protobuf, form)
             return series.run(find_inputs(source), load, _root_path(root), "utf-8")
 
-    def insert(self, table: str, documents: Any, layout: str | None) -> ImportSummary:
-        target, present = self.target(table, layout)
+    def insert(
+        self, table: str, documents: Any, layout: str | None, choices: ChoiceValues
+    ) -> ImportSummary:
+        target, present = self.target(table, layout, choices=Choices(*choices))
         if loading.is_instance(documents, "steed.result", "Result"):
             return self._insert_result(target, present, documents)
         first, documents = loading.first_and_all(documents)

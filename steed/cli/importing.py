@@ -23,6 +23,10 @@ from steed.model.urls import is_url
 @click.option("--skip-bad", is_flag=True, help="Keep going; bad records go to steed_rejects.")
 @click.option("--skip-imported", is_flag=True, help="Pass over what the table already holds.")
 @click.option("--commit-every", metavar="file|DURATION", help="Such as 10s. Default: one commit.")
+@click.option("--partition-by", metavar="EXPR", help="Keep apart each value of this SQL.")
+@click.option("--sort-by", metavar="PATH,...", help="Keep documents in the order of these.")
+@click.option("--primary-index", metavar="PATH", help="Spread documents by a hash of this.")
+@click.option("--fallback", is_flag=True, default=None, help="Keep a copy in a second segment.")
 @click.option("--root", metavar="PATH", help="Where the documents are in each top-level value.")
 @click.option("--wrap", metavar="NAME", help="Store each value, of any kind, as {NAME: value}.")
 @click.option("--encoding", metavar="NAME", help="For text that is not UTF-8, -16 or -32.")
@@ -77,6 +81,7 @@ def import_command(
       steed import maps.steed countries countries.geo.json --root features
       steed import feeds.steed feed feed.bin --proto feed.proto
       steed import social.steed tweets 'tweets-*.jsonl.gz' --skip-imported
+      steed import social.steed tweets tweets.jsonl --partition-by created_at::DATE
       tail -F app.jsonl | steed import logs.steed app - --commit-every 10s
     """
     _check_table_name(given["table"])

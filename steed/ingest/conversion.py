@@ -15,7 +15,7 @@ def convert(store: Store, workers: Workers, table: TableVersion, layout: str) ->
         expect("document", sum(record.documents for record in parts))
 
         def copy(transaction: Transaction, record: PartRecord) -> Swap:
-            new = write_copy(transaction, [as_stored(table, record)[0]], layout)
+            new = write_copy(transaction, [as_stored(table, record)[0]], layout, record.place)
             advance("document", record.documents, record.documents)
             return Swap([record], [new])
 

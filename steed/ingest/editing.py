@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import groupby
 from operator import itemgetter
@@ -10,7 +10,11 @@ from typing import NamedTuple
 
 from steed.execution.planner import Execution
 from steed.ingest.filling import Filler, Lot
-from steed.ingest.rewriting import Swap, as_stored, rewrite, write_copy
+from steed.ingest.keys import paths_read
+from steed.ingest.placing import Rule
+from steed.ingest.rewriting import Swap, as_stored, rewrite, swapping, transaction_on, write_copy
+from steed.ingest.shredder import PartSink
+from steed.ingest.staging import Placer
 from steed.model.errors import DataError
 from steed.model.kinds import plural_of, type_names
 from steed.model.paths import format_path
@@ -50,7 +54,9 @@ def delete(store: Store, table: TableVersion, execution: Execution) -> int:
         if not kept.size:
             return [], size
         documents, layout = as_stored(table, found.record)
-        return [write_copy(transaction, [documents.take(kept)], layout)], size - kept.size
+        return [
+            write_copy(transaction, [documents.take(kept)], layout, found.record.place)
+        ], size - kept.size
 
     return _edit(store, table, execution, without)
 
@@ -60,18 +66,43 @@ def update(
 ) -> int:
     """As `delete`, but a value for each path follows the ID."""
 
-    def changed(transaction: Transaction, found: _Found) -> tuple[list[PartRecord], int]:
+    def changed(transaction: PartSink, found: _Found) -> tuple[list[PartRecord], int]:
         found = _once_each(found)
         old, layout = as_stored(table, found.record)
         new = assigned(old, integer_rows(found.rows), paths, found.values)
         lot = Lot(lambda start, stop: new.take(row_range(start, stop)), range(new.size), new.size)
         try:
-            parts = Filler(transaction, layout).run(deque([lot])).parts  # It may outgrow one.
+            # It may outgrow one part.
+            parts = Filler(transaction, layout).run(deque([lot]), found.record.place).parts
         except KindError as error:
             raise _not_an_object(paths, *error.args) from None
         return [record for record, _ in parts], found.rows.size
 
+    read = paths_read(table.placement)
+    if any(a[: len(b)] == b[: len(a)] for a in paths for b in read):
+        return _edit_and_move(store, table, execution, changed)
     return _edit(store, table, execution, changed)
+
+
+def _edit_and_move(
+    store: Store,
+    table: TableVersion,
+    execution: Execution,
+    edit: Callable[[PartSink, _Found], tuple[list[PartRecord], int]],
+) -> int:
+    """The documents of all the edited parts are placed afresh, together."""
+    counts: dict[PartRecord, int] = {}
+
+    def work(stage: PartSink, found: _Found) -> None:
+        counts[found.record] = edit(stage, found)[1]
+
+    rule = Rule.of(store, table.placement, table.schema, table.layout)
+    with transaction_on(store, table) as transaction, closing(_found(table, execution)) as found:
+        new = Placer(rule, transaction, execution.workers, table.parts).place_all(found, work)
+        if counts:
+            swap = Swap([part for part in table.parts if part in counts], new)
+            transaction.commit({table.name: swapping(table, [swap], blank=Tree.emptied)})
+    return sum(counts.values())
 
 
 def _edit(
@@ -87,10 +118,14 @@ def _edit(
         counts.append(count)
         return Swap([found.record], new)
 
-    with closing(execution.stream(_cut_by_part)) as batches:
-        pieces = (piece for batch in batches for piece in batch)
-        rewrite(store, execution.workers, table, _joined(table, pieces), work, blank=Tree.emptied)
+    with closing(_found(table, execution)) as found:
+        rewrite(store, execution.workers, table, found, work, blank=Tree.emptied)
     return sum(counts)
+
+
+def _found(table: TableVersion, execution: Execution) -> Generator[_Found, None, None]:
+    with closing(execution.stream(_cut_by_part)) as batches:
+        yield from _joined(table, (piece for batch in batches for piece in batch))
 
 
 def _cut_by_part(outputs: list[Vector], size: int) -> list[tuple[int, list[Vector]]]:

@@ -117,6 +117,40 @@ class WireFault:
         }
 
 
+@dataclass(frozen=True)
+class Misfit:
+    """A document that was read, but has no partition."""
+
+    cause: str
+    unit: str  # line, byte, row or document.
+    at: int  # From 0.
+    raw: bytes
+    advice: str = ""
+
+    @property
+    def hint(self) -> str:
+        can_skip = self.unit in ("line", "byte")
+        return "; or ".join(filter(None, (self.advice, _HINTS[""] * can_skip)))
+
+    def after(self, start: Spot) -> "Misfit":
+        return (
+            replace(self, at=self.at + start.lines) if self.unit in ("line", "document") else self
+        )
+
+    def error(self, file: str, hint: str = "") -> InputError:
+        where = f"{self.unit} {self.at + (self.unit != 'byte')}"
+        hint = "; ".join(filter(None, (self.advice, hint))) if hint else self.hint
+        return InputError(f"{file and printable(file) + ', '}{where}: {self.cause}", hint)
+
+    def reject(self, table: str, file: str) -> dict[str, object]:
+        where = {"offset": self.at} if self.unit == "byte" else {"line": self.at + 1}
+        raw = self.raw.decode("utf-8", "surrogateescape")
+        return {"table": table, "file": file, **where, "error": self.cause, "raw": raw}
+
+
+AnyFault = Fault | WireFault | Misfit
+
+
 def explain(error: ParseError, text: memoryview, encoding: str | None) -> tuple[str, str]:
     """The cause and the hint."""
     found = bytes(text[error.offset : error.offset + 8])

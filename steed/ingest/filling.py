@@ -7,14 +7,23 @@ from typing import NamedTuple
 from steed.execution.jobs import checkpoint
 from steed.ingest import pieces, shredder
 from steed.ingest.importer import ImportSummary, Target, run_import
-from steed.ingest.shredder import Outcome
-from steed.storage.transaction import Transaction
+from steed.ingest.shredder import Outcome, PartSink, Report
+from steed.ingest.tally import Tally
+from steed.model.placement import ANYWHERE, Place
 from steed_ext.builder import Builder
 from steed_ext.refill import filled_bytes, refill
 from steed_ext.vector import Vector
 
 _FIRST_STEP_ROWS = 16
 STEP_ROWS = 4096  # Between looks at the size of a part, once the rows have proved small.
+
+
+class Origin(NamedTuple):
+    """The file that rows come from."""
+
+    name: str
+    start: int  # The number there of row 0.
+    tally: Tally | None
 
 
 class Lot(NamedTuple):
@@ -24,6 +33,7 @@ class Lot(NamedTuple):
     rows: range
     per_part: int  # About how many such documents make a part.
     size: int = 0  # In bytes, for the summary.
+    origin: Origin | None = None
 
 
 def rows_per_part(rows: int, size: int) -> int:
@@ -41,20 +51,20 @@ def store_lots(target: Target, lots: Iterable[Lot]) -> ImportSummary:
             total += lot.size
             yield lot
 
-    summary = run_import(target, _tasks(counted()), lambda into: Filler(into, target.layout))
+    summary = run_import(target, tasks_of(counted()), lambda into: Filler(into, target.layout))
     summary.bytes, summary.likely_root = total, None
     return summary
 
 
-def _tasks(lots: Iterable[Lot]) -> Iterator[deque[Lot]]:
+def tasks_of(lots: Iterable[Lot]) -> Iterator[deque[Lot]]:
     """Joins and cuts lots, so that each task is about one part."""
     task: deque[Lot] = deque()
     room, rows = 1.0, 0
-    for documents, left, per_part, _ in lots:
+    for documents, left, per_part, _, origin in lots:
         while left:
             fitting = min(max(round(room * per_part), 1), shredder.PART_DOCUMENTS - rows)
             size = min(fitting, len(left))
-            task.append(Lot(documents, left[:size], per_part))
+            task.append(Lot(documents, left[:size], per_part, 0, origin))
             left, rows, room = left[size:], rows + size, room - size / per_part
             if size == fitting:
                 yield task
@@ -66,15 +76,19 @@ def _tasks(lots: Iterable[Lot]) -> Iterator[deque[Lot]]:
 class Filler:
     """Writes a task as one part, or as more if its documents prove too large."""
 
-    def __init__(self, transaction: Transaction, layout: str) -> None:
+    def __init__(self, transaction: PartSink, layout: str) -> None:
         self._transaction = transaction
         self._layout = layout
         self._builder = Builder()
 
-    def run(self, task: deque[Lot]) -> Outcome:
+    def run(self, task: deque[Lot], place: Place = ANYWHERE) -> Outcome:
         builder, outcome, step = self._builder, Outcome(), _FIRST_STEP_ROWS
         while task:
-            documents, left, _, _ = task.popleft()
+            documents, left, _, _, origin = task.popleft()
+            if origin:  # Its reader has counted the documents; a bad one is taken off.
+                report = Report(origin.name, first=True, tally=origin.tally, unit="row")
+                report.origins.append((origin.start, left))
+                outcome.reports.append(report)
             while left:
                 checkpoint()
                 rows, left = left[:step], left[step:]
@@ -83,7 +97,7 @@ class Filler:
                 eighth = builder.documents * pieces.PART_BYTES // (8 * filled) + 1
                 step = min(2 * step, eighth, STEP_ROWS)
                 if filled > pieces.PART_BYTES:  # The estimate missed the large ones.
-                    outcome.parts.append(self._transaction.write(builder, self._layout))
+                    outcome.parts.append(self._transaction.write(builder, self._layout, place))
         if builder.documents:
-            outcome.parts.append(self._transaction.write(builder, self._layout))
+            outcome.parts.append(self._transaction.write(builder, self._layout, place))
         return outcome

@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 
 from steed.execution.jobs import advance
 from steed.ingest import shredder
-from steed.ingest.filling import STEP_ROWS, Lot, rows_per_part, store_lots
+from steed.ingest.filling import STEP_ROWS, Lot, Origin, rows_per_part, store_lots
 from steed.ingest.importer import ImportSummary, Target
 from steed.ingest.loading import is_frame, is_instance
+from steed.ingest.tally import Tally
 from steed.model.arrays import make_objects
 from steed.model.errors import InputError, printable
 from steed.model.from_arrow import slice_to_vector
@@ -36,6 +37,8 @@ class Frame(NamedTuple):
     columns: list[Column]
     rows: int
     origin: str = ""  # The file, for messages.
+    start: int = 0  # The number of its first row there.
+    tally: Tally | None = None
 
     def documents(self, start: int, stop: int) -> Vector:
         vectors = []
@@ -56,7 +59,9 @@ def store_frames(target: Target, frames: Iterable[Frame]) -> ImportSummary:
     def as_lot(frame: Frame) -> Lot:
         size = sum(column.size for column in frame.columns)
         advance("document", frame.rows, frame.rows)
-        return Lot(frame.documents, range(frame.rows), rows_per_part(frame.rows, size), size)
+        origin = Origin(frame.origin, frame.start, frame.tally) if frame.origin else None
+        per_part = rows_per_part(frame.rows, size)
+        return Lot(frame.documents, range(frame.rows), per_part, size, origin)
 
     return store_lots(target, map(as_lot, frames))
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice, takewhile
 from math import inf
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from steed.execution.jobs import checkpoint, expect
 from steed.execution.threads import Workers
 from steed.ingest.faults import Spot
 from steed.ingest.inputs import Input
-from steed.ingest.ledger import StaleError, forgetting, write_documents
+from steed.ingest.ledger import Record, StaleError, forgetting, write_documents
 from steed.ingest.live import plan_live
 from steed.ingest.merging import merge_after_append
 from steed.ingest.options import JsonOptions
@@ -27,12 +27,16 @@ from steed.ingest.summary import ImportSummary as ImportSummary
 from steed.model.errors import InputError, StorageError, UsageError
 from steed.model.messages import MessageSchema
 from steed.model.names import IMPORTS, REJECTS
+from steed.model.placement import UNPLACED, Placement
 from steed.model.schema import gained_kinds, likely_root
 from steed.storage.catalog import Change, Contents, already_there
 from steed.storage.part_file import PartRecord
 from steed.storage.store import Store
 from steed.storage.transaction import Transaction
 from steed_ext.tree import Tree
+
+if TYPE_CHECKING:
+    from steed.ingest.staging import Placer
 
 T = TypeVar("T")
 
@@ -66,6 +70,8 @@ class Target:
     progress: Progress | None = None  # If it may take several commits.
     keeps_good: bool = False  # Whether to commit the documents before a fault that stops it.
     may_pass: bool = False  # Whether to make no commit if there is nothing to add.
+    placement: Placement = UNPLACED
+    is_new_placement: bool = False  # Then the first documents must have its paths.
 
     @property
     def _share(self) -> float:
@@ -85,10 +91,13 @@ class Target:
     def for_next_commit(self) -> "Target":
         """Only the first replaces."""
         is_later = self.progress is not None and self.progress.total.commits > 0
-        return dataclasses.replace(self, replace=False) if is_later else self
+        is_new = self.is_new_placement and not (self.progress and self.progress.total.documents)
+        return (
+            dataclasses.replace(self, replace=False, is_new_placement=is_new) if is_later else self
+        )
 
     def on_this_thread(self) -> "Target":
-        return dataclasses.replace(self, workers=Workers(1))
+        return dataclasses.replace(self, workers=Workers(1, memory=self.workers.memory))
 
 
 class Worker(Protocol):
@@ -130,9 +139,12 @@ class _Addition:
         if not table and self._target.exists:
             raise StorageError(f'table "{self._target.table}" was dropped meanwhile')
         if table is None or self._target.replace:
-            table = Contents(Tree(), [], self._target.layout, schema)
+            table = Contents(Tree(), [], self._target.layout, schema, self._target.placement)
         # Another process may have made the table, or changed its schema, since the import began.
         check_same_format(self._target.table, table.schema, schema is not None)
+        if table.placement != self._target.placement:
+            message = f'table "{self._target.table}" was made meanwhile, with another placement'
+            raise StorageError(message, "try again")
         if table.schema and schema:
             schema = table.schema.merged_with(schema)
         self.is_new_table = not table.parts
@@ -199,18 +211,23 @@ def run_import(
     started = time.perf_counter()
     target = target.for_next_commit()
     idle: list[Worker] = []
-    with Transaction(target.store) as transaction:
+    with Transaction(target.store, target.placement.fallback, target.table) as transaction:
+        placer = _placer(target, transaction, schema)
 
         def run(task: Any) -> Outcome:
             try:
                 worker = idle.pop()
             except IndexError:
-                worker = new_worker(transaction)
+                worker = (
+                    placer.worker(new_worker, target.skip_bad)
+                    if placer
+                    else new_worker(transaction)
+                )
             outcome = worker.run(task)
             idle.append(worker)
             return outcome
 
-        batch = _Batch(target, transaction, schema)
+        batch = _Batch(target, transaction, schema, placer)
         summary = batch.summary
         with closing(target.within_memory().map(run, tasks)) as outcomes:
             for outcome in outcomes:
@@ -229,12 +246,31 @@ def run_import(
     return summary
 
 
+def _placer(
+    target: Target, transaction: Transaction, schema: MessageSchema | None
+) -> "Placer | None":
+    if not target.placement.moves_documents:
+        return None
+    from steed.ingest.placing import Rule  # It brings in the sort.
+    from steed.ingest.staging import Placer
+
+    rule = Rule.of(target.store, target.placement, schema, target.layout)
+    entry = None if target.replace else target.store.catalog.state().entries.get(target.table)
+    present = entry.parts if entry else ()
+    return Placer(rule, transaction, target.workers, present, target.is_new_placement)
+
+
 class _Batch:
     """The outcomes that go into one commit."""
 
     def __init__(
-        self, target: Target, transaction: Transaction, schema: MessageSchema | None
+        self,
+        target: Target,
+        transaction: Transaction,
+        schema: MessageSchema | None,
+        placer: "Placer | None",
     ) -> None:
+        self._placer = placer
         self.summary = ImportSummary(target.table)
         self.failure: InputError | None = None  # What ended the import.
         self.appended_to: list[str] = []
@@ -250,7 +286,10 @@ class _Batch:
         rejects = self._rejects(outcome)
         if first := list(islice(rejects, 1)):
             self._rejected.extend(write_documents(self._transaction, chain(first, rejects)))
-        self._added.extend(outcome.parts)
+        for tree in outcome.outlines:  # Keys are to be in the order of the input.
+            self._added.tree.merge(tree.emptied())
+        self._added.extend(self._placer.take(outcome) if self._placer else outcome.parts)
+        self.summary.documents += sum(part.documents for part in outcome.unplaced)
         self.summary.documents += sum(record.documents for record, _ in outcome.parts)
         self.summary.repeated_keys += outcome.repeated_keys
         self.summary.unknown_fields += outcome.unknown_fields
@@ -286,21 +325,25 @@ class _Batch:
         if self.failure and not (target.keeps_good and summary.documents):
             return
         # With nothing good, the options are likelier to be wrong than all the records.
-        is_doubtful = (self._is_protobuf or target.replace) and not progress.total.commits
-        if self._first_error and not summary.documents and is_doubtful:
+        is_doubtful = self._is_protobuf or target.replace or target.is_new_placement
+        if self._first_error and is_doubtful and not (summary.documents or progress.total.commits):
             raise self._first_error
         if self._rejected.parts and target.table == REJECTS:
             raise InputError(f"bad records cannot be skipped in an import into {REJECTS} itself")
+        if self._placer:
+            self._added.extend(self._placer.finish())
         repeats = progress.repeats
         records = repeats.records_for(target.table, progress.entries) if repeats else {}
         if target.may_pass and not (summary.documents or summary.rejected or records):
             return
-        listed = _Addition(Target(target.store, target.workers, IMPORTS))
-        listed.extend(write_documents(self._transaction, (r._asdict() for r in records.values())))
+        listed = self._listing(records)
         revision = revise(self._transaction) if revise else None
         with put_off() if target.progress else nullcontext():  # So that the total is right.
             while not summary.commits:
                 checkpoint()
+                if any(entry.has_lost_start for entry in records):
+                    records = {e: record for e, record in records.items() if not e.has_lost_start}
+                    listed = self._listing(records)
                 with suppress(StaleError):
                     self._transaction.commit(self._changes(revision, listed, list(records)))
                     summary.commits = 1
@@ -312,6 +355,11 @@ class _Batch:
             repeats.committed(records)
         additions = [(target.table, self._added), (REJECTS, self._rejected), (IMPORTS, listed)]
         self.appended_to = [name for name, new in additions if new.parts and not new.is_new_table]
+
+    def _listing(self, records: dict[Entry, Record]) -> _Addition:
+        listed = _Addition(Target(self._target.store, self._target.workers, IMPORTS))
+        listed.extend(write_documents(self._transaction, (r._asdict() for r in records.values())))
+        return listed
 
     def _changes(
         self, revision: Change | None, listed: _Addition, entries: list[Entry]
@@ -335,6 +383,7 @@ class _Batch:
             if repeats:
                 repeats.ledger.read_at_commit(None if is_fresh else table)
                 repeats.check(entries)
+                repeats.check_starts(entries)
             return listed(table)
 
         changes: dict[str, Change] = {REJECTS: self._rejected} if self._rejected.parts else {}

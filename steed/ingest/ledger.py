@@ -159,4 +159,4 @@ def forget_emptied(store: Store, before: State) -> None:
 def write_documents(
     transaction: Transaction, documents: Iterable[object]
 ) -> list[tuple[PartRecord, Tree]]:
-    return [transaction.write(builder, "column") for builder in DictParts(iter(documents))]
+    return [transaction.write_own(builder, "column") for builder in DictParts(iter(documents))]

@@ -1,15 +1,17 @@
-"""Merges neighbouring small parts: all of them on demand, and a few as appends pile up."""
+"""Merges small parts: all of them on demand, and a few as appends pile up."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from steed.execution.jobs import advance, expect
 from steed.execution.threads import Workers
-from steed.ingest import pieces, shredder
-from steed.ingest.rewriting import Swap, as_stored, rewrite, turn_at, write_copy
+from steed.ingest import shredder
+from steed.ingest.rewriting import Swap, as_stored, full_part_bytes, rewrite, turn_at, write_copy
 from steed.model.errors import Error, user_errors
+from steed.model.placement import Place
 from steed.storage.part_file import PartRecord
 from steed.storage.store import Store, TableVersion
 from steed.storage.sweeping import sweep
@@ -35,18 +37,21 @@ class Compaction:
     bytes_after: int
 
 
-def choose_merges(parts: Sequence[PartRecord], full: int, thorough: bool) -> list[list[PartRecord]]:
+def choose_merges(
+    parts: Sequence[PartRecord], full: int, thorough: bool, in_order: bool = True
+) -> list[list[PartRecord]]:
     """Groups of neighbours, each to become one part of at most `full` decoded bytes.
 
     Unless `thorough`, it is one group at most, so that no append waits long. Small parts then fall
     into three tiers, and a document is copied a few dozen times at worst before its part is left
-    in peace.
+    in peace. If the parts need not stay `in_order`, large ones do not keep small ones apart.
     """
 
     def share(part: PartRecord) -> float:
         return max(part.documents / shredder.PART_DOCUMENTS, part.decoded / full)
 
     limit = _LOOSE if thorough else _SMALL
+    parts = parts if in_order else [part for part in parts if share(part) < limit]
     runs = [list(run) for small, run in groupby(parts, lambda p: share(p) < limit) if small]
     if thorough:
         return [group for run in runs for group in _packed(run, share) if len(group) > 1]
@@ -71,20 +76,39 @@ def _packed(run: list[PartRecord], share: Callable[[PartRecord], float]) -> list
     return groups
 
 
-def _chosen(store: Store, parts: Sequence[PartRecord], thorough: bool) -> list[list[PartRecord]]:
-    """A part decodes to about half of its input. A low memory limit makes for smaller ones."""
-    usual = pieces.PART_BYTES // 2
-    return choose_merges(parts, max(min(usual, store.cache.limit // 8), usual // 16, 1), thorough)
+def _chosen(store: Store, table: TableVersion, thorough: bool) -> list[list[PartRecord]]:
+    full = full_part_bytes(store)
+    if not table.placement.moves_documents:
+        return choose_merges(table.parts, full, thorough)
+    by_place: dict[Place, list[PartRecord]] = defaultdict(list)
+    for part in table.parts:
+        by_place[part.place].append(part)
+    crowded = (p for p in by_place.values() if len(p) > (1 if thorough else MOST_SMALL_PARTS))
+    groups = [g for parts in crowded for g in choose_merges(parts, full, thorough, in_order=False)]
+    if thorough:
+        return groups
+    # An append may add to every place, so it tidies many; the most crowded go first.
+    groups.sort(key=len, reverse=True)
+    before = accumulate((sum(part.decoded for part in group) for group in groups), initial=0)
+    return [group for group, size in zip(groups, before, strict=False) if size < full]
 
 
 def _merge(
     store: Store, workers: Workers, table: TableVersion, groups: list[list[PartRecord]]
 ) -> list[Swap]:
     def join(transaction: Transaction, group: list[PartRecord]) -> Swap:
-        runs = (as_stored(table, record)[0] for record in group)
-        new = write_copy(transaction, runs, table.layout)
-        advance("document", new.documents, new.documents)
-        return Swap(group, [new])
+        if table.placement.sort_by:
+            from steed.ingest.placing import Rule, place_again  # It brings in the sort.
+
+            rule = Rule.of(store, table.placement, table.schema, table.layout)
+            rule = rule._replace(ranges=((group[0].low, group[0].high),))
+            swap = place_again(table, group, rule, transaction, workers.memory)
+        else:
+            runs = (as_stored(table, record)[0] for record in group)
+            swap = Swap(group, [write_copy(transaction, runs, table.layout, group[0].place)])
+        documents = sum(part.documents for part in group)
+        advance("document", documents, documents)
+        return swap
 
     largest = max((sum(part.decoded for part in group) for group in groups), default=0)
     return rewrite(store, workers, table, groups, join, task_bytes=largest)
@@ -99,7 +123,7 @@ def compact(store: Store, workers: Workers, names: list[str]) -> list[Compaction
 
 def _compact(store: Store, workers: Workers, name: str) -> Compaction:
     with turn_at(store, name) as table:
-        groups = _chosen(store, table.parts, thorough=True)
+        groups = _chosen(store, table, thorough=True)
         expect("document", sum(part.documents for group in groups for part in group))
         swaps = _merge(store, workers, table, groups)
     size = sum(part.size for part in table.parts)
@@ -111,8 +135,8 @@ def _compact(store: Store, workers: Workers, name: str) -> Compaction:
 def merge_after_append(store: Store, name: str) -> None:
     """The append is committed, so a merge that fails, or must wait, is left for the next one."""
     with suppress(Error), user_errors():
-        entry = store.catalog.state().entries.get(name)
-        if entry and _chosen(store, entry.parts, thorough=False):
+        table = store.snapshot().table(name)
+        if table and _chosen(store, table, thorough=False):
             _merge_unless_busy(store, name)
             sweep(store)  # The command may go on for days.
 
@@ -120,4 +144,4 @@ def merge_after_append(store: Store, name: str) -> None:
 def _merge_unless_busy(store: Store, name: str) -> None:
     with store.locks.turn(name, None) as is_ours:
         if is_ours and (table := store.table(name)):
-            _merge(store, Workers(1), table, _chosen(store, table.parts, thorough=False))
+            _merge(store, Workers(1), table, _chosen(store, table, thorough=False))

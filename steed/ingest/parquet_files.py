@@ -69,7 +69,9 @@ def _frames(
     wanted = options.limit
     for source in inputs:
         with closing(_read(source, options, use_threads)) as frames:
+            start = 0
             for frame in frames:
+                frame, start = frame._replace(start=start, tally=source.tally), start + frame.rows
                 if wanted is not None and frame.rows >= wanted:
                     yield frame._replace(rows=wanted)
                     return
@@ -106,7 +108,7 @@ def _read(source: Input, options: JsonOptions, use_threads: bool) -> Generator[F
                 while data := handle.read(_BUFFER_BYTES):
                     checkpoint()
                     tally.text.add(data)
-                tally.documents = file.metadata.num_rows
+                tally.documents += file.metadata.num_rows
                 tally.is_finished, tally.can_go_on = True, False
         except (pa.ArrowException, OSError, UnicodeError) as error:
             if is_out_of_memory(error):

@@ -1,5 +1,6 @@
 """Imports Protobuf: each thread's share of the decoding, and the causes of faults."""
 
+from array import array
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -38,7 +39,7 @@ class _Decoder:
         outcome, decoder = Outcome(), self._decoder
         for block in task:
             known, unknown = decoder.known_fields, decoder.unknown_fields
-            report = Report(block.name, first=True, size=block.size, tally=block.tally)
+            report = Report(block.name, first=True, size=block.size, tally=block.tally, unit="byte")
             outcome.reports.append(report)
             goes_on = self._decode(block, outcome, report)
             unknown = decoder.unknown_fields - unknown
@@ -70,13 +71,13 @@ class _Decoder:
                 self._decoder.decode(
                     self._type, block.data, block.spans, at, stop, block.checksummed
                 )
-                report.documents += stop - at
+                _count(report, block, at, stop)
                 at = stop
             except ParseError as error:
                 bad = self._decoder.reached
+                _count(report, block, at, bad)
                 if not self._note(block.fault_in(bad, error), block, outcome):
                     return False
-                report.documents += bad - at
                 at = bad + 1
             if self._builder.documents >= shredder.PART_DOCUMENTS:
                 self._write_part(outcome)
@@ -89,6 +90,12 @@ class _Decoder:
         hint = self._misreading or _likely_cause(self._form, fault)
         outcome.note(replace(fault, hint=hint))
         return self._target.skip_bad and not (fault.is_fatal or self._misreading)
+
+
+def _count(report: Report, block: Block, start: int, stop: int) -> None:
+    report.documents += stop - start
+    spans = array("q", bytes(memoryview(block.spans)[16 * start : 16 * stop]))
+    report.origins.append((block.offset, spans[::2]))
 
 
 def _misreading(form: WireFormat, head: Head | None) -> str:
@@ -125,6 +132,6 @@ def insert_messages(target: Target, messages: Iterable[Any], form: WireFormat) -
 
 def _import(target: Target, tasks: Iterable[list[Block]], form: WireFormat) -> ImportSummary:
     target = target.for_next_commit()
-    with upgrading(target.store, None if target.replace else target.table, form.schema) as revise:
+    with upgrading(target, form.schema) as revise:
         new_worker = partial(_Decoder, form=form, target=target)
         return run_import(target, tasks, new_worker, form.schema, revise)

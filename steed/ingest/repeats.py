@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 
 from steed.ingest.faults import Spot
 from steed.ingest.inputs import Input
-from steed.ingest.ledger import Ledger, Record
+from steed.ingest.ledger import Ledger, Record, StaleError
 from steed.ingest.streams import BrokenStreamError, digest_up_to, open_text
 from steed.ingest.tally import HEAD_BYTES, Digest, Tally
 from steed.model.errors import InputError, printable
@@ -37,6 +37,7 @@ class Entry:
     base: Record | None = None  # What the table holds of it.
     is_held: bool = False  # Whole.
     is_committed: bool = False  # Whole, by this import.
+    has_lost_start: bool = False  # The table was emptied midway, so no record would be true.
     remark: str = ""
 
     @property
@@ -156,6 +157,14 @@ class Repeats:
         if self._skips and any(map(self._is_overtaken, entries)):
             raise OvertakenError
 
+    def check_starts(self, entries: list[Entry]) -> None:
+        """Raise if the table no longer holds what earlier commits took from some of them."""
+        lost = [entry for entry in entries if entry.base and entry.base not in self.ledger.records]
+        for entry in lost:
+            entry.has_lost_start = True
+        if lost:
+            raise StaleError
+
     def _is_overtaken(self, entry: Entry) -> bool:
         if entry.base and entry.base not in self.ledger.records:
             return True
@@ -180,7 +189,7 @@ class Repeats:
             )
             for entry in entries
             for tally in [entry.tally]
-            if entry.has_news
+            if entry.has_news and not entry.has_lost_start
         }
 
     def committed(self, records: dict[Entry, Record]) -> None:

@@ -10,7 +10,9 @@ from typing import NamedTuple, TypeVar
 
 from steed.execution.jobs import checkpoint
 from steed.execution.threads import Workers
+from steed.ingest import pieces
 from steed.model.errors import StorageError
+from steed.model.placement import Place
 from steed.storage.catalog import Change, Contents
 from steed.storage.part_file import LAYOUTS, PartRecord
 from steed.storage.parts import Part
@@ -30,7 +32,7 @@ _LAYOUT_NAMES = {flags: name for name, flags in LAYOUTS.items()}
 
 
 class Swap(NamedTuple):
-    old: Sequence[PartRecord]  # Neighbours.
+    old: Sequence[PartRecord]  # The new take the place of the first.
     new: Sequence[PartRecord]
 
 
@@ -48,6 +50,16 @@ def _gone(name: str) -> StorageError:
     return StorageError(f'table "{name}" was dropped or replaced meanwhile')
 
 
+def full_part_bytes(store: Store) -> int:
+    """A part decodes to about half of its input. A low memory limit makes for smaller ones."""
+    usual = pieces.PART_BYTES // 2
+    return max(min(usual, store.cache.limit // 8), usual // 16, 1)
+
+
+def transaction_on(store: Store, table: TableVersion) -> Transaction:
+    return Transaction(store, table.placement.fallback, table.name)
+
+
 def as_stored(table: TableVersion, record: PartRecord) -> tuple[Vector, str]:
     """A part's documents, with no Protobuf defaults, and its layout.
 
@@ -59,7 +71,9 @@ def as_stored(table: TableVersion, record: PartRecord) -> tuple[Vector, str]:
     return Part(columns, columns.tree).documents, _LAYOUT_NAMES[columns.layout]
 
 
-def write_copy(transaction: Transaction, runs: Iterable[Vector], layout: str) -> PartRecord:
+def write_copy(
+    transaction: Transaction, runs: Iterable[Vector], layout: str, place: Place
+) -> PartRecord:
     """One part of all these documents, which must be no more than a part holds."""
     builder = Builder()
     for documents in runs:
@@ -67,7 +81,7 @@ def write_copy(transaction: Transaction, runs: Iterable[Vector], layout: str) ->
             checkpoint()
             rows = row_range(start, min(start + _STEP_ROWS, documents.size))
             refill(builder, documents.take(rows))
-    return transaction.write(builder, layout)[0]
+    return transaction.write(builder, layout, place)[0]
 
 
 def swapping(
@@ -130,7 +144,10 @@ def rewrite(
     task_bytes: int = 0,
 ) -> list[Swap]:
     """Run the tasks side by side, and commit their swaps. The caller has the table's turn."""
-    with within_memory(workers, table, task_bytes) as workers, Transaction(store) as transaction:
+    with (
+        within_memory(workers, table, task_bytes) as workers,
+        transaction_on(store, table) as transaction,
+    ):
         with closing(workers.map(lambda task: work(transaction, task), tasks)) as made:
             swaps = list(made)
         if swaps or layout not in (None, table.layout):

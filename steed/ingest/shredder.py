@@ -4,22 +4,25 @@ import io
 import pickle
 import re
 import tempfile
+from array import array
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import IO
+from typing import IO, NamedTuple, Protocol
 
 from steed.execution.jobs import advance, checkpoint
 from steed.ingest import faults, pieces, records
-from steed.ingest.faults import Fault, Spot, WireFault
+from steed.ingest.faults import AnyFault, Fault, Spot
 from steed.ingest.options import JsonOptions
 from steed.ingest.pieces import Piece
 from steed.ingest.streams import BrokenStreamError
 from steed.ingest.tally import Digest, Tally
+from steed.model.placement import Place
 from steed.storage.part_file import PartRecord
 from steed.storage.transaction import Transaction
 from steed_ext.builder import Builder
+from steed_ext.columns import Columns
 from steed_ext.errors import ParseError
 from steed_ext.json_stream import BETWEEN_VALUES, START, JsonStream, find_value_end, measure_text
 from steed_ext.memory import Buffer
@@ -33,6 +36,21 @@ BLOCK_BYTES = (512 - 8) << 10  # Small enough to be in the cache still when it i
 _LINE_END = re.compile(rb"\n")
 
 
+class PartSink(Protocol):
+    def write(
+        self, builder: Builder, layout: str, place: Place = ...
+    ) -> tuple[PartRecord, Tree]: ...
+
+
+class Unplaced(NamedTuple):
+    """A part whose documents are yet to be sorted into their places."""
+
+    documents: int
+    decoded: int
+    open: Callable[[], Columns]
+    partition: str = ""  # If it is known.
+
+
 @dataclass
 class Report:
     """What came of one piece. Without --skip-bad, the first fault ends the task."""
@@ -42,13 +60,16 @@ class Report:
     extent: Spot = Spot()  # noqa: RUF009 (a tuple)
     size: int = 0
     stopped: bool = False  # By its last fault.
-    faults: list[Fault | WireFault] = field(default_factory=list)
+    faults: list[AnyFault] = field(default_factory=list)
     shelved: int = 0  # Lists of earlier faults, which are on the outcome's shelf.
     place: tuple[int, int, int] = START  # At its end.
     last: bool = False  # Of its input.
     documents: int = 0
     tally: Tally | None = None  # Its input's.
     text: Digest | None = None  # If the tally is yet to have it.
+    # Where each document starts, in these units, as runs: a base, and the distances from it.
+    unit: str = "line"
+    origins: list[tuple[int, Sequence[int]]] = field(default_factory=list)
 
 
 @dataclass
@@ -57,6 +78,9 @@ class Outcome:
     reports: list[Report] = field(default_factory=list)
     repeated_keys: int = 0
     unknown_fields: int = 0
+    # For a placed table: the rest of the documents, and the tree of each part as it was read.
+    unplaced: list[Unplaced] = field(default_factory=list)
+    outlines: list[Tree] = field(default_factory=list)
     # Faults wait for the lines before them to be counted, and may be too many for memory.
     _shelf: IO[bytes] | None = None
     _weight: int = 0
@@ -66,7 +90,7 @@ class Outcome:
     def is_stopped(self) -> bool:
         return bool(self.reports) and self.reports[-1].stopped
 
-    def note(self, fault: Fault | WireFault) -> None:
+    def note(self, fault: AnyFault) -> None:
         """Add a fault to the last report."""
         if self._weight > FAULT_BYTES:
             self._shelf = self._shelf or tempfile.TemporaryFile()  # noqa: SIM115
@@ -77,7 +101,7 @@ class Outcome:
         self.reports[-1].faults.append(fault)
         self._weight += len(fault.raw) + 1000
 
-    def faults(self) -> Iterator[tuple[Report, Iterator[Fault | WireFault]]]:
+    def faults(self) -> Iterator[tuple[Report, Iterator[AnyFault]]]:
         """Each report with all of its faults, which must be read before the next."""
         with self._shelf or io.BytesIO() as shelf:
             shelf.seek(0)
@@ -210,7 +234,7 @@ class Shredder:
             start = window.start
             limit = PART_DOCUMENTS if self._wanted is None else min(self._wanted, PART_DOCUMENTS)
             try:
-                json.read(window.buffer, start, window.stop, window.ended, limit)
+                self._parse(window, limit)
             except ParseError as error:
                 window.advance(json.offset)
                 if self._leaves_a_line(piece, window):
@@ -235,6 +259,15 @@ class Shredder:
                     self._note(self._cut_short(window), piece, window)
                     return self._options.skip_bad
                 return True
+
+    def _parse(self, window: _Window, limit: int) -> None:
+        lines = self._json.lines = Buffer(0) if self._options.notes_lines else None
+        try:
+            self._json.read(window.buffer, window.start, window.stop, window.ended, limit)
+        finally:
+            if lines:
+                run = window.spot.lines, array("q", bytes(lines))
+                self._outcome.reports[-1].origins.append(run)
 
     def _note(self, fault: Fault, piece: Piece, window: _Window) -> None:
         self._outcome.note(fault)

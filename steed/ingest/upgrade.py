@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from steed.ingest.framing import frames_in
+from steed.ingest.importer import Target
 from steed.ingest.rewriting import Swap, swapping, turn_at
+from steed.ingest.shredder import PartSink
 from steed.model.errors import InputError, StorageError
 from steed.model.messages import FRAMINGS, FieldType, MessageSchema
 from steed.model.shapes import Shape, shape_of_node
 from steed.storage.catalog import Change, Contents
 from steed.storage.part_file import PartRecord
-from steed.storage.store import Store, TableVersion
+from steed.storage.store import TableVersion
 from steed.storage.transaction import Transaction
 from steed_ext import kinds as k
 from steed_ext import wire
@@ -47,23 +49,27 @@ def _values_of(schema: MessageSchema, field: FieldType, shape: Shape) -> tuple[s
 
 @contextmanager
 def upgrading(
-    store: Store, name: str | None, schema: MessageSchema
+    target: Target, schema: MessageSchema
 ) -> Iterator[Callable[[Transaction], Change] | None]:
-    """Around an append to the table of that name, if any: `run_import`'s `revise`, if it needs one.
+    """Around an import: `run_import`'s `revise`, if it needs one.
 
     The table's turn is taken only once the input has been read.
     """
-    table = store.snapshot().table(name) if name else None
+    table = None if target.replace else target.store.snapshot().table(target.table)
     old = table.schema if table else None
     with ExitStack() as stack:
         if table and old and old != schema and is_outdated(old, schema, table.tree):
-            turn = turn_at(store, table.name)
-            yield lambda transaction: decode_again(stack.enter_context(turn), schema, transaction)
+            turn = turn_at(target.store, table.name)
+            yield lambda transaction: decode_again(
+                target, stack.enter_context(turn), schema, transaction
+            )
         else:
             yield None
 
 
-def decode_again(table: TableVersion, schema: MessageSchema, transaction: Transaction) -> Change:
+def decode_again(
+    target: Target, table: TableVersion, schema: MessageSchema, transaction: Transaction
+) -> Change:
     """Rewrite the parts that `schema` reads differently, and give the change that swaps them in.
 
     The caller has the table's turn until the commit.
@@ -76,10 +82,18 @@ def decode_again(table: TableVersion, schema: MessageSchema, transaction: Transa
     def outdated(parts: list[PartRecord]) -> list[PartRecord]:
         return [r for r in parts if is_outdated(old, schema, table.open_file(r).columns.tree)]
 
-    swaps = [
-        Swap([record], [transaction.write(_decoded(table, record, old, schema), table.layout)[0]])
-        for record in outdated(table.parts)
-    ]
+    def write(sink: PartSink, record: PartRecord) -> PartRecord:
+        return sink.write(_decoded(table, record, old, schema), table.layout)[0]
+
+    records = outdated(table.parts)
+    if records and table.placement.moves_documents:  # An enum's number may have become a name.
+        from steed.ingest.placing import Rule
+        from steed.ingest.staging import Placer
+
+        rule = Rule.of(target.store, table.placement, schema, table.layout)
+        swaps = [Swap(records, Placer(rule, transaction, target.workers).place_all(records, write))]
+    else:
+        swaps = [Swap([record], [write(transaction, record)]) for record in records]
     # The tree starts afresh, as what was unknown is not to be remembered.
     swap = swapping(table, swaps, blank=lambda _: Tree())
 

@@ -26,6 +26,11 @@ class Placement(NamedTuple):
     primary_index: Names | None = None
     fallback: bool = False
 
+    @property
+    def moves_documents(self) -> bool:
+        """Whether they may leave the order in which they came."""
+        return bool(self.partition_by or self.sort_by or self.primary_index)
+
     def to_bytes(self) -> bytes:
         return b"" if self == UNPLACED else orjson.dumps(list(self))
 
