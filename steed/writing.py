@@ -28,6 +28,8 @@ from steed.model.paths import parse_paths
 from steed.model.placement import UNPLACED
 from steed.storage.catalog import View, wrong_sort
 from steed.storage.part_file import LAYOUTS
+from steed.storage.part_writer import too_few_segments
+from steed.storage.segment_map import HOME
 from steed.storage.store import Store, TableVersion
 from steed.storage.sweeping import sweep
 
@@ -67,6 +69,12 @@ class Writing:
         placement = choices.placement(table, present.placement if present else None, replace)
         if placement != UNPLACED and table in (IMPORTS, REJECTS):
             raise UsageError(f"{table} is written by every import, so it cannot have a placement")
+        if (
+            choices.fallback
+            and (replace or not present)
+            and self._store.segments.map.staying == [HOME]
+        ):
+            raise too_few_segments()
         is_new = choices != NO_CHOICES and (replace or not present) and placement.moves_documents
         target = Target(
             self._store,

@@ -81,7 +81,7 @@ def import_command(
       steed import maps.steed countries countries.geo.json --root features
       steed import feeds.steed feed feed.bin --proto feed.proto
       steed import social.steed tweets 'tweets-*.jsonl.gz' --skip-imported
-      steed import social.steed days tweets.jsonl --partition-by created_at::DATE
+      steed import social.steed places 'tweets-*.jsonl.gz' --partition-by lang
       tail -F app.jsonl | steed import logs.steed app - --commit-every 10s
     """
     _check_table_name(given["table"])

@@ -45,22 +45,25 @@ class Block:
         return WireFault(error.cause, self.offset + error.offset, raw)
 
 
+def block_bytes(inputs: list[Input], threads: int, scale: float) -> int:
+    largest = int(pieces.STREAM_BLOCK * scale)
+    total = sum(source.size or largest * threads for source in inputs)
+    rounds = -(-total // (largest * threads)) or 1
+    return min(max(total // (rounds * threads) + 1024, pieces.SMALLEST_SHARE), largest)
+
+
 def plan_blocks(
     inputs: list[Input], form: WireFormat, threads: int, scale: float, pace: Pace | None = None
 ) -> Generator[list[Block], None, None]:
     """Runs of blocks in input order, each about one part's worth. An empty one ends a commit."""
     # A live stream also holds a backlog, and starts its builders afresh for each commit.
-    largest = int(pieces.STREAM_BLOCK * scale * (2 / 3 if pace else 1))
-    total = sum(source.size or largest * threads for source in inputs)
-    rounds = -(-total // (largest * threads)) or 1
-    share = min(max(total // (rounds * threads) + 1024, pieces.SMALLEST_SHARE), largest)
+    share = block_bytes(inputs, threads, scale * (2 / 3 if pace else 1))
     task: list[Block] = []
     filled = 0
     for source in inputs:
         with pace.follow(source, "utf-8") if pace else open_text(source, "utf-8") as stream:
-            for framed in _read_blocks(source, stream, form, share):
-                inner = _under_root(framed, form, form.root)
-                for block in (block for whole in inner for block in _divide(whole, share)):
+            for framed in read_blocks(source, stream, form, share):
+                for block in documents_in(framed, form, share):
                     task.append(block)
                     filled += block.size
                     if filled >= 0.9 * share:
@@ -77,11 +80,12 @@ def plan_blocks(
         yield task
 
 
-def _read_blocks(
-    source: Input, stream: io.RawIOBase, form: WireFormat, share: int
+def read_blocks(
+    source: Input, stream: io.RawIOBase, form: WireFormat, share: int, head: Head | None = None
 ) -> Iterator[Block]:
+    """`head` is the input's, if the stream starts later."""
     name, tally = source.name, source.tally
-    carried, offset, head, ended = b"", tally.text.size if tally else 0, None, False
+    carried, offset, ended = b"", tally.text.size if tally else 0, False
     is_one = form.framing in ("single", "text")
     while not ended:
         data = Buffer(max(share, min(4 * len(carried), len(carried) + (1 << 28))))
@@ -129,6 +133,11 @@ def _read_blocks(
         stop = len(spans) // 16
         yield Block(name, head, data, offset, spans, 0, stop, size, checksummed, fault, tally)
         offset += end
+
+
+def documents_in(framed: Block, form: WireFormat, share: int) -> Iterator[Block]:
+    for whole in _under_root(framed, form, form.root):
+        yield from _divide(whole, share)
 
 
 def _under_root(block: Block, form: WireFormat, steps: tuple[RootStep, ...]) -> Iterator[Block]:

@@ -55,14 +55,14 @@ def _refused(name: str, error: Exception, origin: str = "") -> InputError:
     return InputError(printable(message), "convert that column, or leave it out")
 
 
-def store_frames(target: Target, frames: Iterable[Frame]) -> ImportSummary:
-    def as_lot(frame: Frame) -> Lot:
-        size = sum(column.size for column in frame.columns)
-        advance("document", frame.rows, frame.rows)
-        origin = Origin(frame.origin, frame.start, frame.tally) if frame.origin else None
-        per_part = rows_per_part(frame.rows, size)
-        return Lot(frame.documents, range(frame.rows), per_part, size, origin)
+def as_lot(frame: Frame) -> Lot:
+    size = sum(column.size for column in frame.columns)
+    advance("document", frame.rows, frame.rows)
+    origin = Origin(frame.origin, frame.start, frame.tally) if frame.origin else None
+    return Lot(frame.documents, range(frame.rows), rows_per_part(frame.rows, size), size, origin)
 
+
+def store_frames(target: Target, frames: Iterable[Frame]) -> ImportSummary:
     return store_lots(target, map(as_lot, frames))
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -104,6 +104,12 @@ class Worker(Protocol):
     def run(self, task: Any) -> Outcome: ...
 
 
+# Runs tasks in other processes. Given what makes a worker, it gives their outcomes in order.
+Executor = Callable[
+    [Transaction, Callable[[Any], Worker], Iterable[Any]], Generator[Outcome, None, None]
+]
+
+
 def check_table_name(name: str) -> None:
     if not (isinstance(name, str) and name and name.isprintable()):
         raise UsageError(f"{name!r} cannot be the name of a table")
@@ -203,6 +209,7 @@ def run_import(
     new_worker: Callable[[Transaction], Worker],
     schema: MessageSchema | None = None,
     revise: Callable[[Transaction], Change] | None = None,
+    executor: Executor | None = None,
 ) -> ImportSummary:
     """Run the tasks side by side, and commit their parts in order.
 
@@ -229,7 +236,12 @@ def run_import(
 
         batch = _Batch(target, transaction, schema, placer)
         summary = batch.summary
-        with closing(target.within_memory().map(run, tasks)) as outcomes:
+        if executor is None:
+            outcomes = target.within_memory().map(run, tasks)
+        else:
+            portable = placer.portable(new_worker, target.skip_bad) if placer else new_worker
+            outcomes = executor(transaction, portable, tasks)
+        with closing(outcomes):
             for outcome in outcomes:
                 batch.take(outcome)
                 if batch.failure or summary.documents >= (

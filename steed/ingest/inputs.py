@@ -28,6 +28,11 @@ class Input:
     size: int | None = None  # Known for a regular file on this machine.
     remote: RemoteFile | None = None
     tally: Tally | None = None  # If steed_imports is to have a record of it.
+    real_path: str = ""  # For a process in which `name` would lead elsewhere.
+
+    @property
+    def path(self) -> str:
+        return self.real_path or self.name
 
     @property
     def is_stream(self) -> bool:
@@ -38,7 +43,7 @@ class Input:
         """Its bytes, to be read in order. A file that came open stays open."""
         if self.file is not None:
             return nullcontext(self.file)
-        return self.remote.open() if self.remote else open(self.name, "rb")
+        return self.remote.open() if self.remote else open(self.path, "rb")
 
 
 def find_inputs(sources: "Source | Iterable[Source]") -> list[Input]:

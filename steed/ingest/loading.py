@@ -28,7 +28,7 @@ from steed_ext.builder import Builder
 
 T = TypeVar("T")
 
-_PARQUET_MAGIC = b"PAR1"
+PARQUET_MAGIC = b"PAR1"
 
 
 def import_files(
@@ -43,13 +43,13 @@ def import_files(
         first = inputs[0]
         file = stack.enter_context(first.open())
         head = b""
-        while more := file.read(len(_PARQUET_MAGIC) - len(head)):
+        while more := file.read(len(PARQUET_MAGIC) - len(head)):
             head += more
-            if len(head) >= len(_PARQUET_MAGIC) or not _PARQUET_MAGIC.startswith(head):
+            if len(head) >= len(PARQUET_MAGIC) or not PARQUET_MAGIC.startswith(head):
                 break
         if first.size is None:  # It may not open a second time.
             inputs = [replace(first, file=_Replayed(head, file)), *inputs[1:]]  # type: ignore[arg-type]
-        if head != _PARQUET_MAGIC:
+        if head != PARQUET_MAGIC:
             return import_json(target, inputs, options, pace)
         for name in ("root", "wrap", "encoding"):
             if getattr(options, name):

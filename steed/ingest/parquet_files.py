@@ -68,10 +68,8 @@ def _frames(
 ) -> Generator[Frame, None, None]:
     wanted = options.limit
     for source in inputs:
-        with closing(_read(source, options, use_threads)) as frames:
-            start = 0
+        with closing(read_frames(source, options, use_threads)) as frames:
             for frame in frames:
-                frame, start = frame._replace(start=start, tally=source.tally), start + frame.rows
                 if wanted is not None and frame.rows >= wanted:
                     yield frame._replace(rows=wanted)
                     return
@@ -79,7 +77,10 @@ def _frames(
                 yield frame
 
 
-def _read(source: Input, options: JsonOptions, use_threads: bool) -> Generator[Frame, None, None]:
+def read_frames(
+    source: Input, options: JsonOptions, use_threads: bool, groups: range | None = None
+) -> Generator[Frame, None, None]:
+    """Of those row groups, or of all."""
     with ExitStack() as stack:
         handle = _seekable(source, options, stack)
         try:
@@ -95,14 +96,19 @@ def _read(source: Input, options: JsonOptions, use_threads: bool) -> Generator[F
             leaves = _needed_leaves(list(schema), _with_near_keys(options.named, file), count())
             partitions = _partitions(source.name, schema.names)
             unread = None
-            for table in gathered(_batches(file, leaves, options.limit, use_threads)):
+            groups = range(file.num_row_groups) if groups is None else groups
+            start = sum(file.metadata.row_group(i).num_rows for i in range(groups.start))
+            for table in gathered(_batches(file, groups, leaves, options.limit, use_threads)):
                 if unread is None and len(table):
                     # One null for each column that is not read lets the tree show its name.
                     unread = dict.fromkeys(n for n in schema.names if n not in table.column_names)
                     if unread:
                         yield _frame(table.slice(0, 1), partitions | unread, source.name)
                         table = table.slice(1, len(table) - 1)
-                yield _frame(table, partitions, source.name)
+                yield _frame(table, partitions, source.name)._replace(
+                    start=start, tally=source.tally
+                )
+                start += len(table)
             if tally := source.tally:
                 handle.seek(0)
                 while data := handle.read(_BUFFER_BYTES):
@@ -120,7 +126,7 @@ def _read(source: Input, options: JsonOptions, use_threads: bool) -> Generator[F
 
 def _seekable(source: Input, options: JsonOptions, stack: ExitStack) -> Any:
     if source.size is not None:
-        return stack.enter_context(pa.OSFile(os.fsencode(source.name)))
+        return stack.enter_context(pa.OSFile(os.fsencode(source.path)))
     wants_all = options.named is None and options.limit is None
     if source.remote and not wants_all and (ranges := source.remote.open_ranges()):
         return stack.enter_context(ranges)
@@ -133,9 +139,9 @@ def _seekable(source: Input, options: JsonOptions, stack: ExitStack) -> Any:
 
 
 def _batches(
-    file: pq.ParquetFile, leaves: list[int], limit: int | None, use_threads: bool
+    file: pq.ParquetFile, groups: range, leaves: list[int], limit: int | None, use_threads: bool
 ) -> Iterator[pa.RecordBatch]:
-    for i in range(file.num_row_groups):
+    for i in groups:
         group = file.metadata.row_group(i)
         size = min(rows_per_part(group.num_rows, 4 * group.total_byte_size), 4 * STEP_ROWS)
         # By number, as the names that the public method takes cannot hold dots.

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -45,9 +45,16 @@ def already_open(stream: io.RawIOBase) -> Callable[[], AbstractContextManager[io
 
 
 def plan_tasks(
-    inputs: list[Input], options: JsonOptions, threads: int, stack: ExitStack
+    inputs: list[Input],
+    options: JsonOptions,
+    threads: int,
+    stack: ExitStack,
+    portable: bool = False,
 ) -> Iterator[list[Piece]]:
-    """Runs of pieces in input order, each about one part's worth. `stack` closes the streams."""
+    """Runs of pieces in input order, each about one part's worth. `stack` closes the streams.
+
+    A `portable` piece holds no text, so that another process can read it.
+    """
     heads = [_head_of(source) for source in inputs]
     plain = [head is not None and is_plain(head, options.encoding) for head in heads]
     part_bytes, stream_block = (int(size * options.scale) for size in (PART_BYTES, STREAM_BLOCK))
@@ -64,10 +71,11 @@ def plan_tasks(
     filled = 0
     for source, head, direct, size in zip(inputs, heads, plain, sizes, strict=True):
         pieces: Iterator[Piece]
+        is_whole = threads == 1 or (portable and not direct)
         is_lines = direct and head and STARTS_WITH_OBJECT.match(head) and not options.root
         if is_lines and not _held(source):
             pieces = _cut_file(source, size, share)
-        elif threads == 1 or (head is not None and (size <= share or size * threads <= total)):
+        elif is_whole or (head is not None and (size <= share or size * threads <= total)):
             whole = partial(open_text, source, options.encoding)
             pieces = iter(
                 [Piece(source, whole, size if head is not None else share, place_of(source))]
@@ -75,6 +83,7 @@ def plan_tasks(
         else:
             block = min(share, stream_block) if source.size else stream_block
             pieces = _cut_stream(source, options, block, stack)
+            pieces = _as_ranges(pieces, _held(source)) if portable else pieces
         for piece in pieces:
             task.append(piece)
             filled += piece.size
@@ -113,12 +122,19 @@ def _cut_file(source: Input, size: int, share: int) -> Iterator[Piece]:
     for start, stop in zip(cuts, [*cuts[1:], None], strict=True):
         yield Piece(
             source,
-            partial(_open_range, source.name, start, stop),
+            partial(open_range, source.path, start, stop),
             (size if stop is None else stop) - start,
             BETWEEN_VALUES if start else START,
             first=start == 0,
             last=stop is None,
         )
+
+
+def _as_ranges(pieces: Iterator[Piece], start: int) -> Iterator[Piece]:
+    for piece in pieces:
+        stop = None if piece.last else start + piece.size
+        yield replace(piece, open=partial(open_range, piece.source.path, start, stop))
+        start += piece.size
 
 
 class _Limited(io.RawIOBase):
@@ -134,7 +150,7 @@ class _Limited(io.RawIOBase):
 
 
 @contextmanager
-def _open_range(path: str, start: int, stop: int | None) -> Iterator[io.RawIOBase]:
+def open_range(path: str, start: int, stop: int | None) -> Iterator[io.RawIOBase]:
     with open(path, "rb", buffering=0) as file:
         file.seek(start)
         yield _Limited(file, sys.maxsize if stop is None else stop - start)

@@ -1,7 +1,7 @@
 """Sorts a lot of parts by place, and cuts it into parts that each have one."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import groupby, pairwise
@@ -18,7 +18,7 @@ from steed.execution.threads import Workers
 from steed.ingest import shredder
 from steed.ingest.filling import Filler, Lot, tasks_of
 from steed.ingest.keys import Keys, Ranges
-from steed.ingest.rewriting import Swap, full_part_bytes, rewrite
+from steed.ingest.rewriting import Swap, full_part_bytes
 from steed.ingest.shredder import PartSink, Unplaced
 from steed.model.messages import MessageSchema
 from steed.model.placement import BUCKETS, Place, Placement, partition_text, partition_values
@@ -26,7 +26,6 @@ from steed.model.shapes import ANYTHING
 from steed.plan.expressions import Column, SortKey
 from steed.storage.part_file import PartRecord
 from steed.storage.store import Store, TableVersion
-from steed.storage.transaction import Transaction
 from steed_ext.columns import Columns
 from steed_ext.hashing import KeyTable
 from steed_ext.memory import row_range
@@ -35,7 +34,6 @@ from steed_ext.tree import Tree
 from steed_ext.vector import Vector
 
 _PIECE_BYTES = 24 << 20  # Of the sort. Larger ones are no quicker.
-_SPLIT_AT_ONCE = 16  # Parts.
 _DOCUMENTS, _PARTITION, _LOW = range(3)  # The columns; the sort's own keys follow.
 
 
@@ -140,23 +138,9 @@ def place_again(
     return Swap(records, [record for record, _ in placed])
 
 
-def split_wide_parts(store: Store, workers: Workers, table: TableVersion) -> list[Swap]:
-    """Commit a split of the parts that span several of the database's ranges of buckets.
-
-    The caller has the table's turn.
-    """
-    rule = Rule.of(store, table.placement, table.schema, table.layout)
-
-    def split(transaction: Transaction, group: list[PartRecord]) -> Swap:
-        return place_again(table, group, rule, transaction, workers.memory)
-
-    return rewrite(store, workers, table, list(_wide_groups(table.parts, rule)), split)
-
-
-def _wide_groups(parts: Iterable[PartRecord], rule: Rule) -> Iterator[list[PartRecord]]:
-    """Those of one place go together, so that their halves make full parts."""
-    ranges = set(rule.ranges)
-    wide = sorted((p for p in parts if (p.low, p.high) not in ranges), key=lambda p: p.place)
-    for _, group in groupby(wide, lambda part: part.place):
-        same = list(group)
-        yield from (same[i : i + _SPLIT_AT_ONCE] for i in range(0, len(same), _SPLIT_AT_ONCE))
+def split_part(
+    writer: PartSink, table: TableVersion, record: PartRecord, ranges: Iterable[tuple[int, int]]
+) -> list[PartRecord]:
+    """The part's documents, in their order, as a part for each range of buckets that has any."""
+    rule = Rule(table.placement, table.schema, table.layout, tuple(ranges), record.decoded)
+    return list(place_again(table, [record], rule, writer, Memory()).new)

@@ -24,11 +24,20 @@ from steed_ext.errors import ParseError
 from steed_ext.protobuf_decoder import ProtobufDecoder
 
 
-class _Decoder:
-    def __init__(self, transaction: Transaction, form: WireFormat, target: Target) -> None:
+class Decoder:
+    def __init__(
+        self,
+        transaction: Transaction,
+        form: WireFormat,
+        layout: str,
+        skip_bad: bool,
+        keeps_good: bool = False,
+    ) -> None:
         self._transaction = transaction
         self._form = form
-        self._target = target
+        self._layout = layout
+        self._skip_bad = skip_bad
+        self._keeps_good = keeps_good
         self._type = form.schema.number_of(form.schema.message)
         self._builder = Builder()
         self._decoder = ProtobufDecoder(form.schema.types, self._builder)
@@ -49,7 +58,7 @@ class _Decoder:
                 self._builder.clear()
             if not goes_on:
                 report.stopped = True
-                if self._misreading or not self._target.keeps_good:
+                if self._misreading or not self._keeps_good:
                     self._builder.clear()
                 break
             outcome.unknown_fields += unknown
@@ -58,7 +67,7 @@ class _Decoder:
 
     def _write_part(self, outcome: Outcome) -> None:
         if self._builder.documents:
-            outcome.parts.append(self._transaction.write(self._builder, self._target.layout))
+            outcome.parts.append(self._transaction.write(self._builder, self._layout))
 
     def _decode(self, block: Block, outcome: Outcome, report: Report) -> bool:
         """False if the import cannot go on."""
@@ -89,7 +98,7 @@ class _Decoder:
             self._head, self._misreading = block.head, _misreading(self._form, block.head)
         hint = self._misreading or _likely_cause(self._form, fault)
         outcome.note(replace(fault, hint=hint))
-        return self._target.skip_bad and not (fault.is_fatal or self._misreading)
+        return self._skip_bad and not (fault.is_fatal or self._misreading)
 
 
 def _count(report: Report, block: Block, start: int, stop: int) -> None:
@@ -133,5 +142,11 @@ def insert_messages(target: Target, messages: Iterable[Any], form: WireFormat) -
 def _import(target: Target, tasks: Iterable[list[Block]], form: WireFormat) -> ImportSummary:
     target = target.for_next_commit()
     with upgrading(target, form.schema) as revise:
-        new_worker = partial(_Decoder, form=form, target=target)
+        new_worker = partial(
+            Decoder,
+            form=form,
+            layout=target.layout,
+            skip_bad=target.skip_bad,
+            keeps_good=target.keeps_good,
+        )
         return run_import(target, tasks, new_worker, form.schema, revise)

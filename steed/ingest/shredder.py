@@ -101,6 +101,12 @@ class Outcome:
         self.reports[-1].faults.append(fault)
         self._weight += len(fault.raw) + 1000
 
+    def __getstate__(self) -> dict[str, object]:
+        if self._shelf is None:
+            return vars(self)
+        self._shelf.seek(0)
+        return vars(self) | {"_shelf": io.BytesIO(self._shelf.read())}
+
     def faults(self) -> Iterator[tuple[Report, Iterator[AnyFault]]]:
         """Each report with all of its faults, which must be read before the next."""
         with self._shelf or io.BytesIO() as shelf:

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
@@ -65,8 +66,16 @@ class Placer:
         stage = Stage(self, skips_bad)
         return _Staged(new_worker(stage), stage)
 
+    def portable(
+        self, new_worker: Callable[[Any], Worker], skips_bad: bool
+    ) -> Callable[[Any], Worker]:
+        return partial(PlacingWorker, self.rule, new_worker, skips_bad)
+
     def take(self, outcome: Outcome) -> list[tuple[PartRecord, Tree]]:
         """The parts that are now in their places."""
+        self.count([record.place for record, _ in outcome.parts])
+        if self.unchecked is not None:
+            self.unchecked += outcome.outlines
         self._lot += outcome.unplaced
         self._decoded += sum(part.decoded for part in outcome.unplaced)
         self._decoded += sum(part.decoded for part, _ in outcome.parts)
@@ -117,6 +126,22 @@ class Placer:
         spool = self._spool = self._spool or Spool(self._workers.memory.directory)
         offset = spool.write(stream)  # type: ignore[arg-type]
         return lambda start, size: bytes(spool.read([(offset + start, offset + start + size)]))
+
+
+class PlacingWorker:
+    """A reader for another process, whose staged parts could not leave it. Each task is a lot."""
+
+    def __init__(
+        self, rule: Rule, new_worker: Callable[[Any], Worker], skips_bad: bool, writer: PartSink
+    ) -> None:
+        self._placer = Placer(rule, writer, Workers(1))
+        self._reader = self._placer.worker(new_worker, skips_bad)
+
+    def run(self, task: Any) -> Outcome:
+        outcome = self._reader.run(task)
+        outcome.parts = self._placer.take(outcome) + self._placer.finish()
+        outcome.unplaced = []
+        return outcome
 
 
 class _Staged(NamedTuple):
