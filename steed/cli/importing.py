@@ -69,7 +69,13 @@ def _check_table_name(table: str) -> None:
 @resource_options
 @click.pass_context
 def import_command(
-    context: click.Context, /, db: str, threads: int | None, memory_limit: str | None, **given: Any
+    context: click.Context,
+    /,
+    db: str,
+    threads: int | None,
+    memory_limit: str | None,
+    cluster: str | None,
+    **given: Any,
 ) -> None:
     """Create a table from JSON, Protobuf or Parquet, or add to one.
 
@@ -90,7 +96,9 @@ def import_command(
     if given["commit_every"]:
         signal.signal(signal.SIGTERM, _terminate)
     try:
-        with steed.connect(db, threads=threads, memory_limit=memory_limit) as context.obj:
+        with steed.connect(
+            db, threads=threads, memory_limit=memory_limit, cluster=cluster
+        ) as context.obj:
             context.invoke(_load, **given)
     except _Terminated:
         context.exit(128 + signal.SIGTERM)

@@ -22,7 +22,12 @@ def resource_options(command: F) -> F:
     memory = click.option(
         "--memory-limit", metavar="SIZE", help="For example 2GB. Past it, queries spill to disk."
     )
-    return threads(memory(command))
+    cluster = click.option(
+        "--cluster",
+        metavar="ADDRESS",
+        help="Work on this Dask scheduler's workers, or on local ones with: local.",
+    )
+    return threads(memory(cluster(command)))
 
 
 def format_option(styles: tuple[str, ...] = ("table", "jsonl")) -> Callable[[F], F]:
