@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 
 from steed_ext.intrinsics cimport load64, prefetch
 from steed_ext.kinds cimport (
-    ARRAY, FAILED, INTEGER, MISSING, NIL, OBJECT, REFERENCES, bit_of, is_reference,
+    ARRAY, FAILED, FAILURES, INTEGER, MISSING, NIL, OBJECT, REFERENCES, bit_of, is_reference,
 )
 from steed_ext.memory cimport (
     Buffer, Bytes, Rows, Text, append, append_byte, append_word, check_row_count, extend,
@@ -405,3 +405,11 @@ def unpack(const uint8_t[::1] blocks not None, Py_ssize_t width):
                 at = (<Reader>reader[column]).read_column(at, size)
             start = at - &blocks[0]
     return total, [(<Reader>each).finish() for each in readers]
+
+
+def relabel(Vector values not None, bytes tags not None):
+    """In place, give each failed row of a vector that has just been read the tag `tags[tag]`."""
+    cdef Py_ssize_t i
+    if values.kinds & FAILURES:
+        for i in range(values.size):
+            values.tags[i] = tags[values.tags[i]]

@@ -21,9 +21,10 @@ def analyze(query: Query, workers: Workers) -> list[str]:
         return [plural(rows, "row"), f"{profile.seconds[id(node)] * 1e3:,.2f} ms"]
 
     def note(plan: Plan) -> str:
+        remark = profile.remarks.get(id(plan))
         if id(plan) not in profile.started:
-            return "not run"
-        found = figures(plan, profile.rows[id(plan)])
+            return remark or ("not run" if query.start is None else "in the cluster")
+        found = figures(plan, profile.rows[id(plan)]) + ([remark] if remark else [])
         if isinstance(plan, Scan):
             found.append(f"{plural(profile.parts_pruned[id(plan)], 'part')} pruned")
         if spool := profile.spools.get(id(plan)):

@@ -41,6 +41,20 @@ class Failures:
 
         label_failures(values, label_of)
 
+    def labelled(self) -> dict[int, tuple[str, str]]:
+        """The message and the hint of each error so far, for another process."""
+        return {n: (e.message, e.hint) for n, e in self._errors.items() if n != _LAST_LABEL}
+
+    def adopt(self, errors: dict[int, tuple[str, str]]) -> bytes:
+        """Take on what another process has `labelled`. It returns the new tag for each old one."""
+        tags = bytearray(range(256))
+        with self._lock:
+            for theirs, texts in errors.items():
+                label = min(k.LABELLED + len(self._labels), _LAST_LABEL)
+                tags[theirs] = label = self._labels.setdefault(texts, label)
+                self._errors.setdefault(label, DataError(*texts))
+        return bytes(tags)
+
     def check(self, values: Vector) -> Vector:
         """Raise the first error among rows that have survived."""
         if values.kinds & k.FAILURES and (label := values.first_failure()):

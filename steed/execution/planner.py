@@ -1,13 +1,14 @@
 """Turns a plan into pipelines. Blocking operators run at once; what streams is left to run."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from steed.execution import blocking, ordering
+from steed.execution import blocking, ordering, phases
 from steed.execution.batch import ERRORS, Batch
 from steed.execution.evaluator import Evaluator, compile_checked, compile_expression, compile_term
 from steed.execution.filtering import Filtering, Term
@@ -22,6 +23,7 @@ from steed.execution.sampling import sample
 from steed.execution.stretches import deciding_paths
 from steed.execution.threads import Workers
 from steed.plan import nodes
+from steed.plan.colocation import Parts, by_range, is_colocated
 from steed.plan.dependent import flatten
 from steed.plan.expressions import Column, Expr, Field, columns_in
 from steed.plan.nodes import Plan, Query, expressions_of, nodes_in, scans_in
@@ -40,6 +42,17 @@ T = TypeVar("T")
 Consumer = Callable[[list[Vector], int], T]
 
 
+class Given(NamedTuple):
+    """What one task of a distributed query reads."""
+
+    parts: Parts  # In place of the scans' own.
+    reads: Mapping[int, Callable[[], Pipeline]]  # What each Read gets, by its key.
+    task: int = 0
+
+
+_NOTHING_GIVEN = Given({}, {})
+
+
 class Execution:
     """A query that has started. It can be read any number of times, and gives the same rows."""
 
@@ -56,12 +69,14 @@ class Execution:
         job = current_job()
         self._timeout = job.timeout if job else None
         if source is None and job is not None and job.title:
-            expect("row", sum(scan.table.documents for scan in scans_in(query.plan)))
+            expect("row", sum(p.documents for scan in scans_in(query.plan) for p in scan.parts))
         exprs = [output.expr for output in query.outputs]
         self._outputs = [compile_checked(expr, self._run.failures) for expr in exprs]
         workers.memory.claim()
         needed = columns_in(*exprs)
-        self._pipeline = source or _Planner(self._run, exprs).prepare(query.plan, needed)
+        if source is None and query.start is not None:
+            source = query.start(self._run, query)
+        self._pipeline = source or Planner(self._run, exprs).prepare(query.plan, needed)
         if query.volatile:
             self._pipeline = Room(self._run, [*exprs, query.plan]).keep_all(self._pipeline, needed)
 
@@ -95,16 +110,17 @@ class Execution:
         return job
 
 
-class _Planner:
-    def __init__(self, run: Run, outputs: list[Expr]) -> None:
+class Planner:
+    def __init__(self, run: Run, outputs: list[Expr], given: Given = _NOTHING_GIVEN) -> None:
         self._run = run
+        self._parts = given.parts
+        self._task = given.task
+        self._is_one_range = False
         # What may meet the rows of the node at hand, and last that node.
         self._readers: tuple[Plan | Expr, ...] = tuple(outputs)
         self._scanned = 0  # The bytes of the tables so far, if all of them were decoded.
-        self._kept: dict[int, Callable[[], Pipeline]] = {}  # What each Read gets, by its key.
-        self._joins: dict[
-            int, blocking.HashedSide
-        ] = {}  # Those that have sieves, by their numbers.
+        self._kept: dict[int, Callable[[], Pipeline]] = dict(given.reads)
+        self._joins: dict[int, blocking.HashedSide] = {}  # By the numbers of their sieves.
         # While a recursion runs: the keys whose rows were settled before it began.
         self._settled: set[int] | None = None
         self._lasting: dict[int, blocking.HashedSide] = {}  # Their joins that no round changes.
@@ -130,7 +146,12 @@ class _Planner:
         return Room(self._run, self._readers)
 
     def _prepare(self, plan: Plan, needed: set[int], bounds: tuple[Bound, ...]) -> Pipeline:
+        if not self._is_one_range and self._settled is None and is_colocated(plan):
+            return self._by_range(plan, needed)
         match plan:
+            case phases.Merge():
+                columns = nodes.columns_of(plan)
+                return phases.merged(plan, self.prepare(plan.child, columns), self._room())
             case nodes.Scan():
                 return self._scan(plan, plan.bounds + bounds)
             case nodes.Filter():
@@ -161,6 +182,24 @@ class _Planner:
         assert isinstance(plan, nodes.OneRow)
         return Pipeline.of([Batch(1, {})])
 
+    def _by_range(self, plan: Plan, needed: set[int]) -> Pipeline:
+        """Each range of the primary index is a morsel, and a small query of its own."""
+        parts = {s.column.id: self._parts.get(s.column.id, s.parts) for s in scans_in(plan)}
+        run, template = self._run.alone(), copy(self)
+        template._run, template._is_one_range, template._kept = run, True, {}
+
+        def read(own: Parts) -> Iterator[Batch]:
+            planner = copy(template)
+            planner._parts, planner._joins = own, dict(template._joins)
+            planner._run = run.alone()
+            return planner._prepare(plan, needed, ()).batches()
+
+        rows = Pipeline(by_range(parts), read, heavy=True)
+        if run.profile is not None:
+            run.profile.remarks[id(plan)] = f"range by range, in {len(rows.morsels)}"
+        is_blocking = not isinstance(plan, nodes.Join)
+        return self._room().keep_all(rows, needed) if is_blocking else rows
+
     def _step(self, plan: nodes.Step, needed: set[int]) -> Pipeline:
         run, used = self._run, columns_in(*expressions_of(plan))
         child = self.prepare(
@@ -177,6 +216,8 @@ class _Planner:
                 match = unnest_matcher(source, plan.element.id, ordinal)
                 terms = [compile_term(term, run.failures) for term in plan.terms]
                 return child.then(partial(Expand, match, terms, read, plan.outer, needed))
+            case phases.Partial():
+                return phases.partials(plan, child, self._room(), self._task)
             case nodes.Aggregate():
                 return blocking.group(plan, child.hashed() if plan.keys else child, self._room())
             case nodes.Window():
@@ -195,9 +236,13 @@ class _Planner:
         run, table, column = self._run, plan.table, plan.column.id
         profile = run.profile
         places = {record.file: i for i, record in enumerate(table.parts)} if plan.row_id else {}
-        self._scanned += table.decoded
+        parts = self._parts[column] if column in self._parts else plan.parts
+        self._scanned += sum(part.decoded for part in parts)
         is_large = self._scanned > run.memory.room // 4
         selection = Usage(self._readers).selection(column) if is_large else None
+
+        if profile is not None and column not in self._parts:
+            profile.count(profile.parts_pruned, id(plan), len(table.parts) - len(parts))
 
         def read(record: PartRecord) -> Batch | None:
             part = table.part(record)
@@ -218,20 +263,21 @@ class _Planner:
                 profile.count(profile.parts_pruned, id(plan), 1)
             return None
 
-        is_cold = len(table.parts) > 1 and table.parts[-1].file not in table.cache
+        is_cold = len(parts) > 1 and parts[-1].file not in table.cache
         heavy = is_cold or table.layout == "row"
-        rows, size = table.documents // max(len(table.parts), 1), 0
-        if is_large and table.parts:
-            largest = max(table.parts, key=lambda record: record.decoded)
+        rows, size = sum(part.documents for part in parts) // max(len(parts), 1), 0
+        if is_large and parts:
+            largest = max(parts, key=lambda record: record.decoded)
             size = table.part(largest).bytes_for(largest, selection)
-        return Pipeline(table.parts, read, (), heavy, rows, size)
+        return Pipeline(parts, read, (), heavy, rows, size)
 
     def _filter(self, plan: nodes.Filter, needed: set[int]) -> Pipeline:
         failures = self._run.failures
         terms = []
         bounds: list[Bound] = []
         for join, key, value, is_next in plan.sieves:
-            if (index := self._joins[join].index_of(key)) is not None:
+            # In a cluster, the join may be a later task's.
+            if join in self._joins and (index := self._joins[join].index_of(key)) is not None:
                 if index.is_bitmap or not is_next:
                     sift = partial(_sift, index, compile_expression(value, failures))
                     terms.append(Term(sift, is_optional=True))

@@ -22,6 +22,7 @@ class Profile:
         self.rows: Counter[int] = Counter()
         self.parts_pruned: Counter[int] = Counter()
         self.spools: dict[int, Spool] = {}
+        self.remarks: dict[int, str] = {}  # On how an operator was run.
         self.started: set[int] = set()
         self._lock = threading.Lock()
         self._thread = threading.local()

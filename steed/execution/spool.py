@@ -85,12 +85,12 @@ class Layout:
 
     def __init__(self, columns: Mapping[int, Selection | None]) -> None:
         self.columns = dict(columns)
-        self._leaves = [(c, names) for c, kept in columns.items() for names in _paths_in(kept)]
-        self.width = len(self._leaves) + 1  # The errors come last.
+        self.paths = [(c, names) for c, kept in columns.items() for names in _paths_in(kept)]
+        self.width = len(self.paths) + 1  # The errors come last.
 
     def leaves(self, batch: Batch) -> list[Vector | None]:
         columns = batch.columns
-        return [*(field(columns[c], names) for c, names in self._leaves), columns.get(ERRORS)]
+        return [*(field(columns[c], names) for c, names in self.paths), columns.get(ERRORS)]
 
     def batch(self, size: int, leaves: Sequence[Vector]) -> Batch:
         remaining = iter(leaves)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 from steed.model.paths import format_path
@@ -25,6 +26,15 @@ class Column(Expr):
 
 
 _IDS = count()
+
+
+def next_free_id() -> int:
+    return next(_IDS)
+
+
+def skip_ids(first_free: int) -> None:
+    """In a process that has been sent a plan: make no column with one of that plan's IDs."""
+    deque(islice(_IDS, max(first_free - next(_IDS), 0)), maxlen=0)
 
 
 def new_column(shape: Shape, text: str) -> Column:

@@ -222,6 +222,7 @@ class Query(NamedTuple):
     reusable: bool = True  # False if it has the time at which it was bound.
     volatile: bool = False  # Running it again might give other rows.
     leases: Mapping[str, object] | None = None  # By table. They keep the files that it reads.
+    start: Callable[[Any, Query], Any] | None = None  # What runs it, in place of the local planner.
 
 
 new_key = count().__next__

@@ -53,6 +53,9 @@ class Usage:
             self._known[column] = found if 0 < len(found) <= _MOST_PATHS else {()}
         return self._known[column]
 
+    def reads(self, column: int) -> bool:
+        return column in self._paths or column in self._aliases
+
     def selection(self, column: int) -> Selection | None:
         """None if the whole value is read."""
         paths = self._paths_of(column)

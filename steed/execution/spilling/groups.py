@@ -35,6 +35,34 @@ def _distinct_rows(columns: list[int], batches: list[Batch] | Share) -> Batch:
     return Batch(seen.size, dict(zip(columns, seen.keys(), strict=True)))
 
 
+def _shuffle(room: Room, columns: list[int], keys: list[int]) -> Shuffle:
+    return Shuffle(room, Layout(dict.fromkeys(columns)), partial(_values, keys))
+
+
+class Partials:
+    """Partial results in a file, and their merge."""
+
+    def __init__(self, plan: Aggregate, grouping: Grouping, room: Room) -> None:
+        self._plan = plan
+        self._grouping = grouping
+        keys = [column.id for column, _ in plan.keys]
+        self.shuffle = _shuffle(room, [*keys, *grouping.inputs], keys)
+
+    def results(self) -> Pipeline:
+        shares = [share for (share,) in spread(self.shuffle) if share.weight]
+        if not (shares or self._plan.keys):  # Even no rows make one group.
+            shares = [self.shuffle.share()]
+        return Pipeline(shares, self._merge, heavy=True)
+
+    def _merge(self, share: Share) -> Batch:
+        groups = Groups(self._plan)
+        if any(a.distinct or a.name in _HOLDING for _, a in self._plan.aggregations):
+            self.shuffle.room.insist(_COPIES * share.weight, "the values of one group")
+        for batch in share.batches():
+            groups.add(batch)
+        return self._grouping.finish(groups, final=True)
+
+
 class _Spilling:
     def __init__(self, plan: Aggregate, child: Pipeline, room: Room) -> None:
         self._room = room
@@ -48,18 +76,15 @@ class _Spilling:
         )
         self._plan = replace(plan, aggregations=calls)
         self._plain = {c: args for c, args in self.grouping.inputs.items() if c not in apart}
-        self._partials = self._shuffle([*self._keys, *self.grouping.inputs], self._keys)
+        self._partials = Partials(self._plan, self.grouping, room)
         # For each list of arguments: the aggregates that take its distinct rows, and those rows.
         self._distinct: dict[tuple[int, ...], tuple[Inputs, list[int], Shuffle]] = {}
         for column in apart:
             args = self.grouping.inputs[column]
             if tuple(args) not in self._distinct:
                 columns = list(dict.fromkeys([*self._keys, *args]))
-                self._distinct[tuple(args)] = {}, columns, self._shuffle(columns, columns)
+                self._distinct[tuple(args)] = {}, columns, _shuffle(room, columns, columns)
             self._distinct[tuple(args)][0][column] = args
-
-    def _shuffle(self, columns: list[int], keys: list[int]) -> Shuffle:
-        return Shuffle(self._room, Layout(dict.fromkeys(columns)), partial(_values, keys))
 
     def add(self, batch: Batch, morsel: int) -> None:
         if self._plain or not self._distinct:
@@ -71,7 +96,7 @@ class _Spilling:
         if batch.size:
             groups = Groups(self._plan)
             groups.add(batch, inputs)
-            self._partials.add(self.grouping.finish(groups, final=False), order)
+            self._partials.shuffle.add(self.grouping.finish(groups, final=False), order)
 
     def _add_distinct(
         self, inputs: Inputs, columns: list[int], numbered: tuple[int, Share]
@@ -82,18 +107,7 @@ class _Spilling:
         for inputs, columns, shuffle in self._distinct.values():
             numbered = list(enumerate(share for (share,) in spread(shuffle)))
             self._room.run.each(numbered, partial(self._add_distinct, inputs, columns))
-        shares = [share for (share,) in spread(self._partials) if share.weight]
-        if not (shares or self._keys):  # Even no rows make one group.
-            shares = [self._partials.share()]
-        return Pipeline(shares, self._merge, heavy=True)
-
-    def _merge(self, share: Share) -> Batch:
-        groups = Groups(self._plan)
-        if any(a.distinct or a.name in _HOLDING for _, a in self._plan.aggregations):
-            self._room.insist(_COPIES * share.weight, "the values of one group")
-        for batch in share.batches():
-            groups.add(batch)
-        return self.grouping.finish(groups, final=True)
+        return self._partials.results()
 
 
 class _Sink:
