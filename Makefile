@@ -15,7 +15,7 @@ SANITIZED := $(BIN)/python -m tests.fuzz.sanitize
 # cython-lint looks for its helper there.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint docs bench fuzz fuzz-sql sanitize damage endurance torture check-wheel clean
+.PHONY: build demo test lint docs bench fuzz fuzz-sql sanitize damage endurance torture test-cluster check-wheel clean
 
 build: $(VENV)/.test
 	$(BIN)/python setup.py --quiet build_ext --inplace
@@ -83,6 +83,9 @@ endurance: build
 
 torture: build
 	$(BIN)/python -m tests.storage.torture --kills 200 --seconds 60 --seed $(SEED)
+
+test-cluster: build
+	STEED_THOROUGH=1 $(BIN)/python -m pytest tests/cluster
 
 # From the source distribution to a wheel, which then runs the tutorial outside the checkout.
 check-wheel:

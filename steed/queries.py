@@ -44,10 +44,6 @@ _MOST_PASSES = 16
 Changing = Callable[[], AbstractContextManager["TargetFor"]]
 
 
-def _optimized(query: Query) -> Query:
-    return optimize(query, sample_values)._replace(leases=query.leases)
-
-
 class Queries:
     def __init__(
         self,
@@ -80,7 +76,7 @@ class Queries:
                 return self._command(statement, command, parameters, changing)
             state, plans = self._plans
             tables = self._tables_for(statement)
-            query = _optimized(tables.bind(parameters))
+            query = self._planned(tables.bind(parameters), tables)
             if statement.explain:
                 return self._explained(statement, query)
             is_reusable = query.reusable and not has_values and not tables.has_temporary_tables
@@ -120,8 +116,19 @@ class Queries:
     def _prepare(
         self, parameters: Parameters | None, statement: Statement, is_edit: bool = False
     ) -> Query:
-        query = self._tables_for(statement).bind(parameters)
-        return _optimized(with_row_ids(query) if is_edit else query)
+        tables = self._tables_for(statement)
+        query = tables.bind(parameters)
+        return self._planned(with_row_ids(query) if is_edit else query, tables)
+
+    def _planned(self, bound: Query, tables: Readable) -> Query:
+        query = optimize(bound, sample_values)._replace(leases=bound.leases)
+        if self._cluster is None or tables.has_temporary_tables:  # Workers cannot see those.
+            return query
+        from steed.cluster.queries import start, suits_cluster
+
+        if not suits_cluster(query):
+            return query
+        return query._replace(start=partial(start, self._cluster, self._store))
 
     def _explained(self, statement: Statement, query: Query) -> Result:
         lines = analyze(query, self._workers) if statement.analyze else explain(query)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import accumulate, groupby
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from steed.cluster.connection import Cluster
@@ -29,8 +29,8 @@ from steed.plan.expressions import Call, Column, Expr, Field, columns_in, next_f
 from steed.plan.functions.user import Use
 from steed.plan.nodes import Plan, Query, columns_by_id, expressions_of, nodes_in, scans_in
 from steed.plan.usage import Usage
+from steed.storage.store import Store
 
-T = TypeVar("T")
 Readers = tuple[Plan | Expr, ...]
 Future = Any  # Of a list of parcels.
 
@@ -95,7 +95,7 @@ def suits_cluster(query: Query) -> bool:
         and any(isinstance(plan, (*_BLOCKING, nodes.Filter)) for plan in plans)
         and not _is_first_rows(query.plan)
         and bool(scans)
-        and all(scan.table.is_lasting and not scan.row_id for scan in scans)
+        and not any(scan.row_id for scan in scans)
         and not any(isinstance(option, Use) for call in calls for option in call.options)
     )
 
@@ -107,8 +107,9 @@ def _is_first_rows(plan: Plan) -> bool:
     return isinstance(plan, nodes.Limit) and not any(isinstance(p, _BLOCKING) for p in nodes_in(plan))
 
 
-def start(cluster: Cluster, run: Run, query: Query) -> Pipeline:
+def start(cluster: Cluster, store: Store, run: Run, query: Query) -> Pipeline:
     """The query's rows. They are fetched at once, so that they outlast the cluster."""
+    cluster.check(store)
     outputs = tuple(output.expr for output in query.outputs)
     stages = _Stages(cluster, run)
     flow = stages.flow(query.plan, outputs)
@@ -266,11 +267,12 @@ class _Stages:
             for number, task in enumerate(flow.tasks)
         ]
         measures = client.map(measure, futures, key=[f"measure-{token}-{i}" for i in range(len(futures))])
+        found = []
         for task, future in zip(flow.tasks, measures, strict=True):
-            self.cluster.wait([future])
+            found.append(self.cluster.result(future))
             documents = sum(part.documents for own in task.parts.values() for part in own)
             advance("row", documents, documents)
-        sizes, failures = zip(*self.cluster.result(measures), strict=True)
+        sizes, failures = zip(*found, strict=True)
         read = nodes.read_all(nodes.new_key(), columns)
         return _Stage(self.cluster, read, futures, count, sum(sizes), any(failures))
 

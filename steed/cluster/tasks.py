@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from steed.cluster.connection import worker_memory
+from steed.cluster.worker import worker_memory
 from steed.execution.batch import Batch
 from steed.execution.evaluator import compile_expression
 from steed.execution.hashed import Keyed
