@@ -1,4 +1,4 @@
-"""The cluster section: co-located joins, two workers against one, and the costs that bound scale."""
+"""The cluster section: co-located joins, two workers against one, and what bounds scale."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -23,7 +23,7 @@ TRIVIAL_TASKS = 2000
 _JOIN = """SELECT o_orderpriority, count(*), sum(l_partkey) FROM {0}lineitem JOIN {0}orders
     ON l_orderkey = o_orderkey WHERE l_shipdate > o_orderdate GROUP BY ALL ORDER BY 1"""
 _GROUP = """SELECT n, count(*), max(last) FROM (SELECT l_comment, count(*) AS n,
-    max(l_shipdate) AS last, sum(l_quantity) AS q FROM lineitem GROUP BY ALL) GROUP BY n ORDER BY n"""
+    max(l_shipdate) AS last FROM lineitem GROUP BY ALL) GROUP BY n ORDER BY n"""
 
 
 @contextmanager
@@ -89,7 +89,9 @@ def _unit_costs(setup: Setup, db: steed.Database, client: Client) -> Iterator[Fi
     counts = [_asking(db, "SELECT count(*) FROM t")] * 2
     yield Figure("a trivial query, ms", _race("", "", 5, *counts).value, 0, "")
     plan = "\n".join(line for (line,) in db.sql(f"EXPLAIN ANALYZE {_GROUP}").fetchall())
-    moved = sum(float(s.rpartition("[")[2].replace(",", "")) for s in plan.split(" MB shuffled")[:-1])
+    moved = sum(
+        float(s.rpartition("[")[2].replace(",", "")) for s in plan.split(" MB shuffled")[:-1]
+    )
     yield Figure("the heavy group's shuffle, MB", moved, 0, "")
 
 
@@ -106,7 +108,9 @@ def _catalog_costs(path: Path) -> Iterator[Figure]:
         yield Figure("the catalog, bytes for each part", grown / CATALOG_PARTS, 0, "")
         start = perf_counter()
         store.catalog.commit({"many": lambda _: many._replace(parts=parts)})
-        yield Figure(f"a commit beside {CATALOG_PARTS:,} parts, ms", 1e3 * (perf_counter() - start), 0, "")
+        yield Figure(
+            f"a commit beside {CATALOG_PARTS:,} parts, ms", 1e3 * (perf_counter() - start), 0, ""
+        )
     start = perf_counter()
     with steed.connect(path, read_only=True) as db:
         len(db.table("many"))

@@ -104,7 +104,9 @@ def _is_first_rows(plan: Plan) -> bool:
     """Whether it is a LIMIT that stops a scan, which one reader does soonest."""
     while isinstance(plan, nodes.Project):
         plan = plan.child
-    return isinstance(plan, nodes.Limit) and not any(isinstance(p, _BLOCKING) for p in nodes_in(plan))
+    return isinstance(plan, nodes.Limit) and not any(
+        isinstance(p, _BLOCKING) for p in nodes_in(plan)
+    )
 
 
 def start(cluster: Cluster, store: Store, run: Run, query: Query) -> Pipeline:
@@ -169,7 +171,9 @@ class _Stages:
                 self.kept[plan.key] = self._stage(self.flow(plan.definition, readers), readers)
                 return self.flow(plan.body, here)
             case nodes.Read():
-                return _Flow(plan, [_Task({}, {plan.key: [f]}) for f in self.kept[plan.key].futures])
+                return _Flow(
+                    plan, [_Task({}, {plan.key: [f]}) for f in self.kept[plan.key].futures]
+                )
         return self._alone(plan)
 
     def _alone(self, plan: Plan) -> _Flow:
@@ -187,7 +191,10 @@ class _Stages:
         middles = (end - size // 2 - 1 for end, size in zip(accumulate(sizes), sizes, strict=True))
         numbered = zip((middle * count // total for middle in middles), units, strict=True)
         runs = [[unit for _, unit in run] for _, run in groupby(numbered, lambda pair: pair[0])]
-        return [_Task({c: [p for unit in run for p in unit[c]] for c in columns}, {}) for run in runs or [[]]]
+        return [
+            _Task({c: [p for unit in run for p in unit[c]] for c in columns}, {})
+            for run in runs or [[]]
+        ]
 
     def _group(self, plan: nodes.Aggregate, here: Readers) -> _Flow:
         child = self.flow(plan.child, here)
@@ -202,12 +209,16 @@ class _Stages:
     def _shuffled(self, original: Plan, plan: Plan, *stages: _Stage) -> _Flow:
         """A row whose key has failed might belong with any other, so then none are parted."""
         size = f"{sum(stage.size for stage in stages) / 1e6:,.1f} MB"
-        if all(s.is_small for s in stages) or any(s.has_failed_key or s.parcels == 1 for s in stages):
+        if all(s.is_small for s in stages) or any(
+            s.has_failed_key or s.parcels == 1 for s in stages
+        ):
             self._remark(original, f"{size} gathered")
             return _Flow(plan, [_Task({}, {k: f for s in stages for k, f in s.whole.items()})])
         self._remark(original, f"{size} shuffled into {plural(stages[0].parcels, 'task')}")
         shares = zip(*(stage.shares() for stage in stages), strict=True)
-        return _Flow(plan, [_Task({}, {k: f for one in own for k, f in one.items()}) for own in shares])
+        return _Flow(
+            plan, [_Task({}, {k: f for one in own for k, f in one.items()}) for own in shares]
+        )
 
     def _in_order(self, plan: nodes.Sort | nodes.Limit, here: Readers) -> _Flow:
         child = self.flow(plan.child, here)
@@ -243,8 +254,10 @@ class _Stages:
         joined = replace(plan, left=stages[0].read, right=stages[1].read)
         return self._shuffled(plan, joined, stages[0], stages[1])
 
-    def _stage(self, flow: _Flow, readers: Readers, keys: Sequence[Expr] = (), count: int = 0) -> _Stage:
-        """Run the tasks. Each splits its rows by `keys`, into `count` parcels or one for each task."""
+    def _stage(
+        self, flow: _Flow, readers: Readers, keys: Sequence[Expr] = (), count: int = 0
+    ) -> _Stage:
+        """Run the tasks. Each splits its rows by `keys`, into `count` parcels or one a task."""
         usage, client, slots = Usage(readers), self.cluster.client, self._slots
         columns = [c for c in columns_by_id(flow.plan).values() if usage.reads(c.id)]
         layout = Layout({column.id: usage.selection(column.id) for column in columns})
@@ -266,7 +279,9 @@ class _Stages:
             )
             for number, task in enumerate(flow.tasks)
         ]
-        measures = client.map(measure, futures, key=[f"measure-{token}-{i}" for i in range(len(futures))])
+        measures = client.map(
+            measure, futures, key=[f"measure-{token}-{i}" for i in range(len(futures))]
+        )
         found = []
         for task, future in zip(flow.tasks, measures, strict=True):
             found.append(self.cluster.result(future))

@@ -122,7 +122,9 @@ def run_fragment(
         run = Run(Workers(1, memory=worker_memory()))
         run.memory.claim()
         reads = {key: _reader(run, lists) for key, lists in inputs.items()}
-        planner = Planner(run, [*fragment.readers, *fragment.keys], Given(pickle.loads(parts), reads, number))
+        planner = Planner(
+            run, [*fragment.readers, *fragment.keys], Given(pickle.loads(parts), reads, number)
+        )
         needed = columns_in(*fragment.readers, *fragment.keys)
         return _parcels(fragment, planner.prepare(fragment.plan, needed).batches(), run)
 

@@ -1,6 +1,6 @@
 """Turns a plan into pipelines. Blocking operators run at once; what streams is left to run."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import replace
@@ -150,8 +150,8 @@ class Planner:
             return self._by_range(plan, needed)
         match plan:
             case phases.Merge():
-                columns = nodes.columns_of(plan)
-                return phases.merged(plan, self.prepare(plan.child, columns), self._room())
+                partials = self.prepare(plan.child, nodes.columns_of(plan))
+                return phases.merged(plan, partials, self._room())
             case nodes.Scan():
                 return self._scan(plan, plan.bounds + bounds)
             case nodes.Filter():
@@ -182,9 +182,12 @@ class Planner:
         assert isinstance(plan, nodes.OneRow)
         return Pipeline.of([Batch(1, {})])
 
+    def _parts_of(self, scan: nodes.Scan) -> Sequence[PartRecord]:
+        return self._parts[scan.column.id] if self._parts else scan.parts
+
     def _by_range(self, plan: Plan, needed: set[int]) -> Pipeline:
         """Each range of the primary index is a morsel, and a small query of its own."""
-        parts = {s.column.id: self._parts.get(s.column.id, s.parts) for s in scans_in(plan)}
+        parts = {scan.column.id: self._parts_of(scan) for scan in scans_in(plan)}
         run, template = self._run.alone(), copy(self)
         template._run, template._is_one_range, template._kept = run, True, {}
 
@@ -236,12 +239,12 @@ class Planner:
         run, table, column = self._run, plan.table, plan.column.id
         profile = run.profile
         places = {record.file: i for i, record in enumerate(table.parts)} if plan.row_id else {}
-        parts = self._parts[column] if column in self._parts else plan.parts
+        parts = self._parts_of(plan)
         self._scanned += sum(part.decoded for part in parts)
         is_large = self._scanned > run.memory.room // 4
         selection = Usage(self._readers).selection(column) if is_large else None
 
-        if profile is not None and column not in self._parts:
+        if profile is not None and not self._parts:
             profile.count(profile.parts_pruned, id(plan), len(table.parts) - len(parts))
 
         def read(record: PartRecord) -> Batch | None:

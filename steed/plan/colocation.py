@@ -31,7 +31,9 @@ def _hashed_by(plan: Plan) -> set[Expr] | None:
         ):
             if any(a in left and b in right for a, b in plan.keys):
                 # The nulls that an outer join pads with lie in any range.
-                return left | right if plan.kind == "inner" else set() if plan.kind == "full" else left
+                return (
+                    left | right if plan.kind == "inner" else set() if plan.kind == "full" else left
+                )
     return None
 
 

@@ -21,7 +21,9 @@ IS_THOROUGH = "STEED_THOROUGH" in os.environ
 STRIDE = 1 if IS_THOROUGH else 25
 
 # With no rows counted as few, even a handful is shuffled.
-EITHER_WAY = pytest.mark.parametrize("small", [queries.SMALL_BYTES, -1], ids=["gathered", "shuffled"])
+EITHER_WAY = pytest.mark.parametrize(
+    "small", [queries.SMALL_BYTES, -1], ids=["gathered", "shuffled"]
+)
 
 
 @pytest.fixture
@@ -105,7 +107,9 @@ def test_many_groups_do_not_pass_through_the_client(db, monkeypatch):
     monkeypatch.setattr(queries, "SMALL_BYTES", 5000)
     documents, fetched, received = fill(db, "t", 20_000), [], queries.received
     monkeypatch.setattr(queries, "received", lambda r, p: fetched.extend(p) or received(r, p))
-    rows = db.sql("SELECT count(*), sum(n) FROM (SELECT count(*) AS n FROM t GROUP BY k)").fetchall()
+    rows = db.sql(
+        "SELECT count(*), sum(n) FROM (SELECT count(*) AS n FROM t GROUP BY k)"
+    ).fetchall()
     assert rows == [(len({d["k"] for d in documents}), 20_000)]
     assert 0 < sum(parcel.rows for parcel in fetched) <= 4
 
