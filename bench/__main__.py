@@ -1,6 +1,7 @@
 """The command `python -m bench`."""
 
 import os
+import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -12,7 +13,7 @@ from typing import Any
 import click
 
 import datasets
-from bench import limits, protobuf, python_api, report, tpch
+from bench import cluster, limits, protobuf, python_api, report, tpch
 from bench.answers import disagreements, has_failed
 from bench.engines import ENGINES, STEED_PROTOBUF, TPCH_ENGINES
 from bench.engines.base import WARM_UP_RUNS
@@ -24,6 +25,8 @@ from bench.workloads.tpch import QUERIES as TPCH_QUERIES
 
 POSITIVE = click.IntRange(1)
 SMALLEST_TPCH_SCALE = 0.01
+# Each takes the setup, the directory of TPC-H's tables, and a directory to make.
+_OF_FIGURES = {"limits": limits.measure, "cluster": cluster.measure}
 
 
 def _engine_names(text: str) -> list[str]:
@@ -68,9 +71,9 @@ def _tpch_tables(text: str) -> Path:
 @click.option("--runs", type=POSITIVE, default=25, help="Timed runs of each query.")
 @click.option(
     "--only",
-    type=click.Choice(["json", "protobuf", "python", "tpch", "limits"]),
+    type=click.Choice(["json", "protobuf", "python", "tpch", *_OF_FIGURES]),
     help="Run one section: the imports and queries of JSON, the imports of Protobuf, the Python "
-    "API and start-up, TPC-H, or large and living tables.",
+    "API and start-up, TPC-H, large and living tables, or a cluster.",
 )
 @click.option(
     "--engines",
@@ -145,22 +148,22 @@ def main(
             figures["python"] = [asdict(race) | {"ratio": race.ratio} for race in races]
             report.save(output, setup, figures)
             failed |= not all(race.agree for race in races)
-        if only in (None, "tpch", "limits"):
+        if only in (None, "tpch", *_OF_FIGURES):
             tables = tpch_data or tpch_directory(max(size / 1e9, SMALLEST_TPCH_SCALE))
         if only in (None, "tpch"):
             of_tpch = tpch.setup(tables, tpch_queries or TPCH_QUERIES, threads, cache, tpch_runs)
             figures["tpch"], tpch_failed = _tpch_section(of_tpch, Path(directory))
             report.save(output, of_tpch if only else setup, figures)
             failed |= tpch_failed
-        if only in (None, "limits"):
-            click.echo("measuring limits", err=True)
-            found = list(
-                limits.measure(setup, tables / "lineitem.jsonl", Path(directory) / "limits")
-            )
-            report.show_figures("Limits", setup, found)
-            figures["limits"] = list(map(asdict, found))
-            report.save(output, setup, figures)
-            failed |= not all(figure.agrees for figure in found)
+        for name, section_of in _OF_FIGURES.items():
+            if only in (None, name):
+                click.echo(f"measuring {name}", err=True)
+                found = list(section_of(setup, tables, Path(directory) / name))
+                shutil.rmtree(Path(directory) / name)
+                report.show_figures(name.title(), setup, found)
+                figures[name] = list(map(asdict, found))
+                report.save(output, setup, figures)
+                failed |= not all(figure.agrees for figure in found)
     if failed:
         sys.exit(1)
 

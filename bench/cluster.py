@@ -6,14 +6,12 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from time import perf_counter
-
-from distributed import Client
+from typing import Any
 
 import steed
 from bench.figures import Setup
 from bench.limits import Figure
 from bench.stages import warm_page_cache
-from steed.cluster.local import LocalProcesses
 from steed.storage.catalog import Contents
 from steed.storage.store import Store
 
@@ -27,7 +25,12 @@ _GROUP = """SELECT n, count(*), max(last) FROM (SELECT l_comment, count(*) AS n,
 
 
 @contextmanager
-def _workers(count: int, memory: int) -> Iterator[Client]:
+def _workers(count: int, memory: int) -> Iterator[Any]:
+    # Processes that are measured import this module too, and must not carry Dask.
+    from distributed import Client
+
+    from steed.cluster.local import LocalProcesses
+
     with (
         closing(LocalProcesses(count, count * memory)) as processes,
         Client(processes.address, set_as_default=False) as client,
@@ -82,7 +85,7 @@ def measure(setup: Setup, tables: Path, directory: Path) -> Iterator[Figure]:
     yield from _catalog_costs(path)
 
 
-def _unit_costs(setup: Setup, db: steed.Database, client: Client) -> Iterator[Figure]:
+def _unit_costs(setup: Setup, db: steed.Database, client: Any) -> Iterator[Figure]:
     start = perf_counter()
     client.gather(client.map(abs, range(TRIVIAL_TASKS), pure=False))
     yield Figure("a trivial task, ms", 1e3 * (perf_counter() - start) / TRIVIAL_TASKS, 0, "")

@@ -180,8 +180,8 @@ def appends(setup: Setup, directory: Path) -> Iterator[Figure]:
         engine.close()
 
 
-def measure(setup: Setup, lineitem: Path, directory: Path) -> Iterator[Figure]:
+def measure(setup: Setup, tables: Path, directory: Path) -> Iterator[Figure]:
     directory.mkdir()
     yield from long_import(setup, directory / "import")
-    yield from spills(setup, lineitem, directory / "spills")
+    yield from spills(setup, tables / "lineitem.jsonl", directory / "spills")
     yield from appends(setup, directory / "appends")

@@ -259,5 +259,5 @@ def test_the_limits_section_agrees_with_duckdb_and_with_itself(tmp_path, monkeyp
     datasets.generate("tweets", file, count=100)
     datasets.tpch.generate(tmp_path / "tpch", 0.001)
     setup = Setup(TWEETS, file, threads=1, cache_bytes=1 << 28, imports=1, runs=1, literals=[])
-    found = limits.measure(setup, tmp_path / "tpch" / "lineitem.jsonl", tmp_path / "scratch")
+    found = limits.measure(setup, tmp_path / "tpch", tmp_path / "scratch")
     assert [figure.agrees for figure in found] == [True] * 16

@@ -106,7 +106,7 @@ class _Decompressed(_Stream):
         except EOFError as error:
             raise BrokenStreamError("the compressed file is cut short") from error
         except Exception as error:  # Each decompressor has its own class.
-            if isinstance(error, Error) or getattr(error, "errno", 0) or is_out_of_memory(error):
+            if isinstance(error, Error) or getattr(error, "errno", None) or is_out_of_memory(error):
                 raise
             raise BrokenStreamError(f"the compressed file is damaged ({error})") from error
 
