@@ -31,7 +31,9 @@ if TYPE_CHECKING:
     from steed.ingest.series import CommitEvery
     from steed.model.user_function import UserFunction
     from steed.queries import Queries
+    from steed.rebalancing import Rebalancing
     from steed.result import Result
+    from steed.segments import SegmentInfo
     from steed.sql.literals import Parameters
     from steed.writing import Writing
 
@@ -105,6 +107,12 @@ def _check_path(path: object) -> None:
         raise UsageError("a path cannot hold a NUL character")
     if isinstance(path, str) and is_url(path):
         raise UsageError("a database is a directory, not a URL", "imports and FROM read URLs")
+
+
+def _check_directory(directory: object) -> None:
+    if not directory or (isinstance(directory, str) and is_url(directory)):
+        raise UsageError(f"a segment is a directory, not {directory!r}")
+    _check_path(directory)
 
 
 def _check_timeout(timeout: object) -> None:
@@ -323,6 +331,44 @@ class Database:
         with self._changing(), Job(self._workers.control, "Compacting"):
             names = self.tables() if table is None else [self.table(table).name]
             return compact(self._store, self._workers, names)
+
+    def segments(self) -> list[SegmentInfo]:
+        """The directories that hold parts, the database's own first, and what each has."""
+        from steed.segments import list_segments
+
+        with user_errors():
+            return list_segments(self._store)
+
+    def add_segment(self, directory: str | os.PathLike[str]) -> None:
+        """Put new parts in this empty directory too; `rebalance` gives it a share of the old.
+
+        It may instead be the new place of a segment that has moved.
+        """
+        from steed.segments import add_segment
+
+        _check_directory(directory)
+        with self._changing(), Job(self._workers.control, "Adding a segment"):
+            add_segment(self._store, directory)
+
+    def remove_segment(
+        self, directory: str | os.PathLike[str], *, discard: bool = False
+    ) -> list[Rebalancing]:
+        """Move a segment's parts to the others, and stop using it. It returns what moved.
+
+        If it is absent, `discard` gives up the documents that have no copy elsewhere.
+        """
+        from steed.segments import remove_segment
+
+        _check_directory(directory)
+        with self._changing(), Job(self._workers.control, "Removing a segment"):
+            return remove_segment(self._store, self._workers, directory, discard)
+
+    def rebalance(self) -> list[Rebalancing]:
+        """Give each segment its share, and restore fallback copies. It returns what moved."""
+        from steed.rebalancing import rebalance
+
+        with self._changing(), Job(self._workers.control, "Rebalancing"):
+            return rebalance(self._store, self._workers)
 
     def _convert(self, table: str, layout: str) -> None:
         self._writing().convert(table, partial(self._version_of, table), layout)

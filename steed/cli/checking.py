@@ -43,6 +43,8 @@ def check_command(db: str, set_aside: bool, **resources: Any) -> None:
     if any(problem.can_set_aside and not problem.is_set_aside for problem in report.problems):
         hint = "--set-aside keeps the rest of a table usable"
         lines.append(f"hint: {hint}" + ", once all else in it can be read" * set_aside)
+    if any(problem.is_covered for problem in report.problems):
+        lines.append("hint: steed rebalance restores what fallback covers")
     # The status matters more than the text, which a closed pipe may refuse.
     try:
         print("\n".join(map(printable, lines)), flush=True)

@@ -15,6 +15,7 @@ from steed.cli.checking import check_command
 from steed.cli.compacting import compact_command
 from steed.cli.importing import import_command
 from steed.cli.options import FRAMINGS, LAYOUT, format_option, raw_csv_option, resource_options
+from steed.cli.segments import rebalance_command, segments_command
 
 _SCHEMA_KEYS = ("id", "path", "kind", "count", "simple")
 
@@ -43,6 +44,8 @@ def cli() -> None:
 cli.add_command(import_command)
 cli.add_command(compact_command)
 cli.add_command(check_command)
+cli.add_command(segments_command)
+cli.add_command(rebalance_command)
 
 
 def _sql_from_input() -> str:

@@ -25,10 +25,10 @@ from steed.storage.segments import PARTS, Segments
 from steed_ext.defaults import Rules
 from steed_ext.tree import Tree
 
-_CATALOG = "catalog.sqlite"
+CATALOG = "catalog.sqlite"
 _LOCKS = "locks"
 # Another process may be creating the database too.
-_OWN_NAMES = {PARTS, _LOCKS, _CATALOG, f"{_CATALOG}-journal", SCRATCH_MARK}
+_OWN_NAMES = {PARTS, _LOCKS, CATALOG, f"{CATALOG}-journal", SCRATCH_MARK}
 
 
 class TableVersion:
@@ -194,16 +194,16 @@ class Store:
         self.cache = PartCache(cache_limit)
         self.locks = Locks(self.path / _LOCKS, self.files, waiting)
         self.is_swept = False  # Whether it has looked through all the parts for strays.
-        for name in (_CATALOG, PARTS, _LOCKS):
+        for name in (CATALOG, PARTS, _LOCKS):
             if (self.path / name).is_symlink():  # A write would change files elsewhere.
                 raise StorageError(f"{self.path / name} is a link", "link to the database instead")
-        if not (self.path / _CATALOG).exists():
+        if not (self.path / CATALOG).exists():
             self._create(path, read_only)
         if not read_only:
             with suppress(OSError):  # A read-only directory is still good for reading.
                 self._make_directories()
         self.catalog = Catalog(
-            self.path / _CATALOG,
+            self.path / CATALOG,
             self.locks,
             self.segments,
             lambda: not (read_only or self._has_parts()),
@@ -218,8 +218,8 @@ class Store:
                 hint="a database is a directory of its own; give a new path to make one",
             )
         # A new catalog would make strays of them. Another process may have just made one, though.
-        if self._has_parts() and not (self.path / _CATALOG).exists():
-            raise CorruptionError(f"the catalog {self.path / _CATALOG} is missing")
+        if self._has_parts() and not (self.path / CATALOG).exists():
+            raise CorruptionError(f"the catalog {self.path / CATALOG} is missing")
         if read_only:
             raise StorageError(f"there is no database at {path}", hint="an import makes one")
         above = [directory for directory in self.path.parents if not directory.exists()]

@@ -21,12 +21,14 @@ _STEP_BYTES = 1 << 20
 
 
 def verify_part(
-    record: PartRecord, path: Path, files: FileSystem, checkpoint: Callable[[], None]
+    record: PartRecord, paths: list[Path], files: FileSystem, checkpoint: Callable[[], None]
 ) -> Tree:
-    """It gives the part's tree, or raises.
+    """It gives the part's tree, or raises. With several paths, a page may come from any.
 
     Whole documents need every page of a layout, so each checksum is tested on the way.
     """
+
+    path, *spares = paths
 
     def damaged(cause: str) -> CorruptionError:
         return CorruptionError(f"the part {path} is damaged: {cause}")
@@ -41,8 +43,8 @@ def verify_part(
             text.update(memoryview(json_lines(documents.take(rows))))
         return text.digest()
 
-    columns = open_part(record, path, files).columns
-    if files.read(path, record.size, 1):
+    columns = open_part(record, path, files, spares).columns
+    if not spares and files.read(path, record.size, 1):
         raise damaged("it has bytes after its end")
     readers = [r for layout, r in ((COLUMNS, Stored), (ROWS, Records)) if columns.layout & layout]
     try:
