@@ -67,6 +67,12 @@ def compile_term(term: Expr, failures: Failures) -> Evaluator:
     return _compile_sharing(term, failures) if leaf is None else _by_entry(term, leaf, failures)
 
 
+def compile_mapping(expr: Expr, column: Column) -> Callable[[Vector], Vector]:
+    """For the optimizer: from the values of the one column that it reads, its own, or errors."""
+    evaluate = compile_expression(expr, Failures())
+    return lambda values: evaluate(Batch(values.size, {column.id: values})).repeated(values.size)
+
+
 def _compile_sharing(expr: Expr, failures: Failures, by_entry: bool = True) -> Evaluator:
     """Computes each call that occurs several times just once."""
     shared = Shared([expr])

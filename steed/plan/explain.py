@@ -8,6 +8,7 @@ from steed.plan import nodes
 from steed.plan.calls import call
 from steed.plan.expressions import Aggregation, Column, Expr, Field, children, show
 from steed.plan.nodes import Plan, Query, expressions_of, inputs_of
+from steed.storage.part_file import PartRecord
 
 
 def explain(query: Query, note: Callable[[Plan], str] | None = None) -> list[str]:
@@ -58,11 +59,8 @@ def _describe(plan: Plan, query_exprs: list[Expr], qualified: bool, numbers: dic
     match plan:
         case nodes.Scan(table=table):
             paths = sorted({path for expr in query_exprs for path in _paths(expr, plan.column)})
-            parts = plural(len(table.parts), "part")
-            if plan.bounds:
-                parts = f"{len(plan.parts_to_read())} of {parts}"
             name = _aliased(table.name, show(plan.column))
-            text = f"Scan {name}: {parts}; paths: {', '.join(paths) or 'none'}"
+            text = f"Scan {name}: {_extent(plan)}; paths: {', '.join(paths) or 'none'}"
             if table.layout == "both":
                 fetched = call("from rows", plan.column) in query_exprs
                 return f"{text}; from columns{', whole documents from rows' * fetched}"
@@ -110,6 +108,24 @@ def _describe(plan: Plan, query_exprs: list[Expr], qualified: bool, numbers: dic
         case nodes.Values():
             return f"Values: {plural(len(plan.values[0]), 'row')}"
     return "One row"
+
+
+def _extent(scan: nodes.Scan) -> str:
+    """What is read, of how much."""
+    table, kept = scan.table, scan.parts
+
+    def share(noun: str, key: Callable[[PartRecord], object]) -> str:
+        whole = plural(len(set(map(key, table.parts))), noun)
+        return whole if scan.places is None else f"{len(set(map(key, kept)))} of {whole}"
+
+    found = []
+    if table.placement.partition_by:
+        found.append(share("partition", lambda part: part.partition))
+    if table.placement.primary_index:
+        found.append(share("range", lambda part: (part.low, part.high)))
+    parts = plural(len(table.parts), "part")
+    is_pruned = scan.bounds or scan.places is not None
+    return ", ".join([*found, f"{len(scan.parts_to_read())} of {parts}" if is_pruned else parts])
 
 
 def _describe_join(plan: nodes.Join, qualified: bool) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -22,6 +23,9 @@ from steed.plan.expressions import (
 from steed.storage.part_file import PartRecord
 from steed.storage.parts import Bound
 from steed.storage.store import TableVersion
+from steed_ext.buckets import buckets_of
+from steed_ext.compare import EQUAL
+from steed_ext.objects import from_objects
 
 PART_IDS = 1 << 32
 
@@ -75,6 +79,14 @@ class Scan(Plan):
         if self.places is None:
             return self.table.parts
         return [part for part in self.table.parts if part.place in self.places]
+
+    def joining(self, parts: Sequence[PartRecord], bounds: Iterable[Bound]) -> Sequence[PartRecord]:
+        """Those of some parts that the catalog cannot rule out by the bounds of a join's keys."""
+        for names, outcomes, keys in bounds:
+            if names == self.table.placement.primary_index and outcomes == EQUAL:
+                places = holding_keys({part.place for part in parts}, keys)
+                parts = [part for part in parts if part.place in places]
+        return parts
 
     def parts_to_read(self) -> list[PartRecord]:
         table, bounds = self.table, self.bounds
@@ -228,6 +240,14 @@ class Query(NamedTuple):
 new_key = count().__next__
 
 _INPUTS = {Join: ("left", "right"), With: ("definition", "body"), Recursion: ("base", "step")}
+
+
+def holding_keys(places: Iterable[Place], keys: Sequence[object]) -> frozenset[Place]:
+    """The places that have the bucket of one of these values of the primary index."""
+    buckets = sorted(buckets_of(from_objects(keys)))
+    return frozenset(
+        p for p in places if bisect_left(buckets, p.low) < bisect_left(buckets, p.high)
+    )
 
 
 def filtered(plan: Plan, terms: tuple[Expr, ...]) -> Plan:

@@ -1,14 +1,34 @@
 """What rules need to know of the terms of a condition."""
 
 from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
-from steed.plan.expressions import Call, Expr, columns_in, walk
-from steed.plan.functions import FUNCTIONS
+from steed.plan.expressions import Call, Expr, Literal, columns_in, walk
+from steed.plan.functions import COMPARISONS, FUNCTIONS
 from steed.plan.nodes import Inequality
+from steed_ext.compare import EQUAL
 
 Terms = tuple[Expr, ...]
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+class ConstantTest(NamedTuple):
+    """True where `operand` compares with one of the values in one of these ways."""
+
+    operand: Expr
+    outcomes: int
+    values: tuple[Any, ...]
+    may_refuse: bool = False  # It fails on strings that spell the value's time in another way.
+
+
+def constant_test(term: Expr) -> ConstantTest | None:
+    match term:
+        case Call(name="in", args=(operand,)):
+            return ConstantTest(operand, EQUAL, tuple(each.value for each in term.options[0]))
+        case Call(args=(operand, Literal(value=value))) if term.name in COMPARISONS:
+            return ConstantTest(operand, COMPARISONS[term.name], (value,), bool(term.options))
+    return None
 
 
 def split(terms: Iterable[Expr], test: Callable[[Expr], object]) -> tuple[Terms, Terms]:

@@ -5,15 +5,18 @@ error, which is raised only if nothing later drops the row.
 """
 
 from collections.abc import Callable
+from functools import partial
 
+from steed.model.placement import UNPLACED
 from steed.plan.expressions import columns_in
-from steed.plan.nodes import Filter, Join, Limit, Plan, Query, With, map_inputs, nodes_in
+from steed.plan.nodes import Filter, Join, Limit, Plan, Query, Scan, With, map_inputs, nodes_in
 from steed.plan.optimizer.conditions import simplify_filter
 from steed.plan.optimizer.decorrelation import decorrelate
 from steed.plan.optimizer.estimates import Estimates, Sampler
 from steed.plan.optimizer.filters import push_filter, push_join_terms
 from steed.plan.optimizer.first_rows import number_only_first_rows
 from steed.plan.optimizer.joins import choose_hashed_sides, find_join_keys, order_joins, peek_once
+from steed.plan.optimizer.places import Partitioning, keep_to_places
 from steed.plan.optimizer.pruning import inline_single_reads, prune_columns
 from steed.plan.optimizer.scans import bound_scan, fetch_from_rows, sort_only_the_top
 from steed.plan.optimizer.sharing import share_in_outputs, share_subexpressions
@@ -40,10 +43,14 @@ def _rewrite(plan: Plan, rules: Rules) -> Plan:
     return map_inputs(plan, lambda child: _rewrite(child, rules))
 
 
-def optimize(query: Query, sample: Sampler | None = None) -> Query:
-    """With `sample`, joins are planned on what some of the documents show."""
+def optimize(
+    query: Query, sample: Sampler | None = None, partitioning: Partitioning | None = None
+) -> Query:
+    """With `sample`, joins are planned on what some of the documents show. With `partitioning`,
+    scans keep to the places that their filters allow."""
     plan, needed = query.plan, columns_in(*[output.expr for output in query.outputs])
-    kinds = set(map(type, nodes_in(plan)))
+    nodes = list(nodes_in(plan))
+    kinds = set(map(type, nodes))
     if With in kinds:
         # Once a filter is simplified, it may no longer ask all that its subqueries could answer.
         plan = inline_single_reads(
@@ -52,6 +59,8 @@ def optimize(query: Query, sample: Sampler | None = None) -> Query:
     if Join in kinds:
         plan = _rewrite(plan, _SUBQUERY_RULES)
     plan = prune_columns(_rewrite(plan, _RULES), needed)
+    if partitioning and any(type(n) is Scan and n.table.placement != UNPLACED for n in nodes):
+        plan = _rewrite(plan, {Filter: (partial(keep_to_places, partitioning),)})
     if Join in kinds:
         estimates = Estimates(plan, sample)
         plan = add_sieves(choose_hashed_sides(order_joins(plan, estimates), estimates))

@@ -85,7 +85,7 @@ class Estimates:
             case Scan() if self._sample:
                 return sum(part.documents for part in plan.parts_to_read())
             case Scan():
-                return plan.table.documents
+                return sum(part.documents for part in plan.parts)
             case Values():
                 return len(plan.values[0])
             case Filter():
@@ -176,7 +176,7 @@ class Estimates:
             pairs, alike = _pairs_alike(concat(samples))
             near_pairs, near_alike = map(sum, zip((0, 0), *map(_pairs_alike, samples), strict=True))
             # Documents of one part are often alike, and most pairs of documents are not of one.
-            near = 1 / len(scan.table.parts) if pairs > near_pairs else 1
+            near = 1 / len(scan.parts) if pairs > near_pairs else 1
             chance = near * near_alike / max(near_pairs, 1)
             chance += (1 - near) * (alike - near_alike) / max(pairs - near_pairs, 1)
             self._distinct[value] = 1 / max(chance, 1 / max(scan.table.documents, 1))

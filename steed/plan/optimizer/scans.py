@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 from steed.plan.calls import FALSE, call, fold, literal
-from steed.plan.expressions import Call, Column, Expr, Field, Literal
-from steed.plan.functions import COMPARISONS
+from steed.plan.expressions import Call, Column, Expr, Field
 from steed.plan.nodes import Filter, Limit, Output, Plan, Query, Scan, Sort, scans_in
 from steed.plan.optimizer.estimates import Estimates
+from steed.plan.terms import constant_test
 from steed.storage.parts import Bound, are_limits
-from steed_ext.compare import EQUAL
 
 _FEW_DOCUMENTS = 0.5
 
@@ -31,16 +30,12 @@ def bound_scan(plan: Plan) -> Plan:
 
 
 def _bound_of(term: Expr) -> Bound | None:
-    match term:
-        case Call(name="in", args=(Field(base=Column()) as path,)):
-            outcomes, constants = EQUAL, term.options[0]
-        case Call(args=(Field(base=Column()) as path, Literal() as value)) if (
-            term.name in COMPARISONS
-        ):
-            outcomes, constants = COMPARISONS[term.name], (value,)
-        case _:
-            return None
-    values = tuple(constant.value for constant in constants)
+    test = constant_test(term)
+    if not (test and isinstance(term, Call)):
+        return None
+    path, outcomes, values, _ = test
+    if not (isinstance(path, Field) and isinstance(path.base, Column)):
+        return None
     if len(values) > 64 or not are_limits(values):
         return None
     # A Protobuf default is in no part's statistics, so only a term that it fails can prune.
