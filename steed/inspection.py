@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from steed import distribution
 from steed.model.declared import level_counts
 from steed.model.errors import QueryError
 from steed.model.kinds import NODE_KINDS
@@ -48,6 +49,10 @@ class PathInfo:
 class Inspection:
     parts: list[PartInfo]
     paths: list[PathInfo]  # Largest first.
+    placement: distribution.PlacementInfo
+    partitions: list[distribution.PartitionInfo]
+    ranges: list[distribution.RangeInfo]
+    segments: list[distribution.SegmentShare]
 
 
 def inspect(table: TableVersion, under: tuple[str, ...]) -> Inspection:
@@ -75,7 +80,14 @@ def inspect(table: TableVersion, under: tuple[str, ...]) -> Inspection:
         PathInfo(path, kind, found.most_common(1)[0][0], found.total())
         for (path, kind, _), found in sizes.items()
     ]
-    return Inspection(parts, sorted(infos, key=lambda info: -info.bytes))
+    return Inspection(
+        parts,
+        sorted(infos, key=lambda info: -info.bytes),
+        distribution.placement_of(table),
+        distribution.partitions_of(table),
+        distribution.ranges_of(table),
+        distribution.segments_of(table),
+    )
 
 
 def _nodes_under(tree: Tree, names: tuple[str, ...]) -> Iterator[tuple[int, str]]:

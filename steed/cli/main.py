@@ -196,7 +196,7 @@ def convert(db: str, table: str, layout: str, **resources: Any) -> None:
 @click.option("--levels", is_flag=True, help="Print PATH's values with their Dremel levels.")
 @format_option()
 def inspect(db: str, table: str, path: str | None, levels: bool, style: str) -> None:
-    """Show a table's parts, and each path's encoding and size.
+    """Show a table's parts, each path's encoding and size, and its placement and skew.
 
     \b
     Examples:
@@ -210,10 +210,13 @@ def inspect(db: str, table: str, path: str | None, levels: bool, style: str) -> 
             output.show_dicts(database.table(table).levels(path), style)
             return
         found = database.table(table).inspect(path)
-    output.show_dicts(map(vars, found.parts), style)
-    if style == "table":
-        print()
-    output.show_dicts(map(vars, found.paths), style)
+    placement = [found.placement] * any(vars(found.placement).values())
+    sections: list[list[Any]] = [found.parts, found.paths]
+    sections += found.partitions, found.ranges, found.segments, placement
+    for i, rows in enumerate(filter(None, sections)):
+        if i and style == "table":
+            print()
+        output.show_dicts(map(vars, rows), style)
 
 
 @cli.command()
