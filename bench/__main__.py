@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 import datasets
-from bench import cluster, limits, protobuf, python_api, report, tpch
+from bench import cluster, limits, placement, protobuf, python_api, report, tpch
 from bench.answers import disagreements, has_failed
 from bench.engines import ENGINES, STEED_PROTOBUF, TPCH_ENGINES
 from bench.engines.base import WARM_UP_RUNS
@@ -71,9 +71,10 @@ def _tpch_tables(text: str) -> Path:
 @click.option("--runs", type=POSITIVE, default=25, help="Timed runs of each query.")
 @click.option(
     "--only",
-    type=click.Choice(["json", "protobuf", "python", "tpch", *_OF_FIGURES]),
+    type=click.Choice(["json", "protobuf", "python", "tpch", "placement", *_OF_FIGURES]),
     help="Run one section: the imports and queries of JSON, the imports of Protobuf, the Python "
-    "API and start-up, TPC-H, large and living tables, or a cluster.",
+    "API and start-up, TPC-H, placed tables (where FILE is of Bluesky events), large and living "
+    "tables, or a cluster.",
 )
 @click.option(
     "--engines",
@@ -121,9 +122,11 @@ def main(
     """Time Steed and its peers, one at a time. Exit with 1 if answers differ or Steed fails."""
     workload = WORKLOADS[workload_name]
     if only != "tpch":
-        file = file or generated_file(workload.dataset, size, seed)
+        dataset = "bluesky" if only == "placement" else workload.dataset
+        file = file or generated_file(dataset, size, seed)
         setup = Setup(workload, file, threads, cache, imports, runs, literals=[])
-    output = output or DATA / f"bench-{'tpch' if only == 'tpch' else workload_name}.json"
+    subject = only if only in ("tpch", "placement") else workload_name
+    output = output or DATA / f"bench-{subject}.json"
 
     figures: dict[str, Any] = {}
     failed = False
@@ -155,10 +158,14 @@ def main(
             figures["tpch"], tpch_failed = _tpch_section(of_tpch, Path(directory))
             report.save(output, of_tpch if only else setup, figures)
             failed |= tpch_failed
-        for name, section_of in _OF_FIGURES.items():
+        for name, section_of in (_OF_FIGURES | {"placement": placement.measure}).items():
             if only in (None, name):
                 click.echo(f"measuring {name}", err=True)
-                found = list(section_of(setup, tables, Path(directory) / name))
+                if name == "placement":
+                    source = setup.file if only else generated_file("bluesky", size, seed)
+                else:
+                    source = tables
+                found = list(section_of(setup, source, Path(directory) / name))
                 shutil.rmtree(Path(directory) / name)
                 report.show_figures(name.title(), setup, found)
                 figures[name] = list(map(asdict, found))

@@ -6,7 +6,7 @@ from itertools import accumulate
 import pytest
 
 import datasets
-from bench import files, limits, protobuf, python_api, tpch
+from bench import files, limits, placement, protobuf, python_api, tpch
 from bench.answers import difference, disagreements, has_failed
 from bench.engines import server, shards
 from bench.figures import Figures, QueryFigures, Setup
@@ -261,3 +261,11 @@ def test_the_limits_section_agrees_with_duckdb_and_with_itself(tmp_path, monkeyp
     setup = Setup(TWEETS, file, threads=1, cache_bytes=1 << 28, imports=1, runs=1, literals=[])
     found = limits.measure(setup, tmp_path / "tpch", tmp_path / "scratch")
     assert [figure.agrees for figure in found] == [True] * 16
+
+
+def test_the_placement_section_agrees_with_chdb_and_with_a_plain_table(tmp_path):
+    file = tmp_path / "events.jsonl"
+    datasets.generate("bluesky", file, count=600)
+    setup = Setup(TWEETS, file, threads=1, cache_bytes=1 << 28, imports=1, runs=1, literals=[])
+    found = placement.measure(setup, file, tmp_path / "scratch")
+    assert [figure.agrees for figure in found] == [True] * 8

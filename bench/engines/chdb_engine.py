@@ -16,7 +16,7 @@ _TYPES = {int: "Int64", float: "Float64", str: "String", bool: "Bool"}
 # Inserts write compact parts: that is quick, and with a file for each path they would exceed the
 # limit on open files. The merge in `settle` then writes a wide part, the best form for queries.
 _ENGINE = (
-    "ENGINE = MergeTree ORDER BY tuple() SETTINGS "
+    "ENGINE = MergeTree ORDER BY tuple({}) SETTINGS "
     "min_level_for_wide_part = 1, min_bytes_for_wide_part = 0, "
     "fsync_after_insert = 1, fsync_part_directory = 1"
 )
@@ -48,7 +48,10 @@ class Chdb(Engine):
         self._run("USE bench")
 
     def load(self, file: Path) -> None:
-        self._run(f"CREATE TABLE {self.table} (doc JSON) {_ENGINE}")
+        self.load_sorted(file, "doc JSON", [])
+
+    def load_sorted(self, file: Path, column: str, keys: list[str]) -> None:
+        self._run(f"CREATE TABLE {self.table} ({column}) {_ENGINE.format(', '.join(keys))}")
         self._run(f"INSERT INTO {self.table} SELECT * FROM file({quoted(file)}, JSONAsObject)")
 
     def settle(self) -> None:
@@ -99,7 +102,7 @@ class Protobuf(Chdb):
         self.select = f"SELECT * FROM file({quoted(shards / '*')}, Protobuf)"
         schema = f"{PROTO}:{MESSAGE.rpartition('.')[2]}"  # It takes no package.
         self._run(f"SET format_schema = {quoted(schema)}")
-        self._run(f"CREATE TABLE {self.table} {_ENGINE} EMPTY AS {self.select}")
+        self._run(f"CREATE TABLE {self.table} {_ENGINE.format('')} EMPTY AS {self.select}")
         # Blocks gathered into a few large parts would leave a thread idle while the last is
         # written, and merges of the small ones would take time from the import.
         self._run("SET min_insert_block_size_rows = 0, min_insert_block_size_bytes = 0")
