@@ -2,9 +2,11 @@
 
 import io
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from steed.ingest import shredder
+from steed.storage.segments import MARKER
 from tests.support.oracle import dump_lines
 
 # So that a few documents make several parts, and single ones are small enough to be merged.
@@ -79,12 +81,34 @@ def dropping(_):
     return Step(lambda db: db.sql("DROP TABLE t"), [None])
 
 
+def spare_segment(db):
+    return db._store.path.with_name(f"{db._store.path.name}-spare")
+
+
+def resizing(old):
+    """Add a segment and give it its share; or, if it is there, remove it."""
+
+    def run(db):
+        spare = spare_segment(db)
+        if any(segment.directory == str(spare) for segment in db.segments()):
+            db.remove_segment(spare)
+        else:
+            db.add_segment(spare)
+            db.rebalance()
+
+    return Step(run, [old])
+
+
 APPENDS = [importing, inserting, merging, committing_often]
 OPERATIONS = [*APPENDS, replacing, converting, deleting, updating, compacting, dropping]
 
 
 def state_of(db):
-    return list(db.table("t").documents()) if "t" in db.tables() else None
+    if "t" not in db.tables():
+        return None
+    documents = list(db.table("t").documents())
+    is_ordered = db._store.table("t").placement.primary_index is None
+    return documents if is_ordered else sorted(documents, key=lambda document: document["n"])
 
 
 def assert_sound(db, allowed):
@@ -99,7 +123,10 @@ def assert_sound(db, allowed):
 def assert_a_write_cleans_up(db, path):
     db.insert("other", {"n": 1})
     entries = db._store.catalog.state().entries.values()
-    listed = {part.file for entry in entries for part in entry.parts}
-    assert {file.name for file in (path / "parts").iterdir()} == listed
+    parts = [part for entry in entries for part in entry.parts]
+    for segment in db.segments():
+        listed = {part.file for part in parts if segment.number in part.segments}
+        stored = Path(segment.directory).iterdir()
+        assert {file.name for file in stored if file.stem != MARKER} == listed
     assert not list(path.glob("locks/write-*"))
     assert len(list(path.glob("locks/read-*"))) <= len(entries)

@@ -8,16 +8,19 @@ import sys
 import pytest
 
 import steed
-from steed.storage import connection
 from steed.storage.filesystem import FileSystem
 from tests.storage.operations import (
     OPERATIONS,
     SMALL_PARTS,
     assert_a_write_cleans_up,
     assert_sound,
+    dropping,
     fresh,
     inserting,
     merging,
+    resizing,
+    spare_segment,
+    updating,
 )
 from tests.support.failures import STEPS, PowerCuts, fail_once, restore
 from tests.support.oracle import dump_lines
@@ -46,17 +49,13 @@ def copy(original, tmp_path):
     return lambda: shutil.copytree(original, tmp_path / str(next(numbers)))
 
 
-@pytest.fixture
-def unsynced(monkeypatch):
-    """Real syncs take most of the time, and change nothing that these tests can see."""
-    settings = connection._settings
-    monkeypatch.setattr(connection, "_settings", lambda _: settings(False))
-    monkeypatch.setattr(FileSystem, "sync", lambda *_: None)
-
-
 @EACH_OPERATION
 def test_each_step_fails_in_turn(operation, copy, unsynced):
-    change, outcomes = operation(OLD), set()
+    fail_each_step(operation(OLD), copy)
+
+
+def fail_each_step(change, copy):
+    outcomes = set()
     for step, after in [*((step, step == "close") for step in STEPS), ("commit", True)]:
         for turn in itertools.count():
             with steed.connect(path := copy(), threads=1) as db:
@@ -95,6 +94,56 @@ def cut_at_each_step(change, path, is_synced=lambda _: True):
 @EACH_OPERATION
 def test_a_power_cut_at_each_step(operation, copy, unsynced):
     cut_at_each_step(operation(OLD), copy())
+
+
+class Spread:
+    """A table with fallback on several segments, which must be put back in their own places."""
+
+    def __init__(self, root, has_spare):
+        self.path = root / "db"
+        with pytest.MonkeyPatch.context() as patch, steed.connect(self.path, threads=1) as db:
+            patch.setattr(*SMALL_PARTS)
+            self.segments = [root / "second", spare_segment(db)]
+            self.segments[1].mkdir()
+            for segment in self.segments[: 1 + has_spare]:
+                db.add_segment(segment)
+            db.insert("t", OLD, fallback=True)
+        self._image = [(f"../{f.relative_to(root)}", f.read_bytes()) for f in self._files()]
+
+    def _files(self):
+        return [file for file in self.path.parent.rglob("*") if file.is_file()]
+
+    def restored(self, image=None):
+        for file in self._files():
+            file.unlink()
+        restore(image or self._image, self.path)
+        return self.path
+
+
+SPREAD_OPERATIONS = pytest.mark.parametrize(
+    ("operation", "has_spare"),
+    [(resizing, False), (resizing, True), (inserting, True), (updating, True), (dropping, True)],
+)
+
+
+@SPREAD_OPERATIONS
+def test_each_step_fails_in_turn_across_segments(operation, has_spare, tmp_path, unsynced):
+    fail_each_step(operation(OLD), Spread(tmp_path, has_spare).restored)
+
+
+@SPREAD_OPERATIONS
+def test_a_power_cut_at_each_step_across_segments(operation, has_spare, tmp_path, unsynced):
+    change, spread = operation(OLD), Spread(tmp_path, has_spare)
+    with steed.connect(spread.path, threads=1) as db, pytest.MonkeyPatch.context() as patch:
+        cuts = PowerCuts(patch, spread.path, segments=spread.segments)
+        change.run(db)
+        final = cuts.now()
+    for image in cuts.images | dict.fromkeys(final):
+        with steed.connect(spread.restored(image), threads=1) as db:
+            assert_sound(db, change.states[-1:] if image in final else [OLD, *change.states])
+            assert_a_write_cleans_up(db, spread.path)
+            db.rebalance()
+            assert {segment.state for segment in db.segments()} == {"ok"}
 
 
 def test_an_import_that_is_repeated_after_a_cut_adds_each_file_once(copy, unsynced, write):
@@ -144,6 +193,7 @@ def test_the_catalog_is_synced_in_full(copy):
 
 
 @pytest.mark.parametrize("arguments", [("--kills", 12), ("--seconds", 1)])
-def test_a_little_torture(arguments):
-    done = run([sys.executable, "-m", "tests.storage.torture", *arguments])
+@pytest.mark.parametrize("spread", [(), ("--segments",)])
+def test_a_little_torture(arguments, spread):
+    done = run([sys.executable, "-m", "tests.storage.torture", *arguments, *spread])
     assert done.returncode == 0, done.stderr.decode()

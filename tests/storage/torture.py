@@ -20,22 +20,24 @@ from tests.support.oracle import dump_lines
 WRITERS = READERS = 4
 
 
-def _steps(seed, state):
+def _steps(seed, state, is_spread):
     """An endless series of changes, each with its name. Small appends get time to pile up."""
     random = Random(seed)
     while True:
         choices = [*operations.OPERATIONS, operations.merging] if state else operations.APPENDS
-        operation = random.choice(choices)
+        operation = random.choice([*choices, *[operations.resizing] * 3 * is_spread * bool(state)])
+        if is_spread and operation is operations.dropping:  # The next table would have no fallback.
+            continue
         for _ in range(random.choice([1, 6]) if operation is operations.merging else 1):
             step = operation(state or [])
             yield operation.__name__, step
             state = step.states[-1]
 
 
-def _change_until_killed(path, seed, state, reports):
+def _change_until_killed(path, seed, state, is_spread, reports):
     try:
         with steed.connect(path, threads=2) as db:
-            for _, step in _steps(seed, state):
+            for _, step in _steps(seed, state, is_spread):
                 os.write(reports, b".")
                 step.run(db)
     except BaseException:
@@ -44,7 +46,14 @@ def _change_until_killed(path, seed, state, reports):
         os._exit(1)
 
 
-def kill_runs(path, runs, random):
+def _spread(path, documents):
+    """Make the table, with fallback, on two segments."""
+    with steed.connect(path, threads=1) as db:
+        db.add_segment(path.with_name(f"{path.name}-second"))
+        db.insert("t", documents, fallback=True)
+
+
+def kill_runs(path, runs, random, is_spread):
     state, hit, seconds = None, Counter(), time.monotonic()
     with steed.connect(path, threads=1) as db:  # So that no child has anything left to import.
         for operation in operations.OPERATIONS:
@@ -53,10 +62,12 @@ def kill_runs(path, runs, random):
             state = step.states[-1]
             seconds, started = time.monotonic(), seconds
     longest = max(10 * (seconds - started), 0.1)
+    if is_spread:
+        _spread(path, state := operations.fresh([], 40))
     for _ in range(runs):
         seed, (reading, writing) = random.random(), os.pipe()
         if not (child := os.fork()):
-            _change_until_killed(path, seed, state, writing)
+            _change_until_killed(path, seed, state, is_spread, writing)
         os.close(writing)
         with open(reading, "rb") as reports:
             begun = len(reports.read(1))
@@ -64,7 +75,7 @@ def kill_runs(path, runs, random):
             os.kill(child, signal.SIGKILL)
             assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
             begun += len(reports.read())
-        steps = _steps(seed, state)
+        steps = _steps(seed, state, is_spread)
         for _ in range(begun - 1):  # These returned, so they must have lasted.
             state = next(steps)[1].states[-1]
         name, step = next(steps)
@@ -87,14 +98,18 @@ def _append(db, documents):
     db.import_json("t", io.BytesIO(dump_lines(documents) + b"bad\n"), skip_bad=True)
 
 
-def _write(path, writer, deadline):
+def _write(path, writer, deadline, resizes):
     random, own, done, longest = Random(writer), [], Counter(), 0.0
     with steed.connect(path, threads=2) as db:
         while (started := time.time()) < deadline or not own:
-            action = random.choice(["append"] * 8 + ["delete", "update", "compact"])
+            action = random.choice(
+                ["append"] * 8 + ["delete", "update", "compact"] + ["resize"] * resizes
+            )
             if action == "append":
                 own += (batch := _batch(writer, done[action]))
                 _append(db, batch)
+            elif action == "resize":
+                operations.resizing([]).run(db)
             elif action == "compact":
                 db.compact("t")
             else:
@@ -139,13 +154,17 @@ def _read(path, deadline):
     return queries, longest
 
 
-def stress(path, seconds):
+def stress(path, seconds, is_spread):
+    if is_spread:
+        _spread(path, [])
     with steed.connect(path, threads=1) as db:
         _append(db, _batch(-1, 0))
         db.sql(_TALLY).fetchall()
     deadline = time.time() + seconds
     with ProcessPoolExecutor(WRITERS + READERS, multiprocessing.get_context("fork")) as pool:
-        writing = [pool.submit(_write, path, writer, deadline) for writer in range(WRITERS)]
+        writing = [
+            pool.submit(_write, path, w, deadline, is_spread and w == 0) for w in range(WRITERS)
+        ]
         reading = [pool.submit(_read, path, deadline) for _ in range(READERS)]
         written, read = ([job.result() for job in jobs] for jobs in (writing, reading))
     with steed.connect(path) as db:
@@ -164,13 +183,15 @@ def main():
     parser.add_argument("--kills", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=0)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--segments", action="store_true", help="with fallback and rebalancing")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as place:
+    with tempfile.TemporaryDirectory() as made:
+        place = Path(made).resolve()
         if options.seconds:
-            stress(Path(place, "stress"), options.seconds)
+            stress(Path(place, "stress"), options.seconds, options.segments)
         if options.kills:
             setattr(*operations.SMALL_PARTS)
-            kill_runs(Path(place, "kills"), options.kills, Random(options.seed))
+            kill_runs(Path(place, "kills"), options.kills, Random(options.seed), options.segments)
 
 
 if __name__ == "__main__":

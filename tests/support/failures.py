@@ -1,11 +1,13 @@
 """A disk that fails on cue, and one that shows what a power cut would leave."""
 
 import itertools
+import os
 import threading
 from copy import copy
 
 from steed.storage.connection import Connection
 from steed.storage.filesystem import FileSystem
+from steed.storage.segments import MARKER
 
 STEPS = ("create", "write", "close", "sync", "remove", "lock", "overwrite", "link", "commit")
 
@@ -38,15 +40,19 @@ class PowerCuts:
     safe only once they are synced, though they may reach the disk sooner.
     """
 
-    def __init__(self, patch, path, is_synced=lambda _: True):
+    def __init__(self, patch, path, is_synced=lambda _: True, segments=()):
         self.images = {}  # As an ordered set. Each is the pairs of a path and its bytes.
         self._path = path
         self._is_synced = is_synced
         self._lock = threading.RLock()
-        self._bytes = {file: file.read_bytes() for file in path.glob("*/*")}
-        self._entries = {folder: set(folder.iterdir()) for folder in path.glob("*/")}
+        self._segments = list(segments)
+        self._entries = {folder: set(folder.iterdir()) for folder in self._folders()}
+        self._bytes = {f: f.read_bytes() for files in self._entries.values() for f in files}
         for step in STEPS:
             patch.setattr(*_place_of(step), self._watched(step, getattr(*_place_of(step))))
+
+    def _folders(self):
+        return [*self._path.glob("*/"), *self._segments]
 
     def _watched(self, step, real):
         def watched(*arguments, **options):
@@ -57,14 +63,16 @@ class PowerCuts:
                         self._entries[path] = set(path.iterdir())
                     else:
                         self._bytes[path] = path.read_bytes()
+                        if path.stem == MARKER:  # A draft, which is about to be renamed.
+                            self._bytes[path.with_name(MARKER)] = self._bytes[path]
                 self.images |= dict.fromkeys(self.now())
                 return result
 
         return watched
 
     def now(self):
-        folders = list(self._path.glob("*/"))
-        parts = [self._path / "parts"]
+        folders = self._folders()
+        parts = [self._path / "parts", *self._segments]
         return [
             self._image(folders, early=[], has_bytes=False),
             self._image(folders, early=parts, has_bytes=False),
@@ -78,7 +86,7 @@ class PowerCuts:
             for file in folder.iterdir() if folder in early else self._entries.get(folder, ()):
                 if file.name != "reserve":
                     files[file] = file.read_bytes() if has_bytes else self._bytes.get(file, b"")
-        return frozenset((file.relative_to(self._path), data) for file, data in files.items())
+        return frozenset((os.path.relpath(file, self._path), data) for file, data in files.items())
 
 
 def restore(image, path):
