@@ -4,17 +4,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 from steed.execution.jobs import advance, checkpoint, expect
 from steed.execution.threads import Workers
-from steed.ingest.rewriting import Swap, swapping
+from steed.ingest.placing import split_part
+from steed.ingest.rewriting import Swap, swapping, within_memory
 from steed.model.errors import CorruptionError, StorageError
 from steed.model.kinds import plural
 from steed.model.names import IMPORTS
 from steed.model.placement import BUCKETS
 from steed.storage.balance import Load, evened
 from steed.storage.part_file import NO_COPY, PartRecord, verify_checksums
+from steed.storage.part_writer import PartWriter
 from steed.storage.segment_map import HOME, SegmentMap
 from steed.storage.segments import Segments
 from steed.storage.store import Store, TableVersion
@@ -102,17 +105,33 @@ def _rebalance(store: Store, workers: Workers, only: int | None) -> list[Rebalan
         if only is None:
             with closing(workers.map(partial(_tested, segments), held)) as tested:
                 held = list(tested)
-        wanted = _destinations(held, layout, usable, only)
-        moves = [(h, to) for h, to in zip(held, wanted, strict=True) if to is not None]
+        wanted = list(zip(held, _destinations(held, layout, usable, only), strict=True))
+        # A split deals its parts as an import does, so every segment must be there.
+        may_split = only is None and usable == layout.staying
+        wide = [h for h in held if may_split and _is_astride(h, layout)]
+        split = {each.part for each in wide}
+        moves = [(h, to) for h, to in wanted if to is not None and h.part not in split]
         expect("byte", sum(h.part.size * len(set(to) - set(h.sound)) for h, to in moves))
+        swaps: dict[TableVersion, list[Swap]] = {}
         with closing(workers.map(lambda move: _move(transaction, *move), moves)) as made:
-            swaps = [Swap([h.part], new) for (h, _), new in zip(moves, made, strict=True)]
-        by_table: dict[TableVersion, list[Swap]] = {}
-        for (each, _), swap in zip(moves, swaps, strict=True):
-            by_table.setdefault(each.table, []).append(swap)
-        if by_table:
-            transaction.commit({t.name: swapping(t, own) for t, own in by_table.items()})
-    return _report(tables, moves)
+            for (each, _), swap in zip(moves, made, strict=True):
+                swaps.setdefault(each.table, []).append(swap)
+        for table, own in groupby(wide, lambda each: each.table):
+            work = partial(_split, transaction.writer(table.placement.fallback), layout)
+            with within_memory(workers, table) as fitting, closing(fitting.map(work, own)) as made:
+                swaps.setdefault(table, []).extend(made)
+        if swaps:
+            transaction.commit({t.name: swapping(t, own) for t, own in swaps.items()})
+    return _report(tables, moves, wide)
+
+
+def _is_astride(held: _Held, layout: SegmentMap) -> bool:
+    owners = set(layout.owners_of(held.part.low, held.part.high))
+    return held.table.placement.primary_index is not None and len(owners) > 1
+
+
+def _split(writer: PartWriter, layout: SegmentMap, held: _Held) -> Swap:
+    return Swap([held.part], split_part(writer, held.table, held.part, layout.ranges()))
 
 
 def _tested(segments: Segments, held: _Held) -> _Held:
@@ -176,7 +195,7 @@ def _by_table(held: list[_Held], loads: dict[int, Load], usable: list[int]) -> d
     }
 
 
-def _move(transaction: Transaction, held: _Held, to: tuple[int, ...]) -> list[PartRecord]:
+def _move(transaction: Transaction, held: _Held, to: tuple[int, ...]) -> Swap:
     """The part takes a new name, so its old files are retired as any others are."""
     part, name = held.part, transaction.new_name()
     for segment in to:
@@ -186,13 +205,15 @@ def _move(transaction: Transaction, held: _Held, to: tuple[int, ...]) -> list[Pa
         else:
             transaction.copy(part, segment, name, verify=True)
             advance("byte", part.size, part.size)
-    return [part._replace(file=name, segment=to[0], fallback=(*to, NO_COPY)[1])]
+    return Swap([part], [part._replace(file=name, segment=to[0], fallback=(*to, NO_COPY)[1])])
 
 
 def _report(
-    tables: list[TableVersion], moves: list[tuple[_Held, tuple[int, ...]]]
+    tables: list[TableVersion], moves: list[tuple[_Held, tuple[int, ...]]], split: list[_Held]
 ) -> list[Rebalancing]:
     done = {t: Rebalancing(t.name, len(t.parts), sum(p.size for p in t.parts)) for t in tables}
+    for held in split:
+        done[held.table].parts_split += 1
     for held, to in moves:
         report, copied = done[held.table], len(set(to) - set(held.sound))
         restored = min(max(len(to) - len(held.sound), 0), copied)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 _SCATTER = (5**0.5 - 1) / 2  # Its multiples spread evenly, so no run of neighbours moves together.
+_LEAST_GAP = 1.5  # In sizes of the load. Nearer to 1, a whole part would move to gain a few bytes.
 
 
 class Load(NamedTuple):
@@ -35,7 +36,7 @@ def evened(loads: list[Load], segments: list[int]) -> list[int]:
         is_settled = True
         for i in movable:
             size, source, target = loads[i].size, places[i], lightest(loads[i])
-            if totals[source] > share and totals[target] + size < totals[source]:
+            if totals[source] > share and totals[source] - totals[target] > _LEAST_GAP * size:
                 totals[source] -= size
                 totals[target] += size
                 places[i], is_settled = target, False

@@ -78,10 +78,10 @@ class Transaction(PartWriter):
         finally:
             self._lock.release()
 
-    def writer(self) -> PartWriter:
+    def writer(self, fallback: bool = False) -> PartWriter:
         """For other processes. A commit may list its parts; the rest go with the transaction."""
         self._has_others = True
-        return PartWriter(copy(self._segments), self._name, self._fallback)
+        return PartWriter(copy(self._segments), self._name, fallback or self._fallback)
 
     def new_name(self) -> str:
         name = f"{self._name}{next(self._numbers):0{NAME_DIGITS - WRITER_DIGITS}x}"

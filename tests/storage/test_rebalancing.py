@@ -228,6 +228,6 @@ def test_evening_moves_little_and_settles(seed):
     places = evened(loads, list(range(count)))
     pairs = list(zip(loads, places, strict=True))
     totals = [sum(load.size for load, to in pairs if to == n) for n in range(count)]
-    assert max(totals) - min(totals) <= 100
+    assert max(totals) - min(totals) <= 150
     assert sum(load.size for load, to in pairs if to != load.segment) < 1.15 * totals[-1]
     assert evened([Load(load.size, to) for load, to in pairs], list(range(count))) == places
