@@ -13,8 +13,8 @@ from steed.rebalancing import Rebalancing, held_tables, lost_parts, rebalance, r
 from steed.storage.catalog import State
 from steed.storage.filesystem import writing_errors
 from steed.storage.segment_map import HOME, Segment, SegmentMap
-from steed.storage.segments import MARKER
-from steed.storage.store import CATALOG, Store
+from steed.storage.segments import MARKER, Marker
+from steed.storage.store import CATALOG, SEGMENTED, Store
 from steed.storage.transaction import Transaction
 from steed_ext.tree import Tree
 
@@ -70,17 +70,18 @@ def add_segment(store: Store, directory: str | os.PathLike[str]) -> None:
 
     def change(state: State) -> SegmentMap:
         layout, marker = state.segments, segments.marker_in(path)
-        segments.refuse_a_copy(map(segments.directory, segments.present(layout.staying[1:])))
         known = {segment.number: segment for segment in layout.outer}
         if marker and marker.database == layout.database and marker.number in known:
             number = marker.number
-            _refuse_to_readmit(store, known[number], path)
+            _refuse_to_readmit(store, known[number], path, marker)
             layout = layout.with_changed(Segment(number, str(path)))
         else:
+            segments.refuse_a_copy(map(segments.directory, segments.present(layout.staying[1:])))
             _make_room(store, layout, path)
             layout = layout.with_new(str(path))
             number = layout.added
         with writing_errors(store.path, path):
+            store.files.overwrite(store.path / SEGMENTED, b"")
             segments.mark(path, layout, number)
         return layout
 
@@ -88,16 +89,20 @@ def add_segment(store: Store, directory: str | os.PathLike[str]) -> None:
     store.is_swept = False
 
 
-def _refuse_to_readmit(store: Store, segment: Segment, path: Path) -> None:
-    segments = store.segments
+def _refuse_to_readmit(store: Store, segment: Segment, path: Path, marker: Marker) -> None:
+    segments, listed = store.segments, _resolved(segment.directory)
+    is_duplicate = path not in (listed, _resolved(marker.directory)) and not segments.absence(
+        segment.number
+    )
+    if is_duplicate and segments.original_of(listed):
+        return  # A copy of the database is getting its own copy of the segment.
     segments.refuse_a_copy([path])
-    if _resolved(segment.directory) != path:
-        if not segments.absence(segment.number):
-            raise UsageError(f"{path} is a copy of the segment {segment.directory}")
-    else:
+    if path == listed:
         segments.claim()
         if not (segment.is_leaving or segments.inherited(segment.number)):
             raise UsageError(f"{path} is already a segment")
+    elif not segments.absence(segment.number):
+        raise UsageError(f"{path} is a copy of the segment {segment.directory}")
 
 
 def _make_room(store: Store, layout: SegmentMap, path: Path) -> None:

@@ -88,8 +88,11 @@ class SegmentMap(NamedTuple):
         by_size = sorted(staying, key=lambda number: -held[number])
         due = Counter({number: share + (i < extra) for i, number in enumerate(by_size)})
         takers = (due - held).elements()
-        for at, owner in enumerate(owners):
-            if held[owner] > due[owner]:
+        # In the order of reversed bits, neighbours part first, so a scan keeps all disks busy.
+        # Halves of one old range stay together, so that few parts need a split.
+        halves = len(owners) // len(self.owners)
+        for at in sorted(range(len(owners)), key=lambda at: f"{at // halves:016b}"[::-1]):
+            if held[owner := owners[at]] > due[owner]:
                 held[owner] -= 1
                 owners[at] = next(takers)
         return self._replace(owners=tuple(owners))

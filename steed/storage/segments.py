@@ -8,16 +8,16 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from steed.model.errors import CHECK_HINT, CorruptionError, StorageError
 from steed.storage.filesystem import FileSystem
 from steed.storage.part_file import PartFile, PartRecord, is_part_name, open_part
-from steed.storage.segment_map import HOME, SegmentMap
+from steed.storage.segment_map import HOME, Segment, SegmentMap
 
 PARTS = "parts"
 MARKER = "steed-segment"
@@ -36,9 +36,15 @@ def _removed(number: int) -> AbsentSegmentError:
 class Marker(NamedTuple):
     database: str
     number: int
+    directory: str  # Where the segment was when it was marked.
     # The database's directory, by which it is told from its copies.
     path: str
     inode: int
+
+
+@lru_cache(maxsize=16)
+def _directories(database: Path, outer: tuple[Segment, ...]) -> Mapping[int, Path]:
+    return {HOME: database / PARTS} | {s.number: Path(s.directory) for s in outer}
 
 
 class Segments:
@@ -50,9 +56,8 @@ class Segments:
         self.map = SegmentMap()
 
     @property
-    def directories(self) -> dict[int, Path]:
-        outer = {segment.number: Path(segment.directory) for segment in self.map.outer}
-        return {HOME: self.database / PARTS} | outer
+    def directories(self) -> Mapping[int, Path]:
+        return _directories(self.database, self.map.outer)
 
     def directory(self, number: int) -> Path:
         if (directory := self.directories.get(number)) is None:
@@ -76,7 +81,7 @@ class Segments:
         with suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError, RecursionError):
             line = self.files.read(directory / MARKER, 0, _MARKER_BYTES).partition(b"\n")[0]
             marker = Marker._make(json.loads(line))
-            if tuple(map(type, marker)) == (str, int, str, int):
+            if tuple(map(type, marker)) == (str, int, str, str, int):
                 return marker
         return None
 
@@ -134,7 +139,7 @@ class Segments:
             if number == HOME:
                 claimed[number] = directory
             elif not self.absence(number) and not self.original_of(directory):
-                old, new = self.marker_in(directory), self._marker(self.map, number)
+                old, new = self.marker_in(directory), self._marker(directory, self.map, number)
                 if old and old.inode != new.inode:
                     # It came from another disk, or is a copy whose original may be somewhere yet.
                     inherited = filter(is_part_name, self.files.names(directory))
@@ -151,14 +156,14 @@ class Segments:
         listed = self.files.read_whole(self.directory(number) / MARKER).partition(b"\n")[2]
         return set(listed.decode("ascii", "replace").split())
 
-    def _marker(self, segments: SegmentMap, number: int) -> Marker:
+    def _marker(self, directory: Path, segments: SegmentMap, number: int) -> Marker:
         path = self.database.resolve()
-        return Marker(segments.database, number, str(path), path.stat().st_ino)
+        return Marker(segments.database, number, str(directory), str(path), path.stat().st_ino)
 
     def mark(
         self, directory: Path, segments: SegmentMap, number: int, inherited: Iterable[str] = ()
     ) -> None:
-        text = "\n".join([json.dumps(self._marker(segments, number)), *inherited, ""])
+        text = "\n".join([json.dumps(self._marker(directory, segments, number)), *inherited, ""])
         self.files.replace(directory / MARKER, text.encode())
 
     def remove(self, names: set[str]) -> None:

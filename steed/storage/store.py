@@ -26,9 +26,10 @@ from steed_ext.defaults import Rules
 from steed_ext.tree import Tree
 
 CATALOG = "catalog.sqlite"
+SEGMENTED = "segmented"  # An empty file. Its parts may all be elsewhere.
 _LOCKS = "locks"
 # Another process may be creating the database too.
-_OWN_NAMES = {PARTS, _LOCKS, CATALOG, f"{CATALOG}-journal", SCRATCH_MARK}
+_OWN_NAMES = {PARTS, _LOCKS, CATALOG, f"{CATALOG}-journal", SEGMENTED, SCRATCH_MARK}
 
 
 class TableVersion:
@@ -234,6 +235,8 @@ class Store:
             (self.path / name).mkdir(exist_ok=True)
 
     def _has_parts(self) -> bool:
+        if (self.path / SEGMENTED).exists():
+            return True
         return self.parts_directory.is_dir() and any(self.parts_directory.iterdir())
 
     def close(self) -> None:

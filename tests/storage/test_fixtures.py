@@ -4,7 +4,7 @@ import shutil
 
 import steed
 from steed_ext import kinds as k
-from tests.fixtures.make import HERE, TYPED, sample_class
+from tests.fixtures.make import HERE, PLACED, TYPED, sample_class
 from tests.protobuf.tables import assert_holds_messages
 from tests.protobuf.wire_format import unframed
 from tests.support.oracle import assert_same, load_lines
@@ -30,6 +30,12 @@ def test_a_stored_database(layout, tmp_path):
             assert db.sql("SELECT count(*) FROM messages WHERE mood = 'CALM'").fetchall() == [
                 (21 * times,)
             ]
+            # A lookup finds these only if the hash, and the text of partitions, have not changed.
+            for key in ("a", "é", 1, 2.5):
+                found = db.sql("SELECT n FROM placed WHERE key = ? AND half = 1", [key]).fetchall()
+                wanted = [(d["n"],) for d in PLACED if (d["key"], d["half"]) == (key, 1)]
+                assert sorted(found) == sorted(wanted * times)
+            db.insert("placed", PLACED)
             db.import_json("documents", HERE / "documents.jsonl")
             db.insert("typed", TYPED)
             db.import_protobuf("messages", HERE / "messages.bin")

@@ -160,6 +160,32 @@ def test_a_copy_changes_nothing_of_the_original(is_detached, db, tmp_path):
     assert [files_in(tmp_path / name) for name in "ab"] == before
 
 
+def test_a_backup_of_every_directory(db, tmp_path):
+    for name in ("db", "a", "b"):
+        shutil.copytree(tmp_path / name, tmp_path / "backup" / name)
+    with steed.connect(path := tmp_path / "backup" / "db") as copy:
+        for name in "ab":
+            copy.add_segment(tmp_path / "backup" / name)
+        db.table("t").convert("row")
+        assert_sound(copy, [OLD])
+        copy.sql("DROP TABLE t")
+        assert_a_write_cleans_up(copy, path)
+    assert_sound(db, [OLD])
+
+
+def test_a_copy_cannot_take_a_segment_that_has_moved(db, tmp_path):
+    shutil.copytree(tmp_path / "db", tmp_path / "copy")
+    (tmp_path / "a").rename(tmp_path / "moved")
+    with steed.connect(tmp_path / "copy") as copy, pytest.raises(steed.Error, match="is a copy"):
+        copy.add_segment(tmp_path / "moved")
+
+
+def test_a_lost_catalog_is_noticed_though_all_parts_are_elsewhere(spread, tmp_path):
+    (tmp_path / "db" / "catalog.sqlite").unlink()
+    with pytest.raises(steed.CorruptionError, match="missing"):
+        steed.connect(tmp_path / "db")
+
+
 def test_a_renamed_database_keeps_its_segments(db, tmp_path):
     with steed.connect(path := (tmp_path / "db").rename(tmp_path / "new")) as moved:
         moved.table("t").convert("row")
