@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from steed import summaries
 from steed.execution.analysis import analyze
 from steed.execution.batch import Batch
+from steed.execution.evaluator import compile_mapping
 from steed.execution.pipeline import Pipeline
 from steed.execution.planner import Execution
 from steed.execution.sampling import sample_values
@@ -20,6 +21,7 @@ from steed.plan.explain import explain
 from steed.plan.expressions import Column
 from steed.plan.nodes import OneRow, Output, Query, scans_in
 from steed.plan.optimizer import optimize
+from steed.plan.optimizer.places import Partitioning
 from steed.readable import Readable
 from steed.result import Result
 from steed.rows import RowSource
@@ -27,6 +29,7 @@ from steed.sql import commands
 from steed.sql.dialect import Statement, parse
 from steed.sql.edits import Edit
 from steed.sql.literals import Parameters
+from steed.sql.partitions import bind_partition
 from steed.sql.scope import match
 from steed.storage.catalog import wrong_sort
 from steed.storage.store import OutdatedError, Store
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
 
 _PLANS_KEPT = 256
 _MOST_PASSES = 16
+_PARTITIONING = Partitioning(bind_partition, compile_mapping)
 
 # Is entered around a change to the database, and refuses if there may be none.
 Changing = Callable[[], AbstractContextManager["TargetFor"]]
@@ -121,7 +125,7 @@ class Queries:
         return self._planned(with_row_ids(query) if is_edit else query, tables)
 
     def _planned(self, bound: Query, tables: Readable) -> Query:
-        query = optimize(bound, sample_values)._replace(leases=bound.leases)
+        query = optimize(bound, sample_values, _PARTITIONING)._replace(leases=bound.leases)
         if self._cluster is None or tables.has_temporary_tables:  # Workers cannot see those.
             return query
         from steed.cluster.queries import start, suits_cluster

@@ -153,7 +153,7 @@ class Planner:
                 partials = self.prepare(plan.child, nodes.columns_of(plan))
                 return phases.merged(plan, partials, self._room())
             case nodes.Scan():
-                return self._scan(plan, plan.bounds + bounds)
+                return self._scan(plan, bounds)
             case nodes.Filter():
                 return self._filter(plan, needed)
             case nodes.Step():
@@ -234,12 +234,12 @@ class Planner:
         assert isinstance(plan, nodes.Limit)
         return ordering.limit(plan, child, needed, self._room())
 
-    def _scan(self, plan: nodes.Scan, bounds: tuple[Bound, ...]) -> Pipeline:
+    def _scan(self, plan: nodes.Scan, sieved: tuple[Bound, ...]) -> Pipeline:
         """A morsel is a part, and its column refers to the part's documents."""
         run, table, column = self._run, plan.table, plan.column.id
         profile = run.profile
         places = {record.file: i for i, record in enumerate(table.parts)} if plan.row_id else {}
-        parts = self._parts_of(plan)
+        parts, bounds = plan.joining(self._parts_of(plan), sieved), plan.bounds + sieved
         self._scanned += sum(part.decoded for part in parts)
         is_large = self._scanned > run.memory.room // 4
         selection = Usage(self._readers).selection(column) if is_large else None

@@ -79,7 +79,7 @@ def connect(mode):
             for name, value in _SMALL_THRESHOLDS.items():
                 patch.setattr(name, value)
         if not mode.optimized:
-            patch.setattr("steed.queries.optimize", lambda query, sample: query)
+            patch.setattr("steed.queries.optimize", lambda query, *_: query)
         if mode.general:
             patch.setattr("steed.storage.part_file.SIMPLE_ARRAYS", -1)
         if mode.layout == "both":  # Whole documents come from rows, however many are wanted.

@@ -48,7 +48,9 @@ def db():
 def bind(db, monkeypatch):
     def bind(text):
         bound = []
-        monkeypatch.setattr("steed.queries.optimize", lambda query, _: bound.append(query) or query)
+        monkeypatch.setattr(
+            "steed.queries.optimize", lambda query, *_: bound.append(query) or query
+        )
         db.sql(f"EXPLAIN {text}")
         return bound[0]
 
