@@ -22,6 +22,10 @@ _JOIN = """SELECT o_orderpriority, count(*), sum(l_partkey) FROM {0}lineitem JOI
     ON l_orderkey = o_orderkey WHERE l_shipdate > o_orderdate GROUP BY ALL ORDER BY 1"""
 _GROUP = """SELECT n, count(*), max(last) FROM (SELECT l_comment, count(*) AS n,
     max(l_shipdate) AS last FROM lineitem GROUP BY ALL) GROUP BY n ORDER BY n"""
+# Much work for each row, and a fiftieth as many groups. In the other, nearly every row is one.
+_HEAVY_GROUP = """SELECT l_shipdate, l_suppkey % 50 AS s, count(*) AS n, sum(l_partkey),
+    max(regexp_replace(l_comment, '[aeiou]+', '')) AS last FROM lineitem
+    GROUP BY ALL ORDER BY n DESC, l_shipdate, s LIMIT 100"""
 
 
 @contextmanager
@@ -79,8 +83,9 @@ def measure(setup: Setup, tables: Path, directory: Path) -> Iterator[Figure]:
 
         imports = partial(load, one), partial(load, two)
         yield _race("import, one worker against two", "at least 1.7x", runs, *imports)
-        groups = _asking(one, _GROUP), _asking(two, _GROUP)
-        yield _race("heavy group, one worker against two", "at least 1.7x", runs, *groups)
+        for label, sql in (("heavy group", _HEAVY_GROUP), ("group of distinct keys", _GROUP)):
+            groups = _asking(one, sql), _asking(two, sql)
+            yield _race(f"{label}, one worker against two", "at least 1.7x", runs, *groups)
         yield from _unit_costs(setup, two, two_workers)
     yield from _catalog_costs(path)
 
@@ -95,7 +100,7 @@ def _unit_costs(setup: Setup, db: steed.Database, client: Any) -> Iterator[Figur
     moved = sum(
         float(s.rpartition("[")[2].replace(",", "")) for s in plan.split(" MB shuffled")[:-1]
     )
-    yield Figure("the heavy group's shuffle, MB", moved, 0, "")
+    yield Figure("the shuffle of the distinct keys, MB", moved, 0, "")
 
 
 def _catalog_costs(path: Path) -> Iterator[Figure]:

@@ -39,6 +39,7 @@ SMALL_BYTES = 16 << 20
 _TASK_BYTES = 512 << 20  # Of parts, if all of them were decoded.
 _MOST_TASKS = 4096
 _TASKS_FOR_SLOT = 2
+_AT_ONCE = 1  # The priority of a task that is too slight to be worth moving its input for.
 _BLOCKING = (nodes.Aggregate, nodes.Join, nodes.Window, nodes.Sort)
 
 
@@ -79,7 +80,11 @@ class _Stage:
         client, token, count = self.cluster.client, uuid4().hex, len(self.futures)
         for number in range(self.parcels):
             keys = [f"parcel-{token}-{number}-{i}" for i in range(count)]
-            yield {self.read.key: client.map(one_parcel, self.futures, number=number, key=keys)}
+            yield {
+                self.read.key: client.map(
+                    one_parcel, self.futures, number=number, key=keys, priority=_AT_ONCE
+                )
+            }
 
 
 def suits_cluster(query: Query) -> bool:
@@ -280,7 +285,10 @@ class _Stages:
             for number, task in enumerate(flow.tasks)
         ]
         measures = client.map(
-            measure, futures, key=[f"measure-{token}-{i}" for i in range(len(futures))]
+            measure,
+            futures,
+            key=[f"measure-{token}-{i}" for i in range(len(futures))],
+            priority=_AT_ONCE,
         )
         found = []
         for task, future in zip(flow.tasks, measures, strict=True):

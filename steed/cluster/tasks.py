@@ -8,7 +8,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import cloudpickle
 
@@ -40,18 +40,23 @@ class Parcel:
     """Rows on their way to another task."""
 
     layout: Layout
-    blocks: list[bytes] = field(default_factory=list)
+    blocks: list[Any] = field(default_factory=list)
     rows: int = 0
     errors: dict[int, tuple[str, str]] = field(default_factory=dict)  # By the sender's labels.
     has_failed_key: bool = False  # Then some of the sender's rows may belong in any parcel.
 
     @property
     def size(self) -> int:
-        return sum(map(len, self.blocks))
+        return sum(memoryview(block).nbytes for block in self.blocks)
 
     def __sizeof__(self) -> int:
         """Dask goes by this to place tasks, and to spill."""
         return self.size
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        """Between workers, Dask sends the buffers as they are, with no copy."""
+        blocks = list(map(pickle.PickleBuffer if int(protocol) >= 5 else bytes, self.blocks))
+        return Parcel, (self.layout, blocks, self.rows, self.errors, self.has_failed_key)
 
 
 class Fragment(NamedTuple):
@@ -101,7 +106,7 @@ def received(run: Run, parcels: Iterable[Parcel]) -> Pipeline:
 
     def read(morsel: tuple[Parcel, bytes]) -> Batch:
         parcel, block = morsel
-        size, leaves = unpack(block, parcel.layout.width)
+        size, leaves = unpack(memoryview(block), parcel.layout.width)
         if parcel.errors:
             labels = run.failures.adopt(parcel.errors)
             for leaf in leaves:
