@@ -7,19 +7,21 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent import futures as concurrent
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
+from math import inf
 from pathlib import Path
 from pkgutil import resolve_name
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any
 from uuid import uuid4
+from weakref import WeakSet
 
 from distributed import Client, Future, KilledWorker
 
 from steed.cluster.identity import IDENTITY, INSTALL_HINT, check_same
 from steed.cluster.local import LocalProcesses
-from steed.cluster.sharing import check_marks, directories_of, marks_in
-from steed.cluster.worker import Call, stop_group
+from steed.cluster.sharing import directories_of, marks_in
+from steed.cluster.worker import Call, examine, stop_group
 from steed.execution.jobs import checkpoint
 from steed.model.errors import Error, UsageError, printable, user_errors
 from steed.storage.store import Store
@@ -70,6 +72,7 @@ def _connected(address: str) -> Client:
 class Cluster:
     def __init__(self, client: Client) -> None:
         self.client = client
+        self.least_slot_memory = inf  # Bytes for each thread, of the workers that were checked.
         self._owned = ExitStack()
         self._checked: set[tuple[str, tuple[Path, ...]]] = set()
 
@@ -104,9 +107,10 @@ class Cluster:
         for worker, identity in self._ask(new, resolve_name, _IDENTITY_NAME).items():
             _check_identity(f"worker {worker}", identity)
         with user_errors(), marks_in(directories) as marks:
-            for worker, failure in self._ask(new, check_marks, marks).items():
-                if failure is not None:
-                    raise _reworded(failure)
+            for worker, answer in self._ask(new, examine, marks).items():
+                if isinstance(answer, Exception):
+                    raise _reworded(answer)
+                self.least_slot_memory = min(self.least_slot_memory, answer)
                 self._checked.add((worker, directories))
 
     def _ask(self, workers: list[str], question: Callable[..., Any], *args: Any) -> dict[str, Any]:
@@ -121,14 +125,18 @@ class Cluster:
         If the block fails, they have all stopped by the time that it is left.
         """
         group, numbers = uuid4().hex, count()
+        futures: WeakSet[Future] = WeakSet()
 
         def submit(work: Callable[..., Any], *args: Any) -> Future:
             call, number = Call(group, work, *args), next(numbers)
             self._check_open()
-            return self.client.submit(call, key=f"{name}-{group}-{number}", priority=-number)
+            future = self.client.submit(call, key=f"{name}-{group}-{number}", priority=-number)
+            futures.add(future)
+            return future
 
         try:
-            yield submit
+            with self._cancelling(futures):
+                yield submit
         except BaseException:
             with suppress(Exception):  # What a worker out of reach leaves is swept later.
                 self._check_open()
@@ -157,13 +165,13 @@ class Cluster:
             return self._call(self.client.gather, future)
 
     @contextmanager
-    def _cancelling(self, futures: list[Future]) -> Iterator[None]:
+    def _cancelling(self, futures: Iterable[Future]) -> Iterator[None]:
         try:
             yield
         except BaseException:
             with suppress(Exception):
                 self._check_open()
-                self._start(self.client.cancel, futures).result(_STOP_SECONDS)
+                self._start(self.client.cancel, list(futures)).result(_STOP_SECONDS)
             raise
 
     def _check_open(self) -> None:

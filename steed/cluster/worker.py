@@ -7,9 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from distributed import get_worker
+from distributed import Worker, get_worker
 
 from steed.cluster.identity import IDENTITY, check_same
+from steed.cluster.sharing import Mark
 from steed.execution.jobs import CancelledError, Control, Job
 from steed.execution.memory import Memory
 from steed.model.errors import user_errors
@@ -23,17 +24,13 @@ _running: list[str] = []  # The group of each task.
 _stopped: set[str] = set()
 
 
-def worker_name() -> str:
-    return f"worker {get_worker().address}"
+def worker_name(worker: Worker | None = None) -> str:
+    return f"worker {(worker or get_worker()).address}"
 
 
-def worker_threads() -> int:
-    return int(get_worker().state.nthreads)
-
-
-def worker_memory() -> Memory:
+def worker_memory(worker: Worker | None = None) -> Memory:
     """For all the tasks of this process together. They spill to the worker's own directory."""
-    worker = get_worker()
+    worker = worker or get_worker()
     return _memory(worker.memory_manager.memory_limit, worker.local_directory)
 
 
@@ -43,6 +40,13 @@ def _memory(limit: int | None, directory: str) -> Memory:
     memory = Memory(share, Path(directory))
     memory.claim()
     return memory
+
+
+def examine(marks: list[Mark], dask_worker: Worker) -> float:
+    """The memory for each thread, if it sees the marks. `Client.run` passes the worker by name."""
+    for mark in marks:
+        mark.check(worker_name(dask_worker))
+    return worker_memory(dask_worker).limit / int(dask_worker.state.nthreads)
 
 
 class Call:
