@@ -211,7 +211,8 @@ class Shredder:
             report.place, report.last = self._json.place, piece.last
             if self.is_done:
                 break
-        if outcome.is_stopped and not self._keeps_good:
+        # With `notes_lines`, one of the documents before the fault may yet prove the first bad one.
+        if outcome.is_stopped and not (self._keeps_good or self._options.notes_lines):
             self._builder.clear()
         self._write_part()
         outcome.repeated_keys = self._json.repeated_keys - repeated_before

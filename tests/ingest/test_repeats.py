@@ -292,3 +292,20 @@ def test_a_small_memory_limit_makes_small_parts(write):
         with steed.connect(threads=1, memory_limit=limit) as db:
             db.import_json("t", file)
             assert len(db.table("t").inspect().parts) == parts
+
+
+@pytest.mark.parametrize("route", ["tiny"])
+def test_no_record_claims_the_start_of_a_file_whose_table_was_dropped(db, write, monkeypatch):
+    file = write("".join(f'{{"n": {n}}}\n' for n in range(300)))
+    commits = []
+
+    def drop_once(store, name):
+        commits.append(name)
+        if len(commits) == 1:
+            store.catalog.drop(["t"], views=False)
+
+    monkeypatch.setattr("steed.ingest.pace.Pace.is_due", True)
+    monkeypatch.setattr("steed.ingest.importer.merge_after_append", drop_once)
+    db.import_json("t", file, commit_every="1s")
+    assert 0 < len(db.table("t")) < 300
+    assert db.sql("SELECT count(*) FROM steed_imports").fetchall() == [(0,)]

@@ -1,7 +1,9 @@
 """The ways to store documents and to run a query. No answer may depend on which is used."""
 
 import io
+import json
 import math
+from collections import defaultdict
 from contextlib import contextmanager
 from itertools import product
 from typing import NamedTuple
@@ -9,6 +11,7 @@ from typing import NamedTuple
 import pytest
 
 import steed
+from steed.model.paths import format_path
 from tests.support.routes import prefer_layout
 
 # Low enough that a handful of rows takes the routes meant for millions.
@@ -33,6 +36,7 @@ class Mode(NamedTuple):
     general: bool = False  # Every path has full Dremel levels.
     layout: str = "column"
     piece: int = 0  # If set, there is no room in memory, and rows spill in pieces of these bytes.
+    placed: str = ""  # Any of partitioned, hashed and sorted, with dashes between.
 
     def __str__(self):
         return (
@@ -41,6 +45,7 @@ class Mode(NamedTuple):
             + "-general" * self.general
             + f"-{self.layout}" * (self.layout != "column")
             + f"-spilled{self.piece}" * bool(self.piece)
+            + f"-{self.placed}" * bool(self.placed)
         )
 
 
@@ -61,6 +66,10 @@ EVERY_MODE = [
     SPILLED,
     SPILLED_FINELY,
 ]
+PARTITIONED = Mode(parts=2, placed="partitioned")
+HASHED = Mode(threads=3, parts=2, placed="hashed")
+SORTED = Mode(placed="sorted")
+PLACED_MODES = [PARTITIONED, HASHED, SORTED]
 
 
 def spill_everything(patch, piece):
@@ -91,8 +100,34 @@ def connect(mode):
             yield db
 
 
-def load(db, table, lines, parts=1):
-    """Import JSON lines in up to `parts` calls, each of which makes a part of its own."""
+def placement_for(lines, placed):
+    """Options that suit these documents: an index on their first key, and so on."""
+    values = defaultdict(set)
+    for line in lines[:200]:
+        for key, value in json.loads(line).items():
+            values[key].add(None if isinstance(value, dict | list) else repr(value))
+    keys = [key for key in values if key.isprintable()]
+    if not keys:
+        return {}
+    # The key with the fewest values is the likeliest to be filtered on, or grouped by.
+    scalars = [key for key in keys if None not in values[key]]
+    coarse = min(scalars, key=lambda key: len(values[key]) - 1 or math.inf, default=keys[0])
+    quoted = '"' + coarse.replace('"', '""') + '"'
+    is_fit = coarse in scalars and len(values[coarse]) <= 12
+    is_fit = is_fit and not any(isinstance(json.loads(x).get(coarse), dict | list) for x in lines)
+    options = {
+        "partitioned": ("partition_by", quoted if is_fit else f"typeof({quoted})"),
+        "hashed": ("primary_index", format_path(keys[:1])),
+        "sorted": ("sort_by", [format_path([key]) for key in (coarse, keys[0])]),
+    }
+    return dict(options[word] for word in placed.split("-"))
+
+
+def load(db, table, lines, parts=1, placed="", **options):
+    """Import JSON lines in up to `parts` calls, each of which makes parts of its own."""
+    if placed and table not in db.tables():
+        # With no documents, so that the first few need not have every path.
+        db.import_json(table, io.BytesIO(), **placement_for(lines, placed) | options)
     step = max(-(-len(lines) // parts), 1)
     for start in range(0, max(len(lines), 1), step):
         db.import_json(table, io.BytesIO("\n".join(lines[start : start + step]).encode()))

@@ -22,7 +22,7 @@ import pytest
 
 import steed
 
-from .modes import EVERY_MODE, PLAIN, connect, load
+from .modes import EVERY_MODE, PLACED_MODES, PLAIN, connect, load
 from .rows import assert_none_failed, difference, parse_json
 
 FILES = sorted((Path(__file__).parent / "golden").glob("*.test"))
@@ -109,6 +109,47 @@ def test_golden(file, mode):
             if block.verb == "load":
                 load(db, block.argument, block.body, mode.parts)
             elif fault := _fault(db, block, spills=bool(mode.piece)):
+                failures.append(f"{block.place}: {block.sql}\n{fault}")
+    assert_none_failed(failures)
+
+
+def _follows_the_stored_order(db, plain, block):
+    """Whether `plain` has the same documents, and in this order they give the same answer."""
+    with connect(PLAIN) as twin:
+        for name in db.tables():
+            documents = [list(each.table(name).documents()) for each in (db, plain)]
+            assert difference(*_times_as_json(documents), ordered=False) is None
+            twin.insert(name, documents[0])
+        ours, theirs = (_outcome(each, block) for each in (db, twin))
+    if isinstance(ours, str) or isinstance(theirs, str):
+        return ours == theirs
+    return difference(ours, theirs, "ORDER BY" in block.sql) is None
+
+
+def _outcome(db, block):
+    try:
+        return _times_as_json(db.sql(block.sql, block.parameters).fetchall())
+    except steed.Error as error:
+        return error.message
+
+
+@pytest.mark.parametrize("mode", PLACED_MODES, ids=str)
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
+def test_golden_on_placed_tables(file, mode):
+    """Some answers show the order of the input, as `list(x)` does, and ties."""
+    failures = []
+    with connect(mode) as db, connect(PLAIN) as plain:
+        for block in read_blocks(file):
+            if block.verb == "load":
+                load(db, block.argument, block.body, mode.parts, mode.placed)
+                load(plain, block.argument, block.body)
+                continue
+            if is_change := re.search(
+                r"\b(CREATE|INSERT|DELETE|UPDATE|DROP|TRUNCATE)\b", block.sql
+            ):
+                _fault(plain, block)
+            fault = _fault(db, block)
+            if fault and (is_change or not _follows_the_stored_order(db, plain, block)):
                 failures.append(f"{block.place}: {block.sql}\n{fault}")
     assert_none_failed(failures)
 

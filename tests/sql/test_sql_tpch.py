@@ -33,13 +33,22 @@ def answers(files):
 
 @pytest.fixture(
     scope="module",
-    params=[PLAIN, PLAIN._replace(parts=4), PARALLEL, PARALLEL._replace(piece=200_000)],
+    params=[
+        PLAIN,
+        PLAIN._replace(parts=4),
+        PARALLEL,
+        PARALLEL._replace(piece=200_000),
+        PLAIN._replace(placed="partitioned-sorted"),
+        PARALLEL._replace(parts=1, placed="hashed"),
+    ],
     ids=str,
 )
 def tables(request, files):
     with connect(request.param) as db:
         for table, file in files.items():
-            load(db, table, file.read_text().splitlines(), request.param.parts)
+            load(
+                db, table, file.read_text().splitlines(), request.param.parts, request.param.placed
+            )
         yield db
 
 

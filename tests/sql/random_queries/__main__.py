@@ -36,7 +36,7 @@ def main():
             print(f"{start + count:,} queries, {failed} failed, {seconds:.0f} s", flush=True)
     for name, counts in totals.items():
         queries = counts.pop("queries", 0)
-        print(f"against {name}: {queries:,} queries, each in four modes")
+        print(f"against {name}: {queries:,} queries, each in five modes")
         for what, count in counts.most_common():
             print(f"  {count:7,} {count / queries:6.1%}  {what}")
     return any(counts["failed"] for counts in totals.values())

@@ -27,7 +27,7 @@ class Expected(NamedTuple):
 
 
 def _modes(seed, is_quick):
-    """Optimized and not, on one thread and on several, and spilled. Layouts take turns."""
+    """Optimized and not, on one thread and on several, spilled, and placed. Layouts take turns."""
     layouts = ("column", "column", "row", "column", "both")
     one, several, plain = (layouts[(seed + i) % len(layouts)] for i in range(3))
     modes = [
@@ -40,6 +40,9 @@ def _modes(seed, is_quick):
     if not is_quick or seed % 3 == 0:
         piece = (300, 2000)[seed % 2] * (1 if _is_small(seed) else 20)
         modes.append(Mode(threads=1 + seed // 2 % 2, parts=3, layout=one, piece=piece))
+    if not is_quick or seed % 3 == 1:
+        placed = ("partitioned-sorted", "hashed", "sorted", "partitioned-hashed")[seed // 3 % 4]
+        modes.append(Mode(parts=2, layout=one, placed=placed))
     return modes
 
 
@@ -56,7 +59,7 @@ def _database(oracle, mode):
     try:
         with connect(mode) as db:
             for table, lines in oracle.tables.items():
-                load(db, table, lines, mode.parts)
+                load(db, table, lines, mode.parts, mode.placed)
             yield db
     finally:
         sys.setrecursionlimit(limit)
