@@ -4,6 +4,7 @@ import itertools
 import os
 import threading
 from copy import copy
+from pathlib import Path
 
 from steed.storage.connection import Connection
 from steed.storage.filesystem import FileSystem
@@ -86,7 +87,9 @@ class PowerCuts:
             for file in folder.iterdir() if folder in early else self._entries.get(folder, ()):
                 if file.name != "reserve":
                     files[file] = file.read_bytes() if has_bytes else self._bytes.get(file, b"")
-        return frozenset((os.path.relpath(file, self._path), data) for file, data in files.items())
+        return frozenset(
+            (Path(os.path.relpath(file, self._path)), data) for file, data in files.items()
+        )
 
 
 def restore(image, path):
