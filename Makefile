@@ -83,6 +83,7 @@ endurance: build
 
 torture: build
 	$(BIN)/python -m tests.storage.torture --kills 200 --seconds 60 --seed $(SEED)
+	$(BIN)/python -m tests.storage.torture --kills 200 --seconds 60 --seed $(SEED) --segments
 
 test-cluster: build
 	STEED_THOROUGH=1 $(BIN)/python -m pytest tests/cluster

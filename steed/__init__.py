@@ -28,7 +28,9 @@ if TYPE_CHECKING:
         UsageError,
     )
     from steed.model.schema import SchemaNode
+    from steed.rebalancing import Rebalancing
     from steed.result import Result
+    from steed.segments import SegmentInfo
     from steed.table import Table
     from steed.writers import WriteSummary
     from steed_ext.timestamp import Timestamp
@@ -47,8 +49,10 @@ __all__ = [
     "Inspection",
     "Interrupted",
     "QueryError",
+    "Rebalancing",
     "Result",
     "SchemaNode",
+    "SegmentInfo",
     "StorageError",
     "Table",
     "Timestamp",
@@ -67,7 +71,9 @@ _MODULES = {
     "steed.ingest.merging": ("Compaction",),
     "steed.inspection": ("Inspection",),
     "steed.model.schema": ("SchemaNode",),
+    "steed.rebalancing": ("Rebalancing",),
     "steed.result": ("Result",),
+    "steed.segments": ("SegmentInfo",),
     "steed.table": ("Table",),
     "steed.writers": ("WriteSummary",),
     "steed_ext.timestamp": ("Timestamp",),
