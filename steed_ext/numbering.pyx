@@ -125,12 +125,18 @@ cdef class KeyColumn:
         out.kinds |= keys.kinds & ~(1 << MISSING) | (keys.kinds & ABSENT != 0) << NIL
         cdef uint8_t* tags = out.tags + start
         cdef int64_t* words = out.words + start
+        cdef const uint8_t* key_tags = keys.tags
+        cdef const int64_t* key_words = keys.words
+        cdef const int32_t* at = rows.at
+        cdef const int32_t* places = moved.at if refers else <int32_t*>NULL
+        cdef uint8_t tag
+        cdef int64_t word
         with nogil:
             for i in range(rows.size):
-                tags[i] = max(keys.tags[rows.at[i]], <uint8_t>NIL)
-                words[i] = keys.words[rows.at[i]]
-                if refers and is_reference(tags[i]):
-                    words[i] = reference(moved.at[source_in(words[i])], index_in(words[i]))
+                tag, word = max(key_tags[at[i]], <uint8_t>NIL), key_words[at[i]]
+                if places and is_reference(tag):
+                    word = reference(places[source_in(word)], index_in(word))
+                tags[i], words[i] = tag, word
 
     def holds(self, Vector keys not None, Rows ids not None):
         """Whether each row's key equals that of the group that `ids` gives it."""

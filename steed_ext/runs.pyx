@@ -1,10 +1,12 @@
 """Kernels for keys that repeat or rise from row to row, as those of a sorted table do."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memmove, memset
 
-from steed_ext.intrinsics cimport equal_bits, load64, swap_bytes, trailing_zeros, wide_void
+from steed_ext.intrinsics cimport (
+    equal_bits, load64, prefetch, swap_bytes, trailing_zeros, wide_void,
+)
 from steed_ext.kinds cimport INTEGER, NIL, STRING
 from steed_ext.memory cimport Buffer, Rows, Text, check_row_count, new_buffer, new_rows
 from steed_ext.ordering cimport KeyWriter
@@ -59,6 +61,32 @@ cdef inline int order_of(
     return writer.compare(a, i, b, j)
 
 
+cdef int break_ties(
+    KeyWriter writer, Vector values, const int32_t* rows, Py_ssize_t size, int8_t* orders
+) except -1 nogil:
+    """Where an order is yet zero, set it to that of a row against the one listed before it."""
+    cdef const int64_t* words = values.words
+    cdef Text text, last
+    cdef Py_ssize_t i
+    if values.kinds == 1 << INTEGER:
+        for i in range(1, size):
+            if not orders[i] and words[rows[i]] != words[rows[i - 1]]:
+                orders[i] = 1 if words[rows[i]] > words[rows[i - 1]] else -1
+    elif values.kinds == 1 << STRING and size:
+        read_text(values, rows[0], &last)
+        for i in range(1, size):
+            read_text(values, rows[i], &text)
+            prefetch(text.data + 512)  # In a sorted dictionary, the next ones lie there.
+            if not orders[i]:
+                orders[i] = order_of_texts(text, last)
+            last = text
+    else:
+        for i in range(1, size):
+            if not orders[i]:
+                orders[i] = order_of(writer, values, rows[i], values, rows[i - 1])
+    return 0
+
+
 @cython.final
 cdef class Keys:
     """Vectors side by side, none of them a constant."""
@@ -111,6 +139,20 @@ cdef class Keys:
             if order:
                 return order
         return 0
+
+    cdef Py_ssize_t count_rising(
+        self, KeyWriter writer, const int32_t* rows, Py_ssize_t size
+    ) except -1 nogil:
+        """How many of a block's rows, from the first, are each greater than the one before."""
+        cdef int8_t[BLOCK] orders
+        cdef Py_ssize_t i
+        memset(orders, 0, BLOCK)
+        for i in range(self.width):
+            break_ties(writer, <Vector>self.at[i], rows, size, orders)
+        for i in range(1, size):
+            if orders[i] <= 0:
+                return i
+        return size
 
 
 cdef inline void fill(int32_t* out, Py_ssize_t size, int32_t value) noexcept nogil:
@@ -239,7 +281,7 @@ cdef class SortedTable:
         cdef Rows ids = rows_with_slack(size)
         cdef Rows new = new_rows(size)
         cdef int32_t[BLOCK + 1] starts
-        cdef Py_ssize_t i, runs, stop, start = 0
+        cdef Py_ssize_t runs, stop, start = 0
         cdef int32_t id = 0
         cdef Pace pace = Pace(0, 0)
         self.held, self.keys = Keys(held), Keys(keys)
@@ -253,15 +295,36 @@ cdef class SortedTable:
                 if self.right - self.left < runs:
                     self.widen_gap()
                 fill(ids.at + start, starts[0] - start, id)
-                for i in range(runs):
-                    id = self.id_of(starts[i])
-                    fill(ids.at + starts[i], starts[i + 1] - starts[i], id)
-                    if self.credit < 0:
-                        break
+                if runs:
+                    id = self.assign_runs(starts, runs, ids.at)
                 start = stop
         self.held = self.keys = None
         new.size = self.size - self.before
         return (ids, new) if self.credit >= 0 else None
+
+    cdef int32_t assign_runs(
+        self, const int32_t* starts, Py_ssize_t count, int32_t* out
+    ) except -1 nogil:
+        """Returns the last ID. Keys that rise within the gap need not be looked up one by one."""
+        cdef Py_ssize_t i, rising = self.keys.count_rising(self.writer, starts, count)
+        cdef int32_t id = self.id_of(starts[0])
+        fill(out + starts[0], starts[1] - starts[0], id)
+        if self.right < self.ids.size and self.compare(starts[rising - 1], self.right) >= 0:
+            rising = 1
+        for i in range(1, count):
+            id = self.insert(starts[i]) if i < rising else self.id_of(starts[i])
+            fill(out + starts[i], starts[i + 1] - starts[i], id)
+            if self.credit < 0:
+                break
+        return id
+
+    cdef inline int32_t insert(self, Py_ssize_t row) noexcept nogil:
+        cdef int32_t id = self.size
+        self.ids.at[self.left], self.firsts[id] = id, row
+        self.left += 1
+        self.size += 1
+        self.credit += 1
+        return id
 
     cdef int widen_gap(self) except -1 with gil:
         cdef Rows ids = new_rows(2 * self.ids.size + <Py_ssize_t>BLOCK)
@@ -282,12 +345,7 @@ cdef class SortedTable:
         if order < 0 or (self.right < self.ids.size and self.compare(row, self.right) >= 0):
             self.seek(row)
             order = self.compare(row, self.left - 1) if self.left else 1
-        if order:
-            self.ids.at[self.left], self.firsts[self.size] = self.size, row
-            self.left += 1
-            self.size += 1
-            self.credit += 1
-        return self.ids.at[self.left - 1]
+        return self.insert(row) if order else self.ids.at[self.left - 1]
 
     cdef int seek(self, Py_ssize_t row) except -1 nogil:
         """Move the gap to just after the last key that is not greater than the row's."""
