@@ -165,6 +165,20 @@ def test_a_key_inside_an_array_is_still_an_error(db):
     assert answer(db, "t", "id = 5") == "error"
 
 
+@pytest.mark.parametrize(
+    ("syntax", "declared", "default"),
+    [("proto3", "int32 key = 2", 0), ("proto2", "optional int32 key = 2 [default = 7]", 7)],
+)
+@pytest.mark.parametrize("option", ["partition_by", "primary_index"])
+def test_a_protobuf_default_is_found(db, write, syntax, declared, default, option):
+    schema = f'syntax = "{syntax}"; message M {{ optional int32 n = 1; {declared}; }}'
+    messages = bytes([2, 8, 1, 4, 8, 2, 16, 5])  # {n: 1}, and {n: 2, key: 5}.
+    source = {"proto": write(schema, "m.proto"), "message": "M", "framing": "varint"}
+    db.import_protobuf("t", write(messages, "m.pb"), **source, **{option: "key"})
+    assert answer(db, "t", f"key = {default}") == [(1,)]
+    assert answer(db, "t", "key = 5") == [(2,)]
+
+
 def test_no_part_of_another_place_is_read(tmp_path, monkeypatch):
     with steed.connect(tmp_path / "db") as db:
         db.insert("t", DOCUMENTS, partition_by="ts::DATE", primary_index="n")
@@ -185,6 +199,17 @@ def test_no_part_of_another_place_is_read(tmp_path, monkeypatch):
         opened.clear()  # The optimizer has sampled some.
         assert result.fetchall() == [("user 3",)]
         assert len({part.low for part in opened}) == 1
+
+
+def test_inspect_shows_skew_over_segments(tmp_path):
+    with steed.connect(tmp_path / "db") as db:
+        db.insert("t", [{"key": n} for n in range(400)], primary_index="key")
+        db.add_segment(tmp_path / "disk")
+        assert db.table("t").inspect().placement.segment_skew == 2
+        db.rebalance()
+        found = db.table("t").inspect()
+    assert sum(share.documents for share in found.segments) == 400
+    assert found.placement.segment_skew < 1.2
 
 
 def test_inspect_counts_each_place(tmp_path):
