@@ -9,7 +9,7 @@ The reader trusts its input.
 """
 
 cimport cython
-from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport SIZE_MAX, UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from steed_ext.intrinsics cimport load64, prefetch
@@ -30,6 +30,10 @@ from steed_ext.vector cimport (
 from array import array
 
 from steed_ext.errors import LimitError
+
+
+class Overweight(Exception):
+    """The rows take more bytes than `pack` was allowed."""
 
 
 cdef enum:
@@ -267,6 +271,10 @@ cdef class Reader:
         return self.values
 
 
+cdef int overweight() except -1 with gil:
+    raise Overweight
+
+
 @cython.final
 cdef class Packer:
     """Writes one column of each block."""
@@ -274,9 +282,11 @@ cdef class Packer:
     cdef Vector values
     cdef TapeWriter writer
     cdef Rows is_tapes  # For each source.
+    cdef size_t most_bytes
 
-    def __cinit__(self, Vector values not None):
+    def __cinit__(self, Vector values not None, size_t most_bytes):
         self.values = values
+        self.most_bytes = most_bytes
         self.writer = TapeWriter()
         self.is_tapes = Rows([isinstance(source, Tapes) for source in values.sources])
 
@@ -327,6 +337,8 @@ cdef class Packer:
                 append(out, text.data, text.size)
             else:
                 (<Source>source).emit(tag, index_in(word), self.writer)
+            if out.size > self.most_bytes:
+                overweight()
             word = out.size - before
             memcpy(out.data + words + 8 * i, &word, 8)
         return 0
@@ -357,12 +369,15 @@ cdef Buffer pointers_to(list items):
     return pointers
 
 
-def pack(list vectors not None, Rows rows not None, Rows offsets not None):
+def pack(
+    list vectors not None, Rows rows not None, Rows offsets not None, size_t most_bytes=SIZE_MAX
+):
     """A block for each run of `rows`, end to end; and where each starts, and the last ends.
 
-    A run of no rows takes no bytes. None stands for a column of nulls.
+    A run of no rows takes no bytes. None stands for a column of nulls. It raises Overweight at the
+    first string, array or object that ends past `most_bytes`.
     """
-    cdef list packers = [None if vector is None else Packer(vector) for vector in vectors]
+    cdef list packers = [None if each is None else Packer(each, most_bytes) for each in vectors]
     cdef Buffer pointers = pointers_to(packers), out = new_buffer(0)
     cdef void** packer = <void**>pointers.run.data
     cdef Py_ssize_t run, column, size, width = len(vectors)

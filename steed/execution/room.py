@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from steed.execution.batch import Batch
 from steed.execution.pipeline import OutOfRoom, Pipeline, Run
-from steed.execution.spool import Layout, Span, Spool, pack_rows, slices
+from steed.execution.spool import Layout, Span, Spool, pack_slices
 from steed.model.errors import Error
 from steed.plan.expressions import Expr
 from steed.plan.nodes import Plan
@@ -121,11 +121,10 @@ class Room:
         layout = self._layouts.get(columns) or self._layouts.setdefault(
             columns, self.layout(columns)
         )
-        leaves, kept = layout.leaves(batch), list[Kept]()
-        for rows in slices(leaves, batch.size, self.piece):
-            block = pack_rows(leaves, rows)
-            start = self.spool.write(block)
-            kept.append(Shelved(rows.size, self.spool, (start, start + len(block)), layout))
+        kept: list[Kept] = []
+        for block in pack_slices(layout.leaves(batch), batch.size, self.piece):
+            start, stop = block.write(self.spool)
+            kept.append(Shelved(block.rows, self.spool, (start, stop), layout))
         return kept
 
     def keep_all(self, pipeline: Pipeline, columns: set[int]) -> Pipeline:

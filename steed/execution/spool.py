@@ -1,24 +1,27 @@
 """Rows in a temporary file, with only the paths of them that will be read."""
 
 import os
+import sys
 import tempfile
 import threading
 import weakref
 from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from steed.execution.batch import ERRORS, Batch
 from steed.model.errors import StorageError
 from steed.model.paths import Selection
 from steed_ext import kinds as k
-from steed_ext.blocks import pack, unpack
+from steed_ext.blocks import Overweight, pack, unpack
 from steed_ext.memory import Buffer, Rows, row_range
 from steed_ext.nested import field
 from steed_ext.vector import Source, Vector, whole_vector
 
 Span = tuple[int, int]  # Of a file: a start and a stop.
+Deal = Callable[[Rows], tuple[Rows, Rows]]  # Gives the rows by block, and the blocks' offsets.
 
 _SAMPLED_ROWS = 32
 
@@ -126,15 +129,49 @@ def pack_rows(leaves: list[Vector | None], rows: Rows) -> Buffer:
 
 
 def slices(leaves: list[Vector | None], size: int, most_bytes: int) -> Iterator[Rows]:
-    """The rows, in runs that each take about `most_bytes`, or less."""
+    """The rows, in runs that each take about `most_bytes` or less, to judge by a sample."""
     sample = Rows(range(0, size, size // _SAMPLED_ROWS + 1))
-    step = max(most_bytes * sample.size // max(len(pack_rows(leaves, sample)), 1), 1)
+    first = next(_packed(leaves, [sample], most_bytes, _undivided))
+    step = max(most_bytes * first.rows // max(len(first.data), 1), 1)
     return (row_range(start, min(start + step, size)) for start in range(0, size, step))
 
 
-def write_blocks(
-    spool: Spool, leaves: list[Vector | None], rows: Rows, offsets: Rows
-) -> "array[int]":
-    """Write a block for each run of rows. It returns where each starts, and the last ends."""
-    data, places = pack(leaves, rows, offsets)
-    return array("q", map(spool.write(data).__add__, places))
+class Packed(NamedTuple):
+    """Blocks that lie end to end."""
+
+    data: Buffer
+    places: "array[int]"  # Where each starts, and the last ends.
+    offsets: Rows  # The same, in rows.
+
+    @property
+    def rows(self) -> int:
+        return self.offsets[self.offsets.size - 1]
+
+    def write(self, spool: Spool) -> "array[int]":
+        """It returns the places in the file."""
+        return array("q", map(spool.write(self.data).__add__, self.places))
+
+
+def _undivided(rows: Rows) -> tuple[Rows, Rows]:
+    return rows, Rows([0, rows.size])
+
+
+def pack_slices(
+    leaves: list[Vector | None], size: int, most_bytes: int, deal: Deal = _undivided
+) -> Iterator[Packed]:
+    """All the rows, in order. Only a slice of one row takes over twice `most_bytes`."""
+    return _packed(leaves, slices(leaves, size, most_bytes), most_bytes, deal)
+
+
+def _packed(
+    leaves: list[Vector | None], runs: Iterable[Rows], most_bytes: int, deal: Deal
+) -> Iterator[Packed]:
+    for rows in runs:
+        dealt, offsets = deal(rows)
+        allowed = 2 * most_bytes if rows.size > 1 else sys.maxsize
+        with suppress(Overweight):
+            yield Packed(*pack(leaves, dealt, offsets, allowed), offsets)
+            continue
+        # A sample misses rare large values.
+        halves = rows.slice(0, rows.size // 2), rows.slice(rows.size // 2, rows.size)
+        yield from _packed(leaves, halves, most_bytes, deal)

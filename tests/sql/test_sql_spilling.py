@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 import steed
+from steed.execution.spool import pack_slices
 from steed.storage.parts import shrink_caches
 from steed_ext.blocks import pack, unpack
 from steed_ext.memory import Rows, bytes_in_use, take_peak
@@ -101,6 +102,34 @@ def test_the_answer_is_right_and_memory_is_bounded(name, stored, small):
     assert rows == expected
     assert peak < 3 * LIMIT
     assert temporary_files(stored[0]) == []
+
+
+@pytest.fixture(scope="module")
+def uneven(stored):
+    """One row in a hundred has nearly all the bytes."""
+    texts = [f"{i:05}" * (4000 if i % 100 == 7 else 1) for i in range(64_000)]
+    with steed.connect(stored[0]) as db, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("steed.ingest.shredder.PART_DOCUMENTS", 3199)
+        db.insert("uneven", pa.table({"id": range(len(texts)), "text": texts}))
+    return texts
+
+
+def test_a_sort_that_brings_large_values_together_is_bounded(uneven, small):
+    expected = sorted(uneven, key=len)
+    shrink_caches(lambda: True)
+    before, _ = bytes_in_use(), take_peak()
+    rows = small.sql("SELECT text FROM uneven ORDER BY length(text), id")
+    assert all(row["text"] == text for row, text in zip(rows, expected, strict=True))
+    assert take_peak() - before < 4 * LIMIT
+
+
+@pytest.mark.parametrize("large", [0, 1, 500, 999])
+def test_a_slice_is_bounded_whatever_its_sample_showed(large):
+    values = [{"a": ["x" * 900 * (i % 32 == 5 or i == large)]} for i in range(1000)]
+    values[large] = "y" * 9000
+    slices = list(pack_slices([from_objects(values)], len(values), 2000))
+    assert all(len(each.data) <= 4000 or each.rows == 1 for each in slices)
+    assert [v for each in slices for v in to_objects(unpack(each.data, 1)[1][0])] == values
 
 
 def test_without_a_limit_far_more_is_held(stored):

@@ -12,8 +12,9 @@ from steed.execution.batch import Batch
 from steed.execution.jobs import checkpoint
 from steed.execution.pipeline import Pipeline
 from steed.execution.room import Room
-from steed.execution.spool import Layout, Span, slices, write_blocks
+from steed.execution.spool import Layout, Span, pack_slices
 from steed_ext.hashing import partition_ids
+from steed_ext.memory import Rows
 from steed_ext.pairing import bucket
 from steed_ext.vector import Vector
 
@@ -45,10 +46,14 @@ class Shuffle:
         """Batches of the same `order`, such as a morsel's, come from one thread."""
         leaves, keys = self.layout.leaves(batch), self._keys(batch)
         ids = partition_ids(keys, batch.size, PARTITIONS, self._level)
-        for rows in slices(leaves, batch.size, self.room.piece):
+
+        def deal(rows: Rows) -> tuple[Rows, Rows]:
             offsets, dealt = bucket(ids.take(rows), PARTITIONS)
-            places = write_blocks(self.room.spool, leaves, rows.take(dealt), offsets)
-            self._chunks.append(_Chunk(order, places, array("i", bytes(offsets))))
+            return rows.take(dealt), offsets
+
+        for blocks in pack_slices(leaves, batch.size, self.room.piece, deal):
+            places = blocks.write(self.room.spool)
+            self._chunks.append(_Chunk(order, places, array("i", bytes(blocks.offsets))))
 
     consume = add
 

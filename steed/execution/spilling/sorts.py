@@ -7,7 +7,7 @@ equal keys are split like any others.
 
 from array import array
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from steed.execution.batch import Batch
@@ -17,9 +17,9 @@ from steed.execution.jobs import checkpoint
 from steed.execution.ordering import sorted_rows
 from steed.execution.pipeline import Pipeline
 from steed.execution.room import Room
-from steed.execution.spool import Layout, pack_rows, slices, write_blocks
+from steed.execution.spool import Layout, Packed, pack_rows, pack_slices
 from steed.plan.expressions import SortKey
-from steed_ext.blocks import unpack
+from steed_ext.blocks import pack, unpack
 from steed_ext.memory import Buffer, Rows
 from steed_ext.selection import count_from
 from steed_ext.shares import invert
@@ -28,6 +28,7 @@ from steed_ext.vector import Vector
 
 MOST_RUNS = 256  # In one merge. Each adds a block to every range.
 BLOCKS_IN_PIECE = 512
+_MOST_UNEVEN = 8  # A block is cut again if it has so many times its share of bytes.
 _ROW_BYTES = 24  # What a row counts for beside its bytes, as the sort has an entry for it.
 
 
@@ -79,11 +80,15 @@ class _Sorting:
 
     def _write(self, vectors: list[Vector], rows: Rows, weight: int) -> _Blocks:
         step = max(rows.size * self.room.piece // (BLOCKS_IN_PIECE * weight), 1)
-        starts = range(0, rows.size, step)
-        offsets = Rows([*starts, rows.size])
-        places = write_blocks(self.room.spool, [*vectors], rows, offsets)
-        firsts = pack_rows([*vectors[: len(self._ways)]], rows.take(Rows(starts)))
-        return _Blocks(places, array("i", bytes(offsets)), bytes(firsts))
+        offsets = Rows([*range(0, rows.size, step), rows.size])
+        while True:
+            blocks = Packed(*pack([*vectors], rows, offsets), offsets)
+            offsets = _evened(blocks, self.room.piece // BLOCKS_IN_PIECE + 1)
+            if offsets.size == blocks.offsets.size:
+                break
+        starts = offsets.slice(0, offsets.size - 1)
+        firsts = pack_rows([*vectors[: len(self._ways)]], rows.take(starts))
+        return _Blocks(blocks.write(self.room.spool), array("i", bytes(offsets)), bytes(firsts))
 
     def ranges(self, runs: Sequence[Sequence[_Blocks]]) -> list[_Range]:
         blocks = [
@@ -122,6 +127,17 @@ class _Sorting:
     def read(self, wanted: _Range) -> Batch:
         vectors, rows = self._merged(wanted)
         return self.layout.batch(rows.size, [v.take(rows) for v in vectors[len(self._ways) :]])
+
+
+def _evened(blocks: Packed, share: int) -> Rows:
+    """Their offsets, with more where the order has brought large rows together."""
+    offsets: list[int] = []
+    for (start, stop), (a, b) in zip(
+        pairwise(blocks.offsets), pairwise(blocks.places), strict=True
+    ):
+        step = max((stop - start) * _MOST_UNEVEN * share // (b - a), 1)
+        offsets += range(start, stop, step)
+    return Rows([*offsets, blocks.rows])
 
 
 def _range(blocks: list[_Block], wanted: Iterable[int], low: int, high: int | None) -> _Range:
@@ -164,9 +180,9 @@ class _Runs:
             places,
             *sorting.layout.leaves(batch),
         ]
-        for rows in slices(vectors, batch.size, piece // 4):
-            self._pending.append(pack_rows(vectors, rows))
-            self._weight += len(self._pending[-1]) + _ROW_BYTES * rows.size
+        for block in pack_slices(vectors, batch.size, piece // 4):
+            self._pending.append(block.data)
+            self._weight += len(block.data) + _ROW_BYTES * block.rows
             if self._weight >= piece:
                 self.flush()
 
