@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from steed.execution.jobs import Job
 from steed.execution.threads import Workers
@@ -33,6 +33,9 @@ from steed.storage.segment_map import HOME
 from steed.storage.store import Store, TableVersion
 from steed.storage.sweeping import sweep
 
+if TYPE_CHECKING:
+    from steed.cluster.connection import Cluster
+
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 ChoiceValues = tuple[str | None, str | Iterable[str] | None, str | None, bool | None]
 
@@ -40,9 +43,10 @@ ChoiceValues = tuple[str | None, str | Iterable[str] | None, str | None, bool | 
 class Writing:
     """`Database` documents these."""
 
-    def __init__(self, store: Store, workers: Workers) -> None:
+    def __init__(self, store: Store, workers: Workers, cluster: Cluster | None = None) -> None:
         self._store = store
         self._workers = workers
+        self._cluster = cluster
 
     def target(
         self,
@@ -138,6 +142,10 @@ class Writing:
         series = Series(target, commit_every, skip_imported)
 
         def load(into: Target, inputs: list[Input], pace: Pace | None) -> ImportSummary:
+            if self._cluster is not None:
+                from steed.cluster.imports import import_files
+
+                return import_files(self._cluster, options, into, inputs, pace)
             return loading.import_files(into, inputs, options, pace)
 
         with series.accounting(), self.change(), self._job(f"Importing {table}"):
@@ -178,6 +186,10 @@ class Writing:
             if given is None and message and not f".{form.message}".endswith(f".{message}"):
                 raise UsageError(f"without a schema, the messages are {form.message}")
             load = partial(protobuf.import_protobuf, form)
+            if self._cluster is not None:
+                from steed.cluster.imports import import_protobuf
+
+                load = partial(import_protobuf, self._cluster, form)
             return series.run(find_inputs(source), load, _root_path(root), "utf-8")
 
     def insert(
