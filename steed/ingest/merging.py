@@ -84,6 +84,8 @@ def _chosen(store: Store, table: TableVersion, thorough: bool) -> list[list[Part
     for part in table.parts:
         by_place[part.place].append(part)
     crowded = (p for p in by_place.values() if len(p) > (1 if thorough else MOST_SMALL_PARTS))
+    if thorough and table.placement.sort_by:
+        return [group for parts in crowded for group in _in_one_order(table, parts, full)]
     groups = [g for parts in crowded for g in choose_merges(parts, full, thorough, in_order=False)]
     if thorough:
         return groups
@@ -91,6 +93,15 @@ def _chosen(store: Store, table: TableVersion, thorough: bool) -> list[list[Part
     groups.sort(key=len, reverse=True)
     before = accumulate((sum(part.decoded for part in group) for group in groups), initial=0)
     return [group for group, size in zip(groups, before, strict=False) if size < full]
+
+
+def _in_one_order(
+    table: TableVersion, parts: list[PartRecord], full: int
+) -> list[list[PartRecord]]:
+    """The groups that leave one place's parts with no overlap."""
+    from steed.ingest.placing import overlap  # It brings in the sort.
+
+    return [parts] if overlap(table, parts) else choose_merges(parts, full, thorough=True)
 
 
 def _merge(
@@ -111,6 +122,7 @@ def _merge(
         return swap
 
     largest = max((sum(part.decoded for part in group) for group in groups), default=0)
+    largest = min(largest, full_part_bytes(store))  # A longer group spills.
     return rewrite(store, workers, table, groups, join, task_bytes=largest)
 
 

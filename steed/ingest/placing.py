@@ -9,7 +9,9 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from steed.execution.batch import Batch
+from steed.execution.jobs import checkpoint
 from steed.execution.memory import Memory
+from steed.execution.ordering import sorted_rows
 from steed.execution.pipeline import Pipeline, Run
 from steed.execution.room import Room
 from steed.execution.spilling import sorts
@@ -27,9 +29,12 @@ from steed.plan.expressions import Column, SortKey
 from steed.storage.part_file import PartRecord
 from steed.storage.store import Store, TableVersion
 from steed_ext.columns import Columns
+from steed_ext.detached import detach
+from steed_ext.gather import concat
 from steed_ext.hashing import KeyTable
-from steed_ext.memory import row_range
+from steed_ext.memory import Rows, row_range
 from steed_ext.objects import to_objects
+from steed_ext.sorting import Sorter
 from steed_ext.tree import Tree
 from steed_ext.vector import Vector
 
@@ -136,6 +141,19 @@ def place_again(
     parts = [Unplaced(r.documents, r.decoded, opener(r), r.partition) for r in records]
     placed = place_parts(parts, rule, writer, Workers(1, memory=memory))
     return Swap(records, [record for record, _ in placed])
+
+
+def overlap(table: TableVersion, records: Sequence[PartRecord]) -> bool:
+    """Whether these sorted parts, taken in turn, are not in order as a whole."""
+    ends = []
+    for record in records:
+        checkpoint()
+        keys = Keys(table.open_file(record).columns, table.placement, table.schema)
+        rows = Rows([0, record.documents - 1])
+        ends.append([detach(keys.path(names).take(rows)) for names in table.placement.sort_by])
+    size = 2 * len(records)
+    by = [(concat(list(vectors)), False, False) for vectors in zip(*ends, strict=True)]
+    return list(sorted_rows(Sorter(by, size, size), size, Run(Workers(1)), 1)) != list(range(size))
 
 
 def split_part(

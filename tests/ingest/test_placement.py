@@ -4,6 +4,8 @@ import io
 import json
 import random
 import resource
+import subprocess
+import sys
 from collections import Counter, defaultdict
 from datetime import date
 
@@ -246,6 +248,29 @@ def test_merges_keep_the_parts_of_each_place_few(db, options):
     assert set(Counter(part.place for part, _ in parts(db)).values()) == {1}
     db.table("t").convert("row")
     assert_placed(db, events(160))
+
+
+def test_compact_leaves_a_sorted_table_in_one_order(db, monkeypatch):
+    monkeypatch.setattr(shredder, "PART_DOCUMENTS", 10)
+    for start in range(0, 60, 20):
+        db.insert("t", events(60)[start : start + 20], sort_by="score,n")
+    db.compact()
+    assert list(db.table("t").documents()) == sorted(events(60), key=sort_key)
+    before = parts(db)
+    db.compact()
+    assert len(before) == 6
+    assert parts(db) == before
+
+
+def test_the_command_takes_a_placement(tmp_path, write):
+    file, path = write(lines(events(30)).getvalue()), tmp_path / "db"
+    options = ["--partition-by", "day", "--primary-index", "user.id", "--sort-by", "score,n"]
+    for given in (options, []):
+        command = [sys.executable, "-m", "steed", "import", path, "t", file, *given]
+        subprocess.run(command, check=True, capture_output=True)
+    with steed.connect(path) as db:
+        assert db.table("t").placement == Placement("day", (("score",), ("n",)), ("user", "id"))
+        assert_placed(db, events(30) * 2)
 
 
 def test_a_delete_of_whole_partitions_rewrites_nothing(db):
