@@ -178,7 +178,7 @@ class Database:
             raise UsageError("there is no database to change, so this is read-only", hint)
         if self._read_only:
             raise UsageError("the database is open read-only")
-        return Writing(self._store, self._workers)
+        return Writing(self._store, self._workers, self._cluster)
 
     @contextmanager
     def _changing(self) -> Iterator[TargetFor]:
