@@ -106,21 +106,23 @@ class ArrowRows:
         return pa.Table.from_batches(chain.from_iterable(converted), schema)
 
     def batches(self, most_rows: int = 1 << 17) -> Generator[pa.RecordBatch, None, None]:
-        """The rows, streamed in batches of about `_LOT_BYTES`."""
+        """The rows, streamed in batches of about `_LOT_BYTES`, or less under a low limit."""
         rows, lot_rows = self.rows, _FIRST_LOT_ROWS
+        workers = rows.execution.workers
+        lot_bytes = min(_LOT_BYTES, workers.memory.piece(workers.threads) // 2)
 
         def convert(lot: list[Vector]) -> list[pa.RecordBatch]:
             nonlocal lot_rows
             batches = self.convert(lot, columns)
             size = sum(batch.get_total_buffer_size() for batch in batches)
-            lot_rows = max(_LOT_BYTES * lot[0].size // max(size, 1), 1)
+            lot_rows = max(lot_bytes * lot[0].size // max(size, 1), 1)
             return batches
 
         with user_errors():
             columns = range(len(self.schema))  # The first pass runs here, not on a worker.
             with (
                 closing(rows.lots(rows.split, lambda: min(lot_rows, most_rows))) as lots,
-                closing(rows.execution.workers.map(convert, lots)) as converted,
+                closing(workers.map(convert, lots)) as converted,
             ):
                 for batches in converted:
                     yield from batches

@@ -26,6 +26,7 @@ from steed.storage.transaction import Transaction
 from steed_ext import kinds as k
 from steed_ext.arithmetic import QUOTIENT, REMAINDER, calculate
 from steed_ext.assignment import assigned
+from steed_ext.detached import detach
 from steed_ext.errors import KindError
 from steed_ext.gather import concat, patch
 from steed_ext.hashing import KeyTable
@@ -67,16 +68,16 @@ def update(
     """As `delete`, but a value for each path follows the ID."""
 
     def changed(transaction: PartSink, found: _Found) -> tuple[list[PartRecord], int]:
-        found = _once_each(found)
+        rows, *values = _once_each([found.rows, *found.values])
         old, layout = as_stored(table, found.record)
-        new = assigned(old, integer_rows(found.rows), paths, found.values)
+        new = assigned(old, integer_rows(rows), paths, values)
         lot = Lot(lambda start, stop: new.take(row_range(start, stop)), range(new.size), new.size)
         try:
             # It may outgrow one part.
             parts = Filler(transaction, layout).run(deque([lot]), found.record.place).parts
         except KindError as error:
             raise _not_an_object(paths, *error.args) from None
-        return [record for record, _ in parts], found.rows.size
+        return [record for record, _ in parts], rows.size
 
     read = paths_read(table.placement)
     if any(a[: len(b)] == b[: len(a)] for a in paths for b in read):
@@ -130,7 +131,9 @@ def _found(table: TableVersion, execution: Execution) -> Generator[_Found, None,
 
 def _cut_by_part(outputs: list[Vector], size: int) -> list[tuple[int, list[Vector]]]:
     """Each part's place, with the outputs for it. The IDs become rows of the part."""
-    ids, *values = (output.repeated(size) for output in outputs)
+    # A join may give each document thousands of times, which must not pile up for a whole part.
+    ids, *values = _once_each([output.repeated(size) for output in outputs])
+    size = ids.size
     places = integer_rows(calculate(QUOTIENT, ids, constant(PART_IDS)))
     columns = [calculate(REMAINDER, ids, constant(PART_IDS)), *values]
     pieces, start = [], 0
@@ -151,17 +154,18 @@ def _joined(table: TableVersion, pieces: Iterator[tuple[int, list[Vector]]]) -> 
         yield _Found(table.parts[place], rows, values)
 
 
-def _once_each(found: _Found) -> _Found:
-    record, rows, values = found
+def _once_each(columns: list[Vector]) -> list[Vector]:
+    """The first column tells documents apart."""
+    rows = columns[0]
     firsts = KeyTable().assign([rows], rows.size)[1]
     if firsts.size == rows.size:
-        return found
-    if KeyTable().assign([rows, *values], rows.size)[1].size > firsts.size:
+        return columns
+    if KeyTable().assign(columns, rows.size)[1].size > firsts.size:
         raise DataError(
             "a document matches several rows of FROM, which give it different values",
             "leave one row for each, with GROUP BY or DISTINCT ON in a subquery",
         )
-    return _Found(record, rows.take(firsts), [vector.take(firsts) for vector in values])
+    return [detach(vector.take(firsts)) for vector in columns]
 
 
 def _not_an_object(

@@ -43,15 +43,16 @@ def rows_per_part(rows: int, size: int) -> int:
 
 def store_lots(target: Target, lots: Iterable[Lot]) -> ImportSummary:
     """Add the rows in order, all or none. Only the calling thread draws on `lots`."""
-    total = 0
+    total, scale = 0, target.scale
 
     def counted() -> Iterator[Lot]:
         nonlocal total
         for lot in lots:
             total += lot.size
-            yield lot
+            yield lot._replace(per_part=max(int(lot.per_part * scale), 1))
 
-    summary = run_import(target, tasks_of(counted()), lambda into: Filler(into, target.layout))
+    tasks = tasks_of(counted())
+    summary = run_import(target, tasks, lambda into: Filler(into, target.layout, scale))
     summary.bytes, summary.likely_root = total, None
     return summary
 
@@ -76,9 +77,10 @@ def tasks_of(lots: Iterable[Lot]) -> Iterator[deque[Lot]]:
 class Filler:
     """Writes a task as one part, or as more if its documents prove too large."""
 
-    def __init__(self, transaction: PartSink, layout: str) -> None:
+    def __init__(self, transaction: PartSink, layout: str, scale: float = 1) -> None:
         self._transaction = transaction
         self._layout = layout
+        self._part_bytes = int(pieces.PART_BYTES * scale)
         self._builder = Builder()
 
     def run(self, task: deque[Lot], place: Place = ANYWHERE) -> Outcome:
@@ -94,9 +96,9 @@ class Filler:
                 rows, left = left[:step], left[step:]
                 refill(builder, documents(rows.start, rows.stop))
                 filled = filled_bytes(builder)
-                eighth = builder.documents * pieces.PART_BYTES // (8 * filled) + 1
+                eighth = builder.documents * self._part_bytes // (8 * filled) + 1
                 step = min(2 * step, eighth, STEP_ROWS)
-                if filled > pieces.PART_BYTES:  # The estimate missed the large ones.
+                if filled > self._part_bytes:  # The estimate missed the large ones.
                     outcome.parts.append(self._transaction.write(builder, self._layout, place))
         if builder.documents:
             outcome.parts.append(self._transaction.write(builder, self._layout, place))

@@ -132,6 +132,13 @@ def test_a_slice_is_bounded_whatever_its_sample_showed(large):
     assert [v for each in slices for v in to_objects(unpack(each.data, 1)[1][0])] == values
 
 
+def test_a_low_limit_makes_smaller_arrow_batches(small):
+    reader = small.sql("SELECT repeat(text, 8) FROM t WHERE id < 40000").to_arrow_reader()
+    sizes = [batch.nbytes for batch in reader]
+    assert sum(sizes) > 12_000_000
+    assert max(sizes) < 1 << 19
+
+
 def test_without_a_limit_far_more_is_held(stored):
     with steed.connect(stored[0], threads=2) as db:
         for name in ("distinct", "sort", "join", "window"):
