@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import logging
+import pickle
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent import futures as concurrent
 from contextlib import ExitStack, contextmanager, suppress
+from io import BytesIO
 from itertools import count
 from math import inf
 from pathlib import Path
@@ -49,6 +52,7 @@ def open_cluster(given: object, threads: int, memory_limit: int) -> Cluster:
                     processes = LocalProcesses(threads, memory_limit // threads)
                 owned.callback(processes.close)
                 given = processes.address
+            owned.enter_context(_quiet_client())
             client = _connected(given)
             owned.callback(client.close)
         else:
@@ -57,6 +61,17 @@ def open_cluster(given: object, threads: int, memory_limit: int) -> Cluster:
         cluster._check_scheduler()
         cluster._owned = owned.pop_all()
         return cluster
+
+
+@contextmanager
+def _quiet_client() -> Iterator[None]:
+    """It would log a traceback for a lost scheduler, which is raised as an error anyway."""
+    logger, nothing = logging.getLogger("distributed.client"), logging.Filter("nothing")
+    logger.addFilter(nothing)
+    try:
+        yield
+    finally:
+        logger.removeFilter(nothing)
 
 
 def _connected(address: str) -> Client:
@@ -128,9 +143,11 @@ class Cluster:
         futures: WeakSet[Future] = WeakSet()
 
         def submit(work: Callable[..., Any], *args: Any) -> Future:
-            call, number = Call(group, work, *args), next(numbers)
+            call, number = BytesIO(pickle.dumps(Call(group, work, *args))), next(numbers)
             self._check_open()
-            future = self.client.submit(call, key=f"{name}-{group}-{number}", priority=-number)
+            future = self.client.submit(
+                pickle.load, call, key=f"{name}-{group}-{number}", priority=-number
+            )
             futures.add(future)
             return future
 
@@ -242,7 +259,7 @@ def _reworded(error: Exception) -> Error:
     if isinstance(error, KilledWorker):
         return Error(
             f"every worker that ran one task died, the last being {error.last_worker.address}",
-            "their logs say why; if it is memory, raise --memory-limit of dask worker",
+            "their logs say why; they may lack Steed, or need a higher --memory-limit",
         )
     if isinstance(error, ImportError):
         return Error(f"a worker cannot load what its task needs: {error}", INSTALL_HINT)

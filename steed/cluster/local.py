@@ -21,7 +21,11 @@ _LEAST_MEMORY = 512 << 20  # Python, Dask and Arrow take a third of it.
 _SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
+    # Dask's watch on itself would take some percent of each core.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.worker.memory.monitor-interval": "500ms",
     "distributed.worker.memory.pause": False,  # Steed keeps its caches, so it would not resume.
 }
 

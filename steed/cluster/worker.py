@@ -50,23 +50,26 @@ def examine(marks: list[Mark], dask_worker: Worker) -> float:
 
 
 class Call:
-    """Sealed, so that each attempt has arguments of its own, and Dask logs none of them."""
+    """To unpickle it is to make the call. So Dask handles mere bytes, and logs no argument, and a
+    worker that lacks Steed fails the task, where it would otherwise die of reading it."""
 
     def __init__(self, group: str, work: Callable[..., Any], *args: Any) -> None:
-        self._group = group
-        self._identity = IDENTITY
-        self._sealed = pickle.dumps((work, args))
+        self._args = group, IDENTITY, pickle.dumps((work, args))
 
-    def __call__(self) -> Any:
-        check_same(worker_name(), IDENTITY, self._identity)  # It may have only just joined.
-        _running.append(self._group)
-        try:
-            with user_errors(), _GroupJob(self._group) as job:
-                job.check()
-                work, args = pickle.loads(self._sealed)
-                return work(*args)
-        finally:
-            _running.remove(self._group)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _make_call, self._args
+
+
+def _make_call(group: str, clients: dict[str, str], sealed: bytes) -> Any:
+    check_same(worker_name(), IDENTITY, clients)  # It may have only just joined.
+    _running.append(group)
+    try:
+        with user_errors(), _GroupJob(group) as job:
+            job.check()
+            work, args = pickle.loads(sealed)
+            return work(*args)
+    finally:
+        _running.remove(group)
 
 
 class _GroupJob(Job):
