@@ -15,8 +15,10 @@ from steed.plan.expressions import Expr
 from steed.plan.nodes import Plan
 from steed.plan.usage import Usage
 from steed_ext import kinds as k
+from steed_ext.vector import Vector
 
 VALUE_BYTES = 9  # A tag and a word.
+_KEY_COPIES = 4  # Of an array or an object, once it is written out to be hashed or compared.
 
 
 class Shelved(NamedTuple):
@@ -41,6 +43,10 @@ def pipeline_of(lists: Iterable[list[Kept]]) -> Pipeline:
     return Pipeline(items, fetch, morsel_rows=rows)
 
 
+def _any_nested(vectors: Iterable[Vector]) -> bool:
+    return any(vector.kinds & (k.OBJECTS | k.ARRAYS) for vector in vectors)
+
+
 class Room:
     """`readers` are all that may meet the operator's rows later, and then the operator itself."""
 
@@ -55,16 +61,20 @@ class Room:
         self._spools: list[Spool] = []  # At most one, which copies share.
         self._layouts: dict[frozenset[int], Layout] = {}
 
-    def hold(self, batch: Batch, reserve: int) -> None:
+    def hold(self, batch: Batch, reserve: int, keys: Iterable[Vector] = ()) -> None:
         """Note rows that are held, and will take `reserve` bytes more. It raises OutOfRoom."""
-        if not self._is_measured and not self._fits(batch, reserve):
+        if not self._is_measured and not self._fits(batch, reserve, keys):
             raise OutOfRoom
 
-    def _fits(self, batch: Batch, reserve: int) -> bool:
+    def _fits(self, batch: Batch, reserve: int, keys: Iterable[Vector] = ()) -> bool:
         run = self.run
         # References keep their part, of which more is decoded once they are followed.
         undecoded = run.take_undecoded()
-        if undecoded and any(v.kinds & (k.OBJECTS | k.ARRAYS) for v in batch.columns.values()):
+        if undecoded and _any_nested(keys):
+            undecoded *= _KEY_COPIES
+        elif undecoded and not _any_nested(batch.columns.values()):
+            undecoded = 0
+        if undecoded:
             with self._lock:
                 self._promised += undecoded
                 run.promised += undecoded
