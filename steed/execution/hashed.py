@@ -66,7 +66,7 @@ def collect_keyed(
     def hold(batch: Batch) -> Keyed:
         rows = prepare(batch)
         width = len(rows.batch.columns) + 2 * keys
-        room.hold(rows.batch, rows.batch.size * (_INDEX_BYTES + VALUE_BYTES * width))
+        room.hold(rows.batch, rows.batch.size * (_INDEX_BYTES + VALUE_BYTES * width), rows.keys)
         return rows
 
     found = room.run.collect(pipeline, hold)

@@ -94,8 +94,10 @@ class _Candidates:
         self._held += batch.size
         if self._limit is not None and self._held > 4 * self._limit + 4096:
             self._drop_losers(self._limit)
+        reserve = batch.size * (_SORT_BYTES + VALUE_BYTES * len(batch.columns))
+        keys = (batch.columns[_FIRST_KEY - i] for i in range(len(ordering.keys)))
         try:
-            ordering.room.hold(batch, batch.size * (_SORT_BYTES + VALUE_BYTES * len(batch.columns)))
+            ordering.room.hold(batch, reserve, keys)
         except OutOfRoom:
             if self._limit is None:
                 raise

@@ -204,7 +204,8 @@ def window(plan: Window, child: Pipeline, keep: set[int], room: Room) -> Pipelin
     def hold(batch: Batch) -> tuple[Batch, Batch]:
         passing, inputs = windowing.evaluate(batch)
         width = 2 * len(inputs.columns) + len(windowing.calls)
-        room.hold(passing, batch.size * (VALUE_BYTES * width + _SHARE_BYTES))
+        reserve = batch.size * (VALUE_BYTES * width + _SHARE_BYTES)
+        room.hold(passing, reserve, inputs.columns.values())
         return passing, inputs
 
     found = run.collect(child.hashed(), hold)

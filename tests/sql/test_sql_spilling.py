@@ -186,6 +186,23 @@ def test_a_full_disk_is_a_clear_error(stored, small, monkeypatch):
     assert small.sql("SELECT count(*) FROM t").fetchall() == [(ROWS,)]
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT count(*) FROM wide a SEMI JOIN wide b ON a.o = b.o",
+        "SELECT sum(r) FROM (SELECT rank() OVER (PARTITION BY o) AS r FROM wide)",
+    ],
+)
+def test_objects_that_are_only_keys_count_as_held(query, small, monkeypatch):
+    monkeypatch.setattr("steed.ingest.shredder.PART_DOCUMENTS", 100)
+    if "wide" not in small.tables():
+        small.insert("wide", pa.table({"o": [{"t": f"{i:05}" * 1000} for i in range(4000)]}))
+    shrink_caches(lambda: True)
+    before, _ = bytes_in_use(), take_peak()
+    assert small.sql(query).fetchall() == [(4000,)]
+    assert take_peak() - before < 3 * LIMIT
+
+
 def test_what_cannot_be_split_is_refused(small):
     with pytest.raises(steed.Error, match="values of one group must be held whole"):
         small.sql("SELECT list(text) FROM t").fetchall()
