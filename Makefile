@@ -10,6 +10,7 @@ TARGET ?= json
 QUERIES ?= 10000
 TRIALS ?= 5000
 SEED ?= 0
+IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 SANITIZED := $(BIN)/python -m tests.fuzz.sanitize
 
 # cython-lint looks for its helper there.
@@ -54,7 +55,7 @@ lint: $(VENV)/.test
 	$(BIN)/mypy
 
 test: build lint
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest $(IN_PARALLEL)
 
 docs: build
 	$(BIN)/python -m steed.sql.reference docs/functions.md
@@ -71,7 +72,7 @@ fuzz-sql: build
 
 # These two need clang as well.
 sanitize: build
-	$(SANITIZED) -m pytest $(ARGS)
+	$(SANITIZED) -m pytest $(IN_PARALLEL) $(ARGS)
 
 damage: build
 	$(SANITIZED) -m tests.fuzz.damage $(TRIALS) --first $(SEED)
