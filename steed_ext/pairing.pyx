@@ -1,6 +1,6 @@
 """Lists of row pairs, for joins and `unnest`."""
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from steed_ext.kinds cimport INTEGER
 from steed_ext.memory cimport Rows, filled_rows, new_rows
@@ -100,7 +100,10 @@ def pad_unmatched(Rows rows not None, Py_ssize_t start, Py_ssize_t stop):
 def integer_rows(Vector values not None):
     """A vector of small integers as a list of rows; anything else is -1."""
     cdef Rows rows = new_rows(values.size)
-    cdef Py_ssize_t i
-    for i in range(values.size):
-        rows.at[i] = values.words[i] if values.tags[i] == INTEGER else -1
+    cdef const uint8_t* tags = values.tags
+    cdef const int64_t* words = values.words
+    cdef int32_t* at = rows.at
+    cdef Py_ssize_t i, size = values.size
+    for i in range(size):
+        at[i] = <int32_t>words[i] | -<int32_t>(tags[i] != INTEGER)
     return rows

@@ -9,7 +9,7 @@ from libc.string cimport memset
 from steed_ext.columns cimport Columns, Structure
 from steed_ext.gather cimport Cells, Gatherer, copy_cell
 from steed_ext.intrinsics cimport count_bits, is_published, publish, unlikely
-from steed_ext.kinds cimport ARRAY, KEY, MISSING, OBJECT, OVERFLOW
+from steed_ext.kinds cimport ARRAY, KEY, MISSING, OBJECT, OVERFLOW, STRING
 from steed_ext.memory cimport Buffer, Rows, Text, zeroed_buffer
 from steed_ext.nested cimport field, member
 from steed_ext.text cimport decode_text, encode_text, same_text, text_in
@@ -23,6 +23,7 @@ from steed_ext.runs import find_runs
 
 cdef enum:
     LONG_RUN = 256
+    SHORT_TEXT = 1024
 
 
 cdef inline int emit_branch(const Branch* branch, Py_ssize_t instance, Writer out) except -1 nogil:
@@ -78,6 +79,16 @@ cdef class Stored(Source):
         if values is not None and names not in self.known_runs:
             self.known_runs[names] = find_runs([values], values.size, LONG_RUN)
         return self.known_runs.get(names)
+
+    def sole_text(self, tuple names not None):
+        """The bytes of the one short string that a field always is, if `runs` shows that."""
+        cdef Rows offsets = self.runs(names)
+        cdef Vector values = self.fields.get(names)
+        cdef Text text
+        if offsets is None or offsets.size != 2 or values.tags[0] != STRING:
+            return None
+        read_text(values, 0, &text)
+        return (<char*>text.data)[:text.size] if text.size <= SHORT_TEXT else None
 
     def container(self):
         """The elements of this repeated node."""

@@ -177,9 +177,12 @@ cpdef Vector whole_vector(Source source, uint8_t tag, Py_ssize_t size):
 
 cpdef Vector integer_vector(Rows rows):
     cdef Vector vector = filled_vector(rows.size, INTEGER)
-    cdef Py_ssize_t i
-    for i in range(rows.size):
-        vector.words[i] = rows.at[i]
+    cdef int64_t* words = vector.words
+    cdef const int32_t* at = rows.at
+    cdef Py_ssize_t i, size = rows.size
+    with nogil:
+        for i in range(size):
+            words[i] = at[i]
     return vector
 
 

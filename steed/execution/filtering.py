@@ -1,12 +1,12 @@
 """A filter that learns, as it runs, in which order its terms are best tried."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 
 from steed.execution.batch import Batch
 from steed.execution.evaluator import Evaluator
 from steed.execution.operators import apply_terms
-from steed.execution.stretches import Path, finest, starts_of, stretches
+from steed.execution.stretches import Path, finest, sole_texts, starts_of, stretches
 from steed_ext import kinds as k
 from steed_ext.logic import select
 from steed_ext.memory import row_range
@@ -25,6 +25,19 @@ class Term:
     seconds: float = 0
     rows: int = 0
     passed: int = 0
+    verdicts: dict[tuple[bytes, ...], bool] = field(default_factory=dict)
+
+    def verdict(self, batch: Batch) -> bool | None:
+        """Whether all rows pass, or none, in a part whose paths each hold one string.
+
+        Many parts have the same ones, and even a kernel on one row makes threads swap the GIL.
+        """
+        texts = sole_texts(batch, self.paths)
+        if texts and texts not in self.verdicts:
+            truth = self.evaluate(batch.take(row_range(0, 1)))
+            if not truth.first_failure():
+                self.verdicts[texts] = truth.has_tag(k.TRUE)
+        return self.verdicts.get(texts)
 
     @property
     def cost(self) -> float:
@@ -67,6 +80,9 @@ class Filtering:
         for term in self.terms:
             if (offsets := stretches(batch, term.paths)) is None:
                 others.append(term)
+            elif (verdict := term.verdict(batch)) is not None:
+                if not verdict:
+                    return Batch(0, {}), []
             else:
                 settling.append(term)
                 found.append(offsets)

@@ -31,16 +31,30 @@ def deciding_paths(*exprs: Expr) -> frozenset[Path]:
     return frozenset(paths)
 
 
+def _part_in(batch: Batch, column: int) -> Stored | None:
+    documents = batch.columns[column]
+    source = documents.sources[0] if documents.whole and batch.size >= _FEWEST_ROWS else None
+    return source if isinstance(source, Stored) else None
+
+
 def stretches(batch: Batch, paths: Iterable[Path]) -> Rows | None:
     """Their offsets, if the batch is a whole part that knows them to be few."""
     found = []
-    for column, names in paths if batch.size >= _FEWEST_ROWS else ():
-        documents = batch.columns[column]
-        source = documents.sources[0] if documents.whole else None
-        if not isinstance(source, Stored) or (offsets := source.runs(names)) is None:
+    for column, names in paths:
+        if not (part := _part_in(batch, column)) or (offsets := part.runs(names)) is None:
             return None
         found.append(offsets)
     return finest(found) if found else None
+
+
+def sole_texts(batch: Batch, paths: Iterable[Path]) -> tuple[bytes, ...]:
+    """The one string that each path has throughout a part; none unless all of them have one."""
+    found = []
+    for column, names in paths:
+        if not (part := _part_in(batch, column)) or (text := part.sole_text(names)) is None:
+            return ()
+        found.append(text)
+    return tuple(found)
 
 
 def finest(offsets: list[Rows]) -> Rows:

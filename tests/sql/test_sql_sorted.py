@@ -136,6 +136,17 @@ def test_queries_on_sorted_parts_agree_with_duckdb(events, sql, threads):
             assert db.sql(sql).fetchall() == expected
 
 
+def test_parts_of_one_string_each_get_their_own_verdict(tmp_path):
+    with steed.connect(tmp_path / "db") as db:
+        for a, b in ["xy", "yx", "xx", "xy", "x5"]:
+            documents = [{"a": a, "b": b, "n": n} for n in range(2100)]
+            db.insert("t", documents, partition_by="a || b")
+        for _ in range(2):
+            assert db.sql("SELECT count(*) FROM t WHERE a < b AND n > 99").fetchall() == [(4000,)]
+            with pytest.raises(steed.DataError):
+                db.sql("SELECT count(*) FROM t WHERE b::INT = 5").fetchall()
+
+
 def test_an_error_in_a_stretch_is_raised_only_if_its_rows_are_kept(tmp_path):
     with steed.connect(tmp_path / "db") as db:
         db.insert("t", [{"v": v, "w": w} for v, w in [(5, 1), ("5", 2)] for _ in range(3000)])
