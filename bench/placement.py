@@ -55,11 +55,11 @@ Contestant = tuple[Engine, Callable[[int], str]]  # With its query for each run.
 
 
 def _race(contestants: Sequence[Contestant], runs: int) -> tuple[list[float], list[list[Rows]]]:
-    """Each one's median in milliseconds, and its answers. They take turns, and reuse no plan."""
+    """Each one's median in milliseconds, and its answers. No plan is reused."""
     times: list[list[float]] = [[] for _ in contestants]
     answers: list[list[Rows]] = [[] for _ in contestants]
-    for run in range(WARM_UP_RUNS + runs):
-        for (engine, query), seconds, rows in zip(contestants, times, answers, strict=True):
+    for (engine, query), seconds, rows in zip(contestants, times, answers, strict=True):
+        for run in range(WARM_UP_RUNS + runs):
             sql, start = f"{query(run)} /* {run} */", perf_counter()
             result = engine.query(sql)
             seconds.append(perf_counter() - start)
