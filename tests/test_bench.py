@@ -1,6 +1,7 @@
 """The benchmark notices wrong answers, and its arithmetic favours no one."""
 
 from decimal import Decimal
+from importlib.util import find_spec
 from itertools import accumulate
 
 import pytest
@@ -263,7 +264,17 @@ def test_the_limits_section_agrees_with_duckdb_and_with_itself(tmp_path, monkeyp
     assert [figure.agrees for figure in found] == [True] * 16
 
 
-def test_the_placement_section_agrees_with_chdb_and_with_a_plain_table(tmp_path):
+def test_the_placement_section_agrees_with_a_plain_table(tmp_path):
+    file = tmp_path / "events.jsonl"
+    datasets.generate("bluesky", file, count=600)
+    setup = Setup(TWEETS, file, threads=1, cache_bytes=1 << 28, imports=1, runs=1, literals=[])
+    found = placement.one_day(setup, file, tmp_path / "scratch")
+    assert [figure.agrees for figure in found] == [True] * 2
+
+
+def test_the_placement_section_agrees_with_chdb(tmp_path):
+    if not find_spec("chdb"):
+        pytest.skip("chdb, of the extra bench, is not installed")
     file = tmp_path / "events.jsonl"
     datasets.generate("bluesky", file, count=600)
     setup = Setup(TWEETS, file, threads=1, cache_bytes=1 << 28, imports=1, runs=1, literals=[])

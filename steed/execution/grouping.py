@@ -19,7 +19,7 @@ from steed.execution.failures import unordered, wrong_kind_in_aggregate
 from steed.execution.pipeline import Pipeline
 from steed.execution.room import Room
 from steed.execution.stretches import WORTHWHILE_RUN, deciding_paths, starts_of, stretches
-from steed.model.aggregates import Count, State, accumulate
+from steed.model.aggregates import Count, ExactSum, State, accumulate
 from steed.model.errors import DataError
 from steed.model.numbering import Numbering
 from steed.plan.aggregates import AGGREGATES, new_state
@@ -69,6 +69,9 @@ class Groups:
             column.id: new_state(a.name, a.distinct, a.options, len(a.args))
             for column, a in plan.aggregations
         }
+        self.can_grow = bool(self._keys) or not all(
+            isinstance(state, Count | ExactSum) for state in self._states.values()
+        )
 
     @property
     def size(self) -> int:
@@ -214,7 +217,8 @@ class _Sink:
     def consume(self, batch: Batch, morsel: int) -> None:
         runs = stretches(batch, self._grouping.paths)
         batch = self._grouping.evaluate(batch, self._places.take(batch, morsel))
-        self._hold(batch)
+        if self.groups is None or self.groups.can_grow:
+            self._hold(batch)
         is_first = self._rows == 0 and self._grouping.plan.keys and not runs
         if is_first and self.groups and batch.size > 2 * _SAMPLE_ROWS and self._may_be_many(batch):
             self.groups.table.rows_ahead = batch.size

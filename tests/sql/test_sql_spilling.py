@@ -248,3 +248,10 @@ def test_blocks_give_back_their_rows(seed):
         assert to_objects(field(vector, ("a", ""))) == [inside(inside(v, "a"), "") for v in values]
         items = [item for value in values if isinstance(value, list) for item in value]
         assert to_objects(elements(vector, 0)[1]) == items
+
+
+def test_totals_need_no_room(small, monkeypatch):
+    monkeypatch.setattr("steed.execution.memory.Memory.fits", lambda *_: False)
+    monkeypatch.delattr(os, "pwrite")
+    totals = small.sql("SELECT count(*), sum(id) FROM t").fetchall()
+    assert totals == [(ROWS, sum(range(ROWS)))]

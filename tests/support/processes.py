@@ -7,6 +7,7 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(CHECKOUT), "PYTHONUTF8": "1"}
+ENVIRONMENT.pop("COLUMNS", None)  # Workers of pytest may have it, and it would cut tables short.
 STEED = [sys.executable, "-m", "steed"]
 MEMORY_CAP = 1 << 30
 CPU_SECONDS = 30
