@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import operator
 import pickle
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent import futures as concurrent
 from contextlib import ExitStack, contextmanager, suppress
-from io import BytesIO
+from functools import reduce
 from itertools import count
 from math import inf
 from pathlib import Path
@@ -23,10 +24,10 @@ from distributed import Client, Future, KilledWorker
 
 from steed.cluster.identity import IDENTITY, INSTALL_HINT, check_same
 from steed.cluster.local import LocalProcesses
-from steed.cluster.sharing import directories_of, marks_in
-from steed.cluster.worker import Call, examine, stop_group
+from steed.cluster.sharing import Mark, directories_of, marks_in
+from steed.cluster.worker import examine, seal, stop_group
 from steed.execution.jobs import checkpoint
-from steed.model.errors import Error, UsageError, printable, user_errors
+from steed.model.errors import Error, StorageError, UsageError, printable, user_errors
 from steed.storage.store import Store
 
 CONNECT_SECONDS = 5.0
@@ -134,31 +135,36 @@ class Cluster:
         return {w: answer for w, answer in answers.items() if not isinstance(answer, OSError)}
 
     @contextmanager
-    def group(self, name: str) -> Iterator[Callable[..., Future]]:
-        """Gives a `submit` for tasks that write files. Earlier ones go first.
+    def group(self, name: str, store: Store, mark: Mark) -> Iterator[Callable[..., Future]]:
+        """Gives a `submit` for tasks that need this Steed, and see the mark. Earlier ones go first.
 
         If the block fails, they have all stopped by the time that it is left.
         """
         group, numbers = uuid4().hex, count()
         futures: WeakSet[Future] = WeakSet()
 
-        def submit(work: Callable[..., Any], *args: Any) -> Future:
-            call, number = BytesIO(pickle.dumps(Call(group, work, *args))), next(numbers)
+        def submit(
+            work: Callable[..., Any], *args: Any, inputs: Iterable[Any] = (), **options: Any
+        ) -> Future:
+            """`inputs` follow the arguments, with results for the futures in them."""
+            number = next(numbers)
+            options = {"key": f"{name}-{group}-{number}", "priority": -number} | options
+            # That is, pickle.load(sealed)(inputs), by functions that any worker has.
+            steps = [pickle.load, seal(group, mark, work, *args), list(inputs)]
             self._check_open()
-            future = self.client.submit(
-                pickle.load, call, key=f"{name}-{group}-{number}", priority=-number
-            )
-            futures.add(future)
+            futures.add(future := self.client.submit(reduce, operator.call, steps, **options))
             return future
 
         try:
             with self._cancelling(futures):
                 yield submit
-        except BaseException:
+        except BaseException as error:
             with suppress(Exception):  # What a worker out of reach leaves is swept later.
                 self._check_open()
                 stop = self._start(self.client.run, stop_group, group, on_error="ignore")
                 stop.result(_STOP_SECONDS)
+            if isinstance(error, StorageError):
+                self.check(store)  # The fault may be that of a worker which joined meanwhile.
             raise
 
     def wait(self, futures: Iterable[Future]) -> None:

@@ -146,11 +146,14 @@ class _Executor:
         cluster, job = self._cluster, current_job()
         unit = job.unit if job else ""
         mark = Mark(self._store.path, Path(transaction._lock.path))
-        work = partial(_run, self._read, new_worker, transaction.writer(), mark, unit)
+        work = partial(_run, self._read, new_worker, transaction.writer(), unit)
         ahead = _AHEAD * len(cluster.slots())
         running: deque[tuple[Task, Future]] = deque()
         # What is read in order to cut a file is no progress.
-        with cluster.group("import") as submit, closing(Job(Control()).during(tasks)) as planned:
+        with (
+            cluster.group("import", self._store, mark) as submit,
+            closing(Job(Control()).during(tasks)) as planned,
+        ):
             for task in planned:
                 sources = (piece.source for piece in task)
                 samples = [Sample.of(s.path, s.size) for s in sources if s.size is not None]
@@ -185,13 +188,11 @@ def _run(
     read: Reader,
     new_worker: Callable[[PartWriter], Worker],
     writer: PartWriter,
-    mark: Mark,
     unit: str,
     samples: list[Sample],
     task: Task,
 ) -> _Done:
     """On a worker. Each attempt writes parts of new names, so it may be made again."""
-    mark.check(worker_name())
     for sample in samples:
         sample.check(worker_name())
     worker_memory()  # It fits the allocator's pool to the limit.

@@ -4,8 +4,7 @@ Each stage is finished, and measured, before the next is planned. So the choice 
 and a shuffle rests on sizes, not on estimates.
 """
 
-import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import accumulate, groupby
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from steed.cluster.connection import Cluster
+from steed.cluster.sharing import Mark
 from steed.cluster.tasks import Fragment, measure, one_parcel, received, run_fragment
 from steed.execution.batch import Batch
 from steed.execution.jobs import advance
@@ -29,7 +29,7 @@ from steed.plan.expressions import Call, Column, Expr, Field, columns_in, next_f
 from steed.plan.functions.user import Use
 from steed.plan.nodes import Plan, Query, columns_by_id, expressions_of, nodes_in, scans_in
 from steed.plan.usage import Usage
-from steed.storage.store import Store
+from steed.storage.store import CATALOG, Store
 
 Readers = tuple[Plan | Expr, ...]
 Future = Any  # Of a list of parcels.
@@ -80,11 +80,8 @@ class _Stage:
         client, token, count = self.cluster.client, uuid4().hex, len(self.futures)
         for number in range(self.parcels):
             keys = [f"parcel-{token}-{number}-{i}" for i in range(count)]
-            yield {
-                self.read.key: client.map(
-                    one_parcel, self.futures, number=number, key=keys, priority=_AT_ONCE
-                )
-            }
+            pick = one_parcel(number)
+            yield {self.read.key: client.map(pick, self.futures, key=keys, priority=_AT_ONCE)}
 
 
 def suits_cluster(query: Query) -> bool:
@@ -117,14 +114,19 @@ def _is_first_rows(plan: Plan) -> bool:
 def start(cluster: Cluster, store: Store, run: Run, query: Query) -> Pipeline:
     """The query's rows. They are fetched at once, so that they outlast the cluster."""
     cluster.check(store)
-    outputs = tuple(output.expr for output in query.outputs)
-    stages = _Stages(cluster, run)
+    # A copy of the database is good for reading, and fallback may do without a segment.
+    with cluster.group("query", store, Mark(store.path, store.path / CATALOG)) as submit:
+        return _rows(_Stages(cluster, submit, run), query)
+
+
+def _rows(stages: "_Stages", query: Query) -> Pipeline:
+    run, outputs = stages.run, tuple(output.expr for output in query.outputs)
     flow = stages.flow(query.plan, outputs)
     if not flow.is_for_client:
         flow = stages.gathered(flow, outputs)
 
     def fetch(future: Future) -> Iterator[Batch]:
-        return received(run, cluster.result(future)).batches()
+        return received(run, stages.cluster.result(future)).batches()
 
     (task,) = flow.tasks
     reads = {key: partial(Pipeline, futures, fetch) for key, futures in task.inputs.items()}
@@ -136,6 +138,7 @@ def start(cluster: Cluster, store: Store, run: Run, query: Query) -> Pipeline:
 @dataclass
 class _Stages:
     cluster: Cluster
+    submit: Callable[..., Future]
     run: Run
     kept: dict[int, _Stage] = field(default_factory=dict)  # For the Reads of each CTE.
 
@@ -263,33 +266,26 @@ class _Stages:
         self, flow: _Flow, readers: Readers, keys: Sequence[Expr] = (), count: int = 0
     ) -> _Stage:
         """Run the tasks. Each splits its rows by `keys`, into `count` parcels or one a task."""
-        usage, client, slots = Usage(readers), self.cluster.client, self._slots
+        usage, slots = Usage(readers), self._slots
         columns = [c for c in columns_by_id(flow.plan).values() if usage.reads(c.id)]
         layout = Layout({column.id: usage.selection(column.id) for column in columns})
         paths = [_path(Column(ANYTHING, column, ""), names) for column, names in layout.paths]
         count = max(count or len(flow.tasks), len(slots)) if keys else 1
         pickled = Fragment(flow.plan, layout, paths, keys, count, next_free_id()).to_bytes()
-        token = uuid4().hex
         futures = [
-            client.submit(
+            self.submit(
                 run_fragment,
                 pickled,
                 number,
-                pickle.dumps(task.parts),
-                task.inputs,
-                key=f"steed-{token}-{number}",
+                task.parts,
+                inputs=[task.inputs],
                 # The same parts go to the same worker each time, and are in its cache.
                 workers=[slots[number % len(slots)]],
                 allow_other_workers=True,
             )
             for number, task in enumerate(flow.tasks)
         ]
-        measures = client.map(
-            measure,
-            futures,
-            key=[f"measure-{token}-{i}" for i in range(len(futures))],
-            priority=_AT_ONCE,
-        )
+        measures = [self.submit(measure, inputs=[f], priority=_AT_ONCE) for f in futures]
         found = []
         for task, future in zip(flow.tasks, measures, strict=True):
             found.append(self.cluster.result(future))

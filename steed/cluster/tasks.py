@@ -8,6 +8,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
+from operator import itemgetter
 from typing import Any, NamedTuple, SupportsIndex
 
 import cloudpickle
@@ -21,7 +22,7 @@ from steed.execution.planner import Given, Planner
 from steed.execution.spool import Layout, slices
 from steed.execution.threads import Workers
 from steed.model import shapes
-from steed.model.errors import user_errors
+from steed.plan.colocation import Parts
 from steed.plan.expressions import Expr, columns_in, skip_ids
 from steed.plan.nodes import Plan
 from steed.storage.store import TableVersion
@@ -118,20 +119,16 @@ def received(run: Run, parcels: Iterable[Parcel]) -> Pipeline:
 
 
 def run_fragment(
-    pickled: bytes, number: int, parts: bytes, inputs: Mapping[int, list[list[Parcel]]]
+    pickled: bytes, number: int, parts: Parts, inputs: Mapping[int, list[list[Parcel]]]
 ) -> list[Parcel]:
-    """`parts` is pickled, so that Dask does not look through it for futures."""
-    with user_errors():
-        fragment: Fragment = pickle.loads(pickled)
-        skip_ids(fragment.first_free_id)
-        run = Run(Workers(1, memory=worker_memory()))
-        run.memory.claim()
-        reads = {key: _reader(run, lists) for key, lists in inputs.items()}
-        planner = Planner(
-            run, [*fragment.readers, *fragment.keys], Given(pickle.loads(parts), reads, number)
-        )
-        needed = columns_in(*fragment.readers, *fragment.keys)
-        return _parcels(fragment, planner.prepare(fragment.plan, needed).batches(), run)
+    fragment: Fragment = pickle.loads(pickled)
+    skip_ids(fragment.first_free_id)
+    run = Run(Workers(1, memory=worker_memory()))
+    run.memory.claim()
+    reads = {key: _reader(run, lists) for key, lists in inputs.items()}
+    planner = Planner(run, [*fragment.readers, *fragment.keys], Given(parts, reads, number))
+    needed = columns_in(*fragment.readers, *fragment.keys)
+    return _parcels(fragment, planner.prepare(fragment.plan, needed).batches(), run)
 
 
 def _reader(run: Run, lists: list[list[Parcel]]) -> Callable[[], Pipeline]:
@@ -158,8 +155,9 @@ def _parcels(fragment: Fragment, batches: Iterator[Batch], run: Run) -> list[Par
     return parcels
 
 
-def one_parcel(parcels: list[Parcel], number: int) -> list[Parcel]:
-    return [parcels[number]]
+def one_parcel(number: int) -> Callable[[list[Parcel]], list[Parcel]]:
+    """A task that needs nothing of Steed's, and so no check of its worker."""
+    return itemgetter(slice(number, number + 1))
 
 
 def measure(parcels: list[Parcel]) -> tuple[int, bool]:

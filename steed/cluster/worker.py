@@ -3,7 +3,8 @@
 import asyncio
 import pickle
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -49,25 +50,22 @@ def examine(marks: list[Mark], dask_worker: Worker) -> float:
     return worker_memory(dask_worker).limit / int(dask_worker.state.nthreads)
 
 
-class Call:
-    """To unpickle it is to make the call. So Dask handles mere bytes, and logs no argument, and a
-    worker that lacks Steed fails the task, where it would otherwise die of reading it."""
-
-    def __init__(self, group: str, work: Callable[..., Any], *args: Any) -> None:
-        self._args = group, IDENTITY, pickle.dumps((work, args))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _make_call, self._args
+def seal(group: str, mark: Mark, work: Callable[..., Any], *args: Any) -> BytesIO:
+    """A pickled function of a task's inputs. So Dask handles mere bytes, and logs no argument, and
+    a worker that lacks Steed fails the task, where it would otherwise die of reading it."""
+    sealed = pickle.dumps((mark, work, args))
+    return BytesIO(pickle.dumps(partial(_make_call, group, IDENTITY, sealed)))
 
 
-def _make_call(group: str, clients: dict[str, str], sealed: bytes) -> Any:
+def _make_call(group: str, clients: dict[str, str], sealed: bytes, inputs: list[Any]) -> Any:
     check_same(worker_name(), IDENTITY, clients)  # It may have only just joined.
     _running.append(group)
     try:
         with user_errors(), _GroupJob(group) as job:
             job.check()
-            work, args = pickle.loads(sealed)
-            return work(*args)
+            mark, work, args = pickle.loads(sealed)
+            mark.check(worker_name())
+            return work(*args, *inputs)
     finally:
         _running.remove(group)
 

@@ -184,8 +184,13 @@ def hide(path, other):
 
 @pytest.mark.parametrize("has_joined_late", [False, True])
 @pytest.mark.parametrize("case", [*identity.IDENTITY, "no Steed", "absent", "other"])
-def test_an_unfit_worker(cluster, tmp_path, write, case, has_joined_late):
+@pytest.mark.parametrize("is_query", [False, True])
+def test_an_unfit_worker(cluster, tmp_path, write, case, has_joined_late, is_query):
     path = tmp_path / "db"
+
+    def work(db):
+        return db.sql("SELECT sum(a) FROM old") if is_query else db.import_json("t", write("{}"))
+
     change, expected = {
         "no Steed": (
             lambda patch: [
@@ -201,11 +206,23 @@ def test_an_unfit_worker(cluster, tmp_path, write, case, has_joined_late):
         f"worker .* has {case} 0, and this client has",
     )
     with steed.connect(path, cluster=cluster.client) as db:
+        db.insert("old", [{"a": 1}])
         if has_joined_late:  # Then the tasks are the first to find out.
             db._cluster.check(db._store)
         with on_workers(cluster, change), pytest.raises(steed.Error, match=expected):
-            db.import_json("t", write("{}"))
-        assert db.tables() == []
+            work(db)
+        assert db.tables() == ["old"]
+
+
+def test_a_late_worker_with_another_database_is_named(cluster, tmp_path):
+    steed.connect(other := tmp_path / "other").close()
+    with steed.connect(path := tmp_path / "db") as db, on_workers(cluster, hide(path, other)):
+        mark = sharing.Mark(path, path / "catalog.sqlite")
+        with (
+            pytest.raises(steed.Error, match=f"has a different directory at {path}"),
+            cluster.group("query", db._store, mark),
+        ):
+            raise steed.CorruptionError("a part is missing")
 
 
 def test_a_segment_that_is_added_is_checked(cluster, tmp_path):

@@ -2,8 +2,13 @@
 
 import os
 import signal
+import sys
+from functools import partial
 from itertools import count
 from random import Random
+from threading import Thread
+from time import sleep
+from traceback import extract_stack
 
 import pytest
 
@@ -134,13 +139,13 @@ def test_a_worker_that_is_killed_in_mid_query_changes_no_answer(db, client, tmp_
     monkeypatch.setattr(queries, "SMALL_BYTES", -1)
     documents, mark = fill(db, "t", 8000), str(tmp_path / "killed")
 
-    def deadly(parcels, number):
+    def deadly(number, parcels):
         if number == 1 and not os.path.exists(mark):
             open(mark, "w").close()
             os.kill(os.getpid(), signal.SIGKILL)
-        return one_parcel(parcels, number)
+        return one_parcel(number)(parcels)
 
-    monkeypatch.setattr(queries, "one_parcel", deadly)
+    monkeypatch.setattr(queries, "one_parcel", lambda number: partial(deadly, number))
     rows = db.sql("SELECT t.s, count(*), sum(u.k) FROM t JOIN t AS u ON t.k = u.id GROUP BY ALL")
     expected = {}
     for d in documents:
@@ -148,3 +153,24 @@ def test_a_worker_that_is_killed_in_mid_query_changes_no_answer(db, client, tmp_
         expected[d["s"]] = pairs + 1, total + documents[d["k"]]["k"]
     assert {s: (pairs, total) for s, pairs, total in rows.fetchall()} == expected
     assert os.path.exists(mark)
+
+
+def test_an_interrupt_stops_the_fragments_that_have_begun(db, client):
+    """Left alone, they would take hours."""
+    fill(db, "t", 20_000)
+
+    def interrupt_the_join():
+        while not any(client.run(is_joining).values()):
+            sleep(0.01)
+        db.interrupt()
+
+    def is_joining():
+        stacks = map(extract_stack, sys._current_frames().values())
+        return any("execution/join" in frame.filename for stack in stacks for frame in stack)
+
+    (thread := Thread(target=interrupt_the_join, daemon=True)).start()
+    with pytest.raises(steed.Interrupted):
+        db.sql("SELECT sum(a.k * b.k % (c.k + 1)) FROM t AS a, t AS b, t AS c")
+    thread.join()
+    assert not any(client.run(is_joining).values())
+    assert db.sql("SELECT max(id) FROM t").fetchall() == [(19_999,)]
