@@ -1,6 +1,6 @@
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
 
-from steed_ext.intrinsics cimport as_word, likely, load64
+from steed_ext.intrinsics cimport as_word, likely, load64, trailing_zeros
 from steed_ext.kinds cimport DECIMAL, INTEGER
 
 
@@ -17,8 +17,6 @@ cdef extern from "<charconv>" namespace "std" nogil:
     cdef struct from_chars_result:
         errc ec
 
-    to_chars_result to_chars(char* first, char* last, int64_t value)
-    to_chars_result unsigned_to_chars "std::to_chars"(char* first, char* last, uint64_t value)
     to_chars_result narrow_to_chars "std::to_chars"(
         char* first, char* last, float value, chars_format style
     )
@@ -56,16 +54,24 @@ cdef inline bint is_digit(uint8_t c) noexcept nogil:
     return <uint8_t>(c - c'0') < 10
 
 
+cdef inline int leading_digits(const uint8_t* p, uint64_t* value) noexcept nogil:
+    """How many of eight bytes are digits before one is not, and what those are worth."""
+    cdef uint64_t eight = load64(p) ^ 0x3030303030303030ULL
+    cdef uint64_t others = ((eight + 0x7676767676767676ULL) | eight) & 0x8080808080808080ULL
+    cdef int count = trailing_zeros(others) >> 3 if others else 8
+    eight = eight << 32 - 4 * count << 32 - 4 * count  # In halves, as it may be by 64.
+    eight = (eight * 10 + (eight >> 8)) & 0x00FF00FF00FF00FFULL
+    eight = (eight * 100 + (eight >> 16)) & 0x0000FFFF0000FFFFULL
+    value[0] = (eight * 10000 + (eight >> 32)) & 0xFFFFFFFFULL
+    return count
+
+
 cdef inline const uint8_t* scan_digits(const uint8_t* p, uint64_t* value) noexcept nogil:
     """Shift a run of digits into `value`, which wraps past 19 of them."""
-    cdef uint64_t total = value[0]
-    cdef uint64_t eight = load64(p) ^ 0x3030303030303030ULL
-    while ((eight + 0x7676767676767676ULL) | eight) & 0x8080808080808080ULL == 0:
-        eight = (eight * 10 + (eight >> 8)) & 0x00FF00FF00FF00FFULL
-        eight = (eight * 100 + (eight >> 16)) & 0x0000FFFF0000FFFFULL
-        total = total * 100000000 + ((eight * 10000 + (eight >> 32)) & 0xFFFFFFFFULL)
+    cdef uint64_t eight, total = value[0]
+    while leading_digits(p, &eight) == 8:
+        total = total * 100000000 + eight
         p += 8
-        eight = load64(p) ^ 0x3030303030303030ULL
     while is_digit(p[0]):
         total = total * 10 + (p[0] - c'0')
         p += 1
@@ -78,7 +84,9 @@ cdef inline const uint8_t* scan_number(const uint8_t* start, Number* out) noexce
     cdef bint negative = start[0] == c'-'
     cdef const uint8_t* digits = start + negative
     cdef uint64_t value = 0
-    cdef const uint8_t* p = scan_digits(digits, &value)
+    cdef const uint8_t* p = digits + leading_digits(digits, &value)
+    if p == digits + 8:
+        p = scan_digits(p, &value)
     if p == digits or (digits[0] == c'0' and p - digits > 1):
         return NULL
     if p[0] == c'.' or p[0] | 0x20 == c'e':

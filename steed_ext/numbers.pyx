@@ -1,9 +1,9 @@
 """Numbers to and from JSON text."""
 
-from libc.math cimport isinf, isnan
+from libc.math cimport fabs, isinf, isnan
 from libc.string cimport memcpy, strlen
 
-from steed_ext.intrinsics cimport as_double
+from steed_ext.intrinsics cimport as_double, leading_zeros, trailing_zeros
 from steed_ext.kinds cimport FLOAT
 
 
@@ -27,6 +27,21 @@ cdef const uint8_t* scan_fraction(
     const uint8_t* start, const uint8_t* p, uint64_t mantissa, Number* out
 ) noexcept nogil:
     """Finish a number whose whole part, worth `mantissa`, ends at `p`."""
+    cdef uint64_t fraction
+    cdef int places = leading_digits(p + 1, &fraction)
+    cdef const uint8_t* end = p + 1 + places
+    if p[0] != c'.' or places == 0 or p - start > 7 or is_digit(end[0]) or end[0] | 0x20 == c'e':
+        return scan_long_fraction(start, p, mantissa, out)
+    # With at most 15 digits, every step is exact but the division.
+    cdef double power = POWERS_OF_TEN[places]
+    cdef double value = (<int64_t>mantissa * power + <int64_t>fraction) / power
+    out[0] = Number(FLOAT, as_word(value) | <uint64_t>(start[0] == c'-') << 63)
+    return end
+
+
+cdef const uint8_t* scan_long_fraction(
+    const uint8_t* start, const uint8_t* p, uint64_t mantissa, Number* out
+) noexcept nogil:
     cdef const uint8_t* mark
     cdef const uint8_t* mantissa_end
     cdef int64_t exponent = 0
@@ -64,6 +79,54 @@ cdef const uint8_t* scan_fraction(
     return p
 
 
+cdef inline uint64_t eight_digits(uint64_t value) noexcept nogil:
+    """A byte from 0 to 9 for each digit of a number below 10 ** 8, the first lowest."""
+    cdef uint64_t fours = value // 10000 | value % 10000 << 32
+    cdef uint64_t high = fours * 10486 >> 20 & 0x0000007F0000007FULL
+    cdef uint64_t twos = high | (fours - 100 * high) << 16
+    high = twos * 103 >> 10 & 0x000F000F000F000FULL
+    return high | (twos - 10 * high) << 8
+
+
+cdef inline uint8_t* put_digits(uint8_t* out, uint64_t digits, int count) noexcept nogil:
+    digits |= 0x3030303030303030ULL
+    memcpy(out, &digits, 8)
+    return out + count
+
+
+cdef inline uint8_t* put_short(uint8_t* out, uint64_t value) noexcept nogil:
+    """A number below 10 ** 8."""
+    cdef uint64_t digits = eight_digits(value)
+    cdef int zeros = trailing_zeros(digits | 1ULL << 56) // 8
+    return put_digits(out, digits >> 8 * zeros, 8 - zeros)
+
+
+cdef Py_ssize_t format_unsigned(uint64_t value, uint8_t* out) noexcept nogil:
+    if value < 100_000_000:
+        return put_short(out, value) - out
+    cdef uint8_t* rest = out + format_unsigned(value // 100_000_000, out)
+    return put_digits(rest, eight_digits(value % 100_000_000), 8) - out
+
+
+cdef inline Py_ssize_t format_plain_float(double value, uint8_t* out) noexcept nogil:
+    """Most floats were written with few places. It returns 0 for any other.
+
+    No two numbers of 15 digits have the same double, so digits that read back are the shortest.
+    """
+    cdef double magnitude = fabs(value)
+    if not 0.001 <= magnitude < 1e7:
+        return 0
+    cdef uint64_t scaled = <int64_t>(magnitude * 1e8 + 0.5)
+    cdef uint64_t places = eight_digits(scaled % 100_000_000)
+    # A large round number is shorter with an exponent.
+    if <int64_t>scaled / 1e8 != magnitude or (places == 0 and magnitude >= 1e5):
+        return 0
+    out[0] = c'-'
+    cdef uint8_t* point = put_short(out + (value < 0), scaled // 100_000_000)
+    point[0] = c'.'
+    return put_digits(point + 1, places, 8 - leading_zeros(places | 1) // 8) - out
+
+
 cdef Py_ssize_t format_number(uint8_t tag, int64_t word, uint8_t* out) noexcept nogil:
     cdef char* first = <char*>out
     cdef char* last = first + NUMBER_TEXT_SIZE
@@ -71,7 +134,11 @@ cdef Py_ssize_t format_number(uint8_t tag, int64_t word, uint8_t* out) noexcept 
     cdef const char* name
     cdef Py_ssize_t size, i
     if tag == INTEGER:
-        return to_chars(first, last, word).ptr - first
+        out[0] = c'-'
+        return (word < 0) + format_unsigned(-word if word < 0 else word, out + (word < 0))
+    size = format_plain_float(value, out)
+    if size:
+        return size
     if isnan(value) or isinf(value):
         name = "-Infinity"
         if isnan(value):
@@ -89,10 +156,6 @@ cdef Py_ssize_t format_number(uint8_t tag, int64_t word, uint8_t* out) noexcept 
             return size
     memcpy(out + size, b".0", 2)
     return size + 2
-
-
-cdef Py_ssize_t format_unsigned(uint64_t value, uint8_t* out) noexcept nogil:
-    return unsigned_to_chars(<char*>out, <char*>out + <int>NUMBER_TEXT_SIZE, value).ptr - <char*>out
 
 
 cdef double widen_float(float value) noexcept nogil:

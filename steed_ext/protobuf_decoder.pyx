@@ -236,7 +236,7 @@ cdef class ProtobufDecoder:
     cdef Position read_group(
         self, Position p, Position end, Occurrence* out, uint32_t number, int depth
     ) except NULL nogil:
-        cdef Occurrence inner
+        cdef Occurrence inner = Occurrence(p, p, 0, 0, 0)
         cdef uint32_t inner_number = 0
         if depth > MAX_DEPTH:
             self.fail(p, "the message is nested more than 512 levels deep")

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from steed_ext.columns cimport Columns, Structure
 from steed_ext.intrinsics cimport count_bits
-from steed_ext.memory cimport Text
+from steed_ext.memory cimport Rows, Text
 from steed_ext.tree cimport Tree
 from steed_ext.vector cimport Container, Source, Vector, Writer
 
@@ -54,6 +54,9 @@ cdef class Stored(Source):
     cdef uint8_t ready  # The branches are set up.
     cdef Branch* branches
     cdef Py_ssize_t branch_count
+    # If most keys are in few objects: the branches that each has, and where each one's list starts.
+    cdef Rows visits
+    cdef Rows visit_starts
     cdef Vector keys  # Overflow nodes only.
     cdef list held  # What the branches point into.
 

@@ -10,7 +10,7 @@ from steed_ext.columns cimport Columns, Structure
 from steed_ext.gather cimport Cells, Gatherer, copy_cell
 from steed_ext.intrinsics cimport count_bits, is_published, publish, unlikely
 from steed_ext.kinds cimport ARRAY, KEY, MISSING, OBJECT, OVERFLOW, STRING
-from steed_ext.memory cimport Buffer, Rows, Text, zeroed_buffer
+from steed_ext.memory cimport Buffer, Rows, Text, filled_rows, new_rows, zeroed_buffer
 from steed_ext.nested cimport field, member
 from steed_ext.text cimport decode_text, encode_text, same_text, text_in
 from steed_ext.tree cimport Tree, TreeNode, name_of, no_name, node_at
@@ -18,12 +18,14 @@ from steed_ext.vector cimport (
     Container, Source, Vector, Writer, emit_row, filled_vector, read_text, whole_vector,
 )
 
+from steed_ext.memory import row_range
 from steed_ext.runs import find_runs
 
 
 cdef enum:
     LONG_RUN = 256
     SHORT_TEXT = 1024
+    MISSES_PER_VISIT = 8  # Trying this many keys in vain takes as long as listing one.
 
 
 cdef inline int emit_branch(const Branch* branch, Py_ssize_t instance, Writer out) except -1 nogil:
@@ -166,7 +168,8 @@ cdef class Stored(Source):
 
     cdef int emit(self, uint8_t tag, uint32_t index, Writer out) except -1 nogil:
         cdef const Branch* branch
-        cdef Py_ssize_t i, instance
+        cdef Py_ssize_t i, instance, first = 0, stop
+        cdef const int32_t* visits = NULL
         if unlikely(not is_published(&self.ready)):
             self.prepare()
         if tag == OVERFLOW:
@@ -175,8 +178,12 @@ cdef class Stored(Source):
         if tag == ARRAY:
             self.emit_elements(index, out)
         else:
-            for i in range(self.branch_count):
-                branch = self.branches + i
+            stop = self.branch_count
+            if self.visits is not None:
+                visits = self.visits.at
+                first, stop = self.visit_starts.at[index], self.visit_starts.at[index + 1]
+            for i in range(first, stop):
+                branch = self.branches + (visits[i] if visits else i)
                 instance = instance_at(branch, index)
                 if instance >= 0:
                     if branch.kind != OVERFLOW:
@@ -206,7 +213,8 @@ cdef class Stored(Source):
         cdef list plan = self.plan_branches()
         cdef Buffer table = zeroed_buffer(len(plan) * sizeof(Branch))
         cdef Branch* branch = <Branch*>table.run.data
-        cdef list held = [table, plan]
+        cdef list held = [table, plan], held_in = []
+        cdef Py_ssize_t members = 0, size = node_at(tree, self.node).count
         cdef int32_t id, keys = tree.find(self.node, KEY, no_name())
         cdef Structure structure
         cdef Buffer presence
@@ -224,6 +232,8 @@ cdef class Stored(Source):
             branch.values = <PyObject*>values
             held.append(values)
             count = node_at(tree, id).count
+            held_in.append(structure.positions)
+            members += count
             branch.span = count
             if structure.positions is not None:
                 branch.first = structure.positions.at[0]
@@ -235,9 +245,15 @@ cdef class Stored(Source):
                 self.columns.held += presence.run.size
             branch += 1
         names = self.columns.scalars(keys) if keys >= 0 else None
+        starts = visits = None
+        is_sparse = size * len(plan) > MISSES_PER_VISIT * members
+        if is_sparse and node_at(tree, self.node).kind == OBJECT:
+            starts, visits = list_visits(held_in, size, members)
+            self.columns.held += 4 * (size + members)
         if not self.ready:  # Another thread may have got here while this one was reading.
             self.held = held
             self.keys = names
+            self.visit_starts, self.visits = starts, visits
             self.branches = <Branch*>table.run.data
             self.branch_count = len(plan)
             publish(&self.ready)
@@ -266,6 +282,24 @@ cdef class Stored(Source):
     cdef int32_t rank_of(self, int32_t id) noexcept:
         cdef Tree tree = self.columns.tree
         return self.outline.rank_of(self.outline_node, node_at(tree, id).kind, name_of(tree, id))
+
+
+cdef tuple list_visits(list held_in, Py_ssize_t size, Py_ssize_t members):
+    """A counting sort of the branches' positions, which keeps the branches in order."""
+    cdef Rows starts = filled_rows(size + 2, 0), visits = new_rows(members)
+    cdef list places = [row_range(0, size) if rows is None else rows for rows in held_in]
+    cdef Rows positions
+    cdef int32_t slot, branch
+    for positions in places:
+        for slot in positions.at[:positions.size]:
+            starts.at[slot + 2] += 1
+    for slot in range(size):
+        starts.at[slot + 2] += starts.at[slot + 1]
+    for branch, positions in enumerate(places):
+        for slot in positions.at[:positions.size]:
+            visits.at[starts.at[slot + 1]] = branch
+            starts.at[slot + 1] += 1
+    return starts, visits
 
 
 cdef Buffer index_presence(Rows positions, uint32_t first, uint32_t span):
