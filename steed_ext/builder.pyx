@@ -72,6 +72,15 @@ cdef class Builder:
     def documents(self):
         return self.root.count
 
+    @property
+    def longest(self):
+        """The most instances that any node has."""
+        cdef Column* column
+        cdef uint32_t most = 0
+        for column in (<Column**>self.columns.data)[:self.columns.size // sizeof(Column*)]:
+            most = max(most, column.count)
+        return most
+
     def clear(self):
         """Start the next part. It keeps the tree and its buffers, unless keys filled the tree."""
         if self.overflowed:

@@ -4,6 +4,7 @@ cimport cython
 from libc.stdint cimport INT32_MAX, uint8_t, uint64_t
 
 from steed_ext.chunk cimport COLUMNS, ROWS
+from steed_ext.float_packing cimport unpack_floats
 from steed_ext.intrinsics cimport as_double, load64
 from steed_ext.kinds cimport (
     ARRAY, BOOLEANS, FALSE, FLOAT, INTEGER, KEY, MAX_DEPTH, NIL, OBJECT, OVERFLOW, STRING,
@@ -15,6 +16,7 @@ from steed_ext.packing cimport (
     Cursor, corrupt, cursor_on, read_positions, take_bytes, unpack_integers,
 )
 from steed_ext.text cimport decode_text
+from steed_ext.transposing cimport from_planes
 from steed_ext.tree cimport TreeNode, name_of, no_name, node_at
 from steed_ext.vector cimport filled_vector
 
@@ -77,7 +79,8 @@ cdef class Columns:
     def packing(self, Py_ssize_t id):
         """(bits, whether they are differences) of a column's packed values."""
         self.tree.check(id)
-        return tuple(self.read(self.chunks[id].start + self.chunks[id].structure_size, 2))
+        cdef int64_t start = self.chunks[id].start + self.chunks[id].structure_size
+        return tuple(self.read(start + (node_at(self.tree, id).kind == FLOAT), 2))
 
     def chunk(self, Py_ssize_t id):
         """A node's entry in the directory, as a dict."""
@@ -190,6 +193,9 @@ cdef Vector read_scalars(Columns part, int32_t id):
         return out
     cdef bytes data = part.read(chunk.start + chunk.structure_size, chunk.values_size)
     cdef Cursor cursor = cursor_on(data)
+    if node.kind == FLOAT:
+        unpack_floats(&cursor, out.words, out.size)
+        return out
     with nogil:
         unpack_integers(&cursor, out.words, out.size)
         if node.kind == FALSE:
@@ -271,5 +277,9 @@ cdef Strings read_strings(Cursor* cursor, const Chunk* chunk, int64_t start, rea
         if total != chunk.text_size or sizes >> 32:
             corrupt("a column's lengths do not add up")
     strings.size = chunk.entries
-    strings.defer(total, lambda first, size: read(start + first, size))
+    cdef size_t width = cursor.at[0] if cursor.at < cursor.end else 0
+    if width:  # Strings asks for one whole page at a time.
+        strings.defer(total, lambda first, size: from_planes(read(start + first, size), width))
+    else:
+        strings.defer(total, lambda first, size: read(start + first, size))
     return strings

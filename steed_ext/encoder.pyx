@@ -1,36 +1,44 @@
 """Turns a builder's columns into the pages, tree and directory of a part."""
 
 cimport cython
-from libc.math cimport INFINITY, isnan
-from libc.stdint cimport INT64_MAX, INT64_MIN, UINT64_MAX, int32_t, int64_t, uint32_t, uint64_t
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport (
+    INT64_MAX, INT64_MIN, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t,
+)
 
 from steed_ext.builder cimport Builder, Column, slots_in
 from steed_ext.chunk cimport COLUMNS, ROWS, Chunk
-from steed_ext.interner cimport Interner, interned
-from steed_ext.intrinsics cimport as_double, as_word
+from steed_ext.dictionary cimport Dictionary, entry_of
+from steed_ext.float_packing cimport pack_floats
+from steed_ext.interner cimport interned
+from steed_ext.intrinsics cimport as_word, wide_void
 from steed_ext.kinds cimport DECIMAL, FALSE, FLOAT, INTEGER, STRING, is_repeated, is_text
-from steed_ext.levels cimport Depth, Run, add_run, define, pack_runs, repeat
+from steed_ext.levels cimport Depth, Run, add_run, define, define_all, pack_runs, repeat
 from steed_ext.memory cimport (
     Buffer, Bytes, Text, append, new_buffer, release, reserve, zeroed_buffer,
 )
-from steed_ext.packing cimport PageWriter, pack_integers, pack_positions
+from steed_ext.packing cimport PAGE_SIZE, PageWriter, pack_integers, pack_positions
 from steed_ext.row_encoder cimport write_records
 from steed_ext.text cimport text_prefix
 from steed_ext.times cimport is_twitter_date
+from steed_ext.transposing cimport to_planes
 from steed_ext.tree cimport TWITTER_DATES, Tree, TreeNode, no_name, node_at
 
 
 cdef enum:
     FREE_RUNS = 1 << 16
     RUNS_PER_VALUE = 4
+    TRIAL_SIZE = 4 << 10  # Of a column's text, to learn whether it packs better as planes.
+    WORTH_A_TRIAL = 8 * TRIAL_SIZE
 
 
-def encode_part(Builder builder not None, write_page, int layout, int simple_arrays):
+def encode_part(Builder builder not None, write_page, int layout, int simple_arrays, compress=None):
     """Pass the part's pages to `write_page`, and return its tree and its directory.
 
-    A node with more than `simple_arrays` arrays on its path takes Dremel's levels.
+    A node with more than `simple_arrays` arrays on its path takes Dremel's levels. If the pages
+    will go through `compress`, it is used to try out forms of text.
     """
-    cdef Encoder encoder = Encoder(builder, write_page, simple_arrays)
+    cdef Encoder encoder = Encoder(builder, write_page, compress, simple_arrays)
     cdef Buffer levels = new_buffer(0)
     if layout & ROWS:
         encoder.write_rows()
@@ -47,23 +55,25 @@ def encode_part(Builder builder not None, write_page, int layout, int simple_arr
 @cython.final
 cdef class Encoder:
     cdef PageWriter out
+    cdef object compress
     cdef Tree tree
     cdef Buffer columns  # Column*, by node ID.
     cdef Buffer chunks
     cdef Buffer needs_levels  # By node ID: it, or a node below it, is general.
     cdef Buffer scratch
-    cdef Interner dictionary
+    cdef Dictionary dictionary
     cdef int simple_arrays
     # Every general leaf repeats its ancestors' levels, so many sparse ones could take far more room
     # than their values. Once this is spent, the rest of the part has reduced levels.
     cdef int64_t runs_left
 
-    def __cinit__(self, Builder builder, write_page, int simple_arrays):
+    def __cinit__(self, Builder builder, write_page, compress, int simple_arrays):
+        self.compress = compress
         self.out = PageWriter(write_page)
         self.tree = Tree()
         self.columns = new_buffer(0)
         self.scratch = new_buffer(0)
-        self.dictionary = Interner()
+        self.dictionary = Dictionary()
         self.simple_arrays = simple_arrays
         self.runs_left = FREE_RUNS if simple_arrays > 0 else INT64_MAX // 2
 
@@ -153,7 +163,10 @@ cdef class Encoder:
             self.needs_levels.run.data[id] and self.runs_left > 0
         )
         if has_levels:
-            define(levels, depth, slots, column.count, instances)
+            if column.count == slots_in(column.parent):
+                define_all(levels, depth, instances)
+            else:
+                define(levels, depth, slots, column.count, instances)
             self.runs_left -= instances.size // sizeof(Run)
 
         chunk.start = self.out.position
@@ -167,7 +180,10 @@ cdef class Encoder:
         if is_text(column.kind):
             self.write_text(column, node, chunk)
         elif FALSE <= column.kind < DECIMAL:
-            pack_integers(self.out, column.words, column.count)
+            if column.kind == FLOAT:
+                pack_floats(self.out, column.words, column.count, &self.scratch.run)
+            else:
+                pack_integers(self.out, column.words, column.count)
             find_extremes(column, chunk)
         chunk.values_size = (
             self.out.position - chunk.start - chunk.structure_size - chunk.text_size
@@ -211,33 +227,54 @@ cdef class Encoder:
 
     cdef int write_text(self, Column* column, TreeNode* node, Chunk* chunk) except -1 nogil:
         """Codes, then the lengths and the bytes of the distinct values."""
-        cdef int64_t start = 0
-        cdef int32_t code, known
-        cdef uint32_t i
+        cdef uint32_t code
         cdef Text text
         reserve(&self.scratch.run, 8 * <size_t>column.count)
         cdef int64_t* words = <int64_t*>self.scratch.run.data
-        self.dictionary.clear(min(column.count, <uint32_t>(1 << 17)))
-        for i in range(column.count):
-            known = self.dictionary.size
-            code = self.dictionary.intern(
-                0, Text(column.text.data + start, column.words[i] - start)
-            )
-            # Zero is "the next new value", so a column that seldom repeats costs almost nothing.
-            words[i] = 0 if code == known else code + 1
-            start = column.words[i]
+        self.dictionary.encode(column, words)
         pack_integers(self.out, words, column.count)
 
         start_text_statistics(node, chunk)
         for code in range(self.dictionary.size):
-            text = interned(self.dictionary, code)
+            text = entry_of(self.dictionary, code)
             words[code] = text.size
             note_text(node, chunk, text)
         pack_integers(self.out, words, self.dictionary.size)
-        self.out.write(self.dictionary.text.data, self.dictionary.text.size)
         chunk.entries = self.dictionary.size
         chunk.text_size = self.dictionary.text.size
+        text = self.dictionary.text
+        if text.size < WORTH_A_TRIAL or self.compress is None:
+            return self.out.write(text.data, text.size)
+        return self.write_long_text(text, usual_width(words, self.dictionary.size))
+
+    cdef int write_long_text(self, Text text, uint8_t width) except -1 nogil:
+        cdef size_t size
+        reserve(&self.scratch.run, PAGE_SIZE)
+        if not (width and self.is_smaller_as_planes(text, width)):
+            return self.out.write(text.data, text.size)
+        self.out.write(&width, 1)
+        while text.size:
+            size = min(text.size, <Py_ssize_t>PAGE_SIZE)
+            to_planes(text.data, size, width, self.scratch.run.data)
+            self.out.write(self.scratch.run.data, size)
+            text = Text(text.data + size, text.size - size)
         return 0
+
+    cdef bint is_smaller_as_planes(self, Text text, size_t width) except -1 with gil:
+        cdef const uint8_t* middle = text.data + text.size // 2
+        to_planes(middle, TRIAL_SIZE, width, self.scratch.run.data)
+        cdef bytes planes = self.scratch.run.data[:TRIAL_SIZE], plain = middle[:TRIAL_SIZE]
+        # Clearly so: it takes time to undo, and a whole page has more repeats for zstd to find.
+        return len(self.compress(planes)) < 0.99 * len(self.compress(plain))
+
+
+cdef uint8_t usual_width(const int64_t* sizes, size_t count) noexcept nogil:
+    """The size of nearly all of the values, if that suits planes; else 0."""
+    cdef int64_t size, width = sizes[count // 2]
+    cdef size_t others = 0
+    for size in sizes[:count]:
+        others += size != width
+    return width if 8 <= width <= 255 and 16 * others < count else 0
 
 
 cdef inline void start_text_statistics(TreeNode* node, Chunk* chunk) noexcept nogil:
@@ -253,17 +290,20 @@ cdef inline void note_text(TreeNode* node, Chunk* chunk, Text text) noexcept nog
         node.traits = 0
 
 
-cdef void find_extremes(Column* column, Chunk* chunk) noexcept nogil:
+cdef inline int64_t in_order(int64_t word) noexcept nogil:
+    """Between a float's bits and an integer that sorts as the float does; either way."""
+    return word ^ (word >> 63 & INT64_MAX)
+
+
+cdef wide_void find_extremes(Column* column, Chunk* chunk) noexcept nogil:
     cdef int64_t word, low = INT64_MAX, high = INT64_MIN
-    cdef double value, least = INFINITY, most = -INFINITY
     if column.kind == FLOAT:
+        low = as_word(INFINITY)
         for word in column.words[:column.count]:
-            value = as_double(word)
-            least = min(least, value)
-            if isnan(value) or value > most:  # NaN sorts last, so it stays the maximum.
-                most = value
-        low = as_word(least)
-        high = as_word(most)
+            word = as_word(NAN) if word & INT64_MAX > as_word(INFINITY) else in_order(word)
+            low = min(low, word)
+            high = max(high, word)
+        low, high = in_order(low), in_order(high)
     else:
         for word in column.words[:column.count]:
             low = min(low, word)

@@ -5,7 +5,7 @@ Levels stay run-length encoded throughout, so a rare path costs by its runs, not
 
 from steed_ext.intrinsics cimport load64
 from steed_ext.memory cimport extend, new_buffer, new_rows, reserve
-from steed_ext.packing cimport corrupt, pack_integers, read_integers, take_bytes
+from steed_ext.packing cimport corrupt, pack_integers, take_bytes, unpack_integers
 from steed_ext.vector cimport Vector, integer_vector
 
 
@@ -17,16 +17,13 @@ cdef inline Py_ssize_t run_count(Bytes* runs) noexcept nogil:
     return runs.size // sizeof(Run)
 
 
-cdef int add_run(Bytes* runs, int repetition, int definition, uint32_t length) except -1 nogil:
-    cdef Run* last
-    if length == 0:
-        return 0
-    if runs.size:
-        last = <Run*>(runs.data + runs.size) - 1
-        if last.repetition == repetition and last.definition == definition:
-            last.length += length
-            return 0
-    (<Run*>extend(runs, sizeof(Run)))[0] = Run(repetition, definition, length)
+cdef int define_all(Bytes* runs, Depth depth, Bytes* out) except -1 nogil:
+    cdef Run* defined = <Run*>extend(out, runs.size)
+    cdef Run run
+    for run in first_run(runs)[:run_count(runs)]:
+        run.definition += run.definition >= depth.definition
+        defined[0] = run
+        defined += 1
     return 0
 
 
@@ -66,10 +63,8 @@ cdef int repeat(Bytes* runs, Depth depth, const int64_t* ends, Bytes* out) excep
             add_run(out, run.repetition, run.definition, run.length)
             continue
         for end in ends[:run.length]:
-            if end == start:
-                add_run(out, run.repetition, run.definition, 1)
-            else:
-                add_run(out, run.repetition, run.definition + 1, 1)
+            add_run(out, run.repetition, run.definition + (end > start), 1)
+            if end - start > 1:
                 add_run(out, depth.repetition + 1, run.definition + 1, end - start - 1)
             start = end
         ends += run.length
@@ -80,33 +75,38 @@ cdef int pack_runs(PageWriter out, Bytes* runs) except -1 nogil:
     cdef int64_t size = run_count(runs)
     cdef Run* run = first_run(runs)
     cdef Py_ssize_t i
-    reserve(&out.words, 24 * size)
+    reserve(&out.words, 8 * size)
     cdef int64_t* words = <int64_t*>out.words.data
+    out.write(&size, 8)
     for i in range(size):
         words[i] = run[i].repetition
-        words[size + i] = run[i].definition
-        words[2 * size + i] = run[i].length
-    out.write(&size, 8)
-    for i in range(3):
-        pack_integers(out, words + i * size, size)
-    return 0
+    pack_integers(out, words, size)
+    for i in range(size):
+        words[i] = run[i].definition
+    pack_integers(out, words, size)
+    for i in range(size):
+        words[i] = run[i].length
+    return pack_integers(out, words, size)
 
 
 cdef Buffer read_runs(Cursor* cursor, size_t most):
     cdef size_t size = load64(take_bytes(cursor, 8))
     if size > most:
         corrupt("a column has too many levels")
-    cdef Buffer repetitions = read_integers(cursor, size)
-    cdef Buffer definitions = read_integers(cursor, size)
-    cdef Buffer lengths = read_integers(cursor, size)
-    cdef Buffer runs = new_buffer(size * sizeof(Run))
+    cdef Buffer scratch = new_buffer(8 * size), runs = new_buffer(size * sizeof(Run))
+    cdef int64_t* words = <int64_t*>scratch.run.data
+    cdef Run* run = first_run(&runs.run)
     cdef size_t i
-    for i in range(size):
-        first_run(&runs.run)[i] = Run(
-            (<int64_t*>repetitions.run.data)[i],
-            (<int64_t*>definitions.run.data)[i],
-            (<int64_t*>lengths.run.data)[i],
-        )
+    with nogil:
+        unpack_integers(cursor, words, size)
+        for i in range(size):
+            run[i].repetition = words[i]
+        unpack_integers(cursor, words, size)
+        for i in range(size):
+            run[i].definition = words[i]
+        unpack_integers(cursor, words, size)
+        for i in range(size):
+            run[i].length = words[i]
     return runs
 
 

@@ -6,7 +6,7 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport INT64_MAX, INT64_MIN, uint64_t
 from libc.string cimport memcpy, memset
 
-from steed_ext.intrinsics cimport leading_zeros, load64, trailing_zeros, wide_void
+from steed_ext.intrinsics cimport leading_zeros, load32, load64, trailing_zeros, wide_void
 from steed_ext.memory cimport append, new_buffer, new_rows, release, reserve
 
 from steed_ext.errors import CorruptDataError
@@ -16,10 +16,13 @@ cdef enum:
     # A run this long gets pages of its own, and so its own entropy code. Shorter ones share.
     OWN_PAGE_SIZE = 4 << 10
     SHARED_PAGE_SIZE = 32 << 10
+    LONGEST_LAG = 4  # Flat lists of points have two to four members for each.
+    SAMPLES = 32
+    STRETCH = 2048  # Values that stay in the cache while their planes are added up.
 
 cdef packed struct Frame:
     uint8_t bits
-    uint8_t is_delta
+    uint8_t lag  # If not 0, each value is a difference from the one this far before it.
     int64_t base
 
 
@@ -79,50 +82,69 @@ cdef int width_of(uint64_t span) noexcept nogil:
     return bits if bits <= 2 else 4 if bits <= 4 else (bits + 7) // 8 * 8
 
 
-cdef struct Extent:
-    int64_t low
-    int64_t high
-    int64_t low_step  # Between neighbours.
-    int64_t high_step
+cdef inline int64_t offset_at(const int64_t* values, size_t i, size_t lag) noexcept nogil:
+    """The ith of what is packed."""
+    return values[i + lag] - values[i] if lag else values[i]
 
 
-cdef wide_void measure(const int64_t* values, size_t size, Extent* out) noexcept nogil:
-    cdef int64_t low = values[0], high = values[0], low_step = INT64_MAX, high_step = INT64_MIN
+cdef wide_void measure(const int64_t* values, size_t size, size_t lag, Frame* out) noexcept nogil:
+    cdef int64_t low = INT64_MAX, high = INT64_MIN
     cdef size_t i
-    for i in range(1, size):
-        low = min(low, values[i])
-        high = max(high, values[i])
-        low_step = min(low_step, values[i] - values[i - 1])
-        high_step = max(high_step, values[i] - values[i - 1])
-    out[0] = Extent(low, high, low_step, high_step)
+    for i in range(size - lag):
+        low = min(low, offset_at(values, i, lag))
+        high = max(high, offset_at(values, i, lag))
+    out[0] = Frame(width_of(high - low), lag, low)
+
+
+cdef inline int bits_between(int64_t a, int64_t b) noexcept nogil:
+    return 64 - leading_zeros(max(a, b) - min(a, b) | 1)
+
+
+cdef int telling_lag(const int64_t* values, size_t size) noexcept nogil:
+    """The lag at which values are much nearer than distant ones are, by a sample; or 0.
+
+    Such differences compress well even if a few jumps make them as wide as the values.
+    """
+    cdef size_t i, at, lag, stride = (size - LONGEST_LAG) // SAMPLES
+    cdef int saved, best = 0, most = 4 * SAMPLES
+    for lag in range(1, <size_t>LONGEST_LAG + 1):
+        saved = 0
+        for i in range(<size_t>SAMPLES):
+            at = i * stride
+            if values[at] != values[at + lag]:  # Repeats compress well as they are.
+                saved += bits_between(values[at], values[(at + size // 3) % size])
+                saved -= bits_between(values[at], values[at + lag])
+        if saved > most:
+            best, most = lag, saved + SAMPLES
+    return best
+
+
+cdef Frame choose_frame(const int64_t* values, size_t size) noexcept nogil:
+    cdef Frame plain, steps
+    measure(values, size, 0, &plain)
+    if size <= 8 or plain.bits == 0:
+        return plain
+    cdef int lag = telling_lag(values, size) if plain.bits > 8 and size > 8 * SAMPLES else 0
+    measure(values, size, max(lag, 1), &steps)
+    return steps if lag or steps.bits < plain.bits else plain
 
 
 cdef wide_void fill_plane(
     uint8_t* plane, const int64_t* values, size_t size, Frame frame, int shift
 ) noexcept nogil:
     cdef size_t i
-    if frame.is_delta:
-        for i in range(size):
-            plane[i] = <uint64_t>(values[i + 1] - values[i] - frame.base) >> shift
-    else:
-        for i in range(size):
-            plane[i] = <uint64_t>(values[i] - frame.base) >> shift
+    for i in range(size):
+        plane[i] = <uint64_t>(offset_at(values, i, frame.lag) - frame.base) >> shift
 
 
 cdef int pack_integers(PageWriter out, const int64_t* values, size_t size) except -1 nogil:
-    cdef Extent extent
-    cdef Frame frame
     cdef int shift
     if size == 0:
         return 0
-    measure(values, size, &extent)
-    frame = Frame(width_of(extent.high - extent.low), False, extent.low)
-    if size > 8 and width_of(extent.high_step - extent.low_step) < frame.bits:
-        frame = Frame(width_of(extent.high_step - extent.low_step), True, extent.low_step)
+    cdef Frame frame = choose_frame(values, size)
     out.write(&frame, sizeof(Frame))
-    if frame.is_delta:
-        out.write(values, 8)
-        size -= 1
+    out.write(values, 8 * frame.lag)
+    size -= frame.lag
     if frame.bits == 0:
         return 0
 
@@ -137,45 +159,68 @@ cdef int pack_integers(PageWriter out, const int64_t* values, size_t size) excep
 cdef size_t squeeze(uint8_t* plane, size_t size, int bits) noexcept nogil:
     """Pack bytes of `bits` bits each in place, and return the packed size."""
     cdef size_t i
-    while bits < 8:
-        plane[size] = 0
-        size = (size + 1) // 2
-        for i in range(size):
-            plane[i] = plane[2 * i] | plane[2 * i + 1] << bits
-        bits *= 2
-    return size
+    cdef uint64_t eight
+    memset(plane + size, 0, 8)
+    for i in range((size + 7) // 8):
+        eight = load64(plane + 8 * i)
+        eight = (eight | eight >> (8 - bits)) & 0x00FF00FF00FF00FFULL
+        eight = (eight | eight >> (16 - 2 * bits)) & 0x0000FFFF0000FFFFULL
+        eight = (eight | eight >> (32 - 4 * bits)) & 0xFFFFFFFFULL
+        memcpy(plane + bits * i, &eight, 4)
+    return (size * bits + 7) // 8
+
+
+cdef wide_void spread_bits(
+    int64_t* values, const uint8_t* packed, size_t size, Frame frame
+) noexcept nogil:
+    cdef size_t i, j, bits = frame.bits
+    cdef uint64_t eight, mask = (1 << bits) - 1
+    cdef size_t eights = size // 8 - min(size // 8, <size_t>3)  # Each load takes four bytes.
+    for i in range(eights):
+        eight = load32(packed + i * bits)
+        for j in range(8):
+            values[8 * i + j] = frame.base + (eight >> j * bits & mask)
+    for i in range(8 * eights, size):
+        values[i] = frame.base + (packed[i * bits >> 3] >> (i * bits & 7) & mask)
+
+
+cdef wide_void add_planes(
+    int64_t* values, const uint8_t* planes, size_t size, Frame frame
+) noexcept nogil:
+    cdef size_t i, plane, stop, start = 0
+    while start < size:
+        stop = min(start + STRETCH, size)
+        for i in range(start, stop):
+            values[i] = frame.base
+        for plane in range(<size_t>frame.bits // 8):
+            for i in range(start, stop):
+                values[i] += <int64_t>(<uint64_t>planes[plane * size + i] << 8 * plane)
+        start = stop
 
 
 cdef int unpack_integers(Cursor* cursor, int64_t* values, size_t size) except -1 nogil:
     cdef Frame frame
-    cdef const uint8_t* plane
     cdef size_t i
-    cdef int shift
     if size == 0:
         return 0
     memcpy(&frame, take_bytes(cursor, sizeof(Frame)), sizeof(Frame))
-    cdef int bits = frame.bits
-    cdef int64_t base = frame.base
+    cdef size_t bits = frame.bits, lag = frame.lag
     if bits > 64 or (bits & 7 and bits != 1 and bits != 2 and bits != 4):
         corrupt("a column has an unknown integer width")
-    if frame.is_delta:
-        values[0] = load64(take_bytes(cursor, 8))
-        values += 1
-        size -= 1
+    if lag > min(size, <size_t>LONGEST_LAG):
+        corrupt("a column's differences reach too far back")
+    memcpy(values, take_bytes(cursor, 8 * lag), 8 * lag)
+    cdef const uint8_t* packed = take_bytes(cursor, ((size - lag) * bits + 7) // 8)
     if 0 < bits < 8:
-        plane = take_bytes(cursor, (size * bits + 7) // 8)
-        for i in range(size):
-            values[i] = base + (plane[i * bits >> 3] >> (i * bits & 7) & ((1 << bits) - 1))
+        spread_bits(values + lag, packed, size - lag, frame)
     else:
-        for i in range(size):
-            values[i] = base
-        for shift in range(0, bits, 8):
-            plane = take_bytes(cursor, size)
-            for i in range(size):
-                values[i] += <int64_t>(<uint64_t>plane[i] << shift)
-    if frame.is_delta:
-        for i in range(size):
-            values[i] += (values - 1)[i]
+        add_planes(values + lag, packed, size - lag, frame)
+    if lag == 1:  # The compiler keeps this sum in a register.
+        for i in range(1, size):
+            values[i] += values[i - 1]
+    elif lag:
+        for i in range(lag, size):
+            values[i] += values[i - lag]
     return 0
 
 

@@ -29,6 +29,9 @@ from steed_ext.memory import Buffer
 from steed_ext.tree import Tree
 
 PART_DOCUMENTS = 1 << 17
+# Long arrays of numbers take several times their text in memory. One more block's values still
+# leave a column within 16 MiB.
+PART_COLUMN_VALUES = 1_800_000
 MAX_DOCUMENT_BYTES = 1 << 30
 FAULT_BYTES = 8 << 20
 BLOCK_BYTES = (512 - 8) << 10  # Small enough to be in the cache still when it is parsed.
@@ -188,6 +191,11 @@ class Shredder:
         return self._wanted is not None and self._builder.documents >= self._wanted
 
     @property
+    def _is_part_full(self) -> bool:
+        is_long = self._part_bytes > pieces.PART_BYTES * self._options.scale * 1.25
+        return is_long or self._builder.longest > PART_COLUMN_VALUES
+
+    @property
     def _documents(self) -> int:
         return self._written + self._builder.documents
 
@@ -259,7 +267,7 @@ class Shredder:
             starved = self._builder.documents < limit
             self._part_bytes += window.start - start
             advance("byte", window.start - start, 0)
-            if not starved or self._part_bytes > pieces.PART_BYTES * self._options.scale * 1.25:
+            if not starved or self._is_part_full:
                 self._write_part()
             if starved and window.ended:
                 if window.failure or (piece.last and not json.at_top_level):

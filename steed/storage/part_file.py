@@ -108,7 +108,7 @@ def write_part(
             written = offsets[-1]
 
     try:
-        tree, directory = encode_part(builder, write_page, LAYOUTS[layout], SIMPLE_ARRAYS)
+        tree, directory = encode_part(builder, write_page, LAYOUTS[layout], SIMPLE_ARRAYS, compress)
         sections = (tree.to_bytes(), directory, (starts + offsets + checksums).tobytes())
         head = _FOOTER.pack(FORMAT_VERSION, LAYOUTS[layout], *map(len, sections))
         footer = compress(b"".join((head, *sections)))

@@ -39,6 +39,7 @@ def documents(random, start, stop):
             "id": id,
             "text": "".join(random.choices(["word ", "é", "日本", "😀", '"\n'], k=id % 9)),
             "score": random.random(),
+            "price": id / 4 if id % 9 else -0.0,
             "mixed": random.choice([1, 2.5, "one", None, True, [1, "a"], {"a": 1}]),
             "user": {"name": f"user {id % 5}", "verified": id % 2 == 0},
             "tags": [{"name": f"tag {n}", "at": [n, id][: id % 3]} for n in range(id % 4)],

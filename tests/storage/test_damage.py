@@ -17,6 +17,9 @@ def test_random_damage(tmp_path, trials, is_forged):
     assert tally["noticed"] > trials // 2
 
 
+_ONE_EXCEPTION = {"a": [1.5] * 8 + [-0.0]}
+
+
 def _set_entry(node, field, value):
     return lambda part: struct.pack_into("<q", part.directory, 64 * node + 8 * field, value)
 
@@ -37,6 +40,10 @@ def _deepen(part):
         ("column", {"a": [None]}, _set_entry(1, 4, 2**31 - 2), "counts do not add up"),
         ("column", {"a": "x"}, _set_entry(1, 3, 2**40), "outside the file"),
         ("column", {"a": 1}, _set_byte(0, 3), "unknown integer width"),
+        ("column", {"a": 1}, _set_byte(1, 2), "reach too far back"),
+        ("column", {"a": 1.5}, _set_byte(0, 23), "unknown scale"),
+        ("column", _ONE_EXCEPTION, _set_byte(-28, 10), "too many exceptions"),
+        ("column", _ONE_EXCEPTION, _set_byte(-18, 9), "exception outside"),
         ("column", {"a": {}}, _deepen, "nested too deeply"),
         ("row", {"a": 1}, _set_byte(4, 200), "record is cut short"),
     ],
