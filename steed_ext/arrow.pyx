@@ -4,11 +4,12 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memchr, memcpy
 
 from steed_ext.intrinsics cimport count_bits, load64
-from steed_ext.kinds cimport BYTES, DATE, FLOAT, STRING, bit_of, is_value
-from steed_ext.memory cimport Buffer, Text, append, new_buffer, zeroed_buffer
+from steed_ext.kinds cimport BYTES, DATE, FLOAT, STRING, STRINGS, bit_of, is_value
+from steed_ext.memory cimport Buffer, append, new_buffer, zeroed_buffer
 from steed_ext.ordering cimport to_double
 from steed_ext.text cimport is_surrogate
-from steed_ext.vector cimport Vector, read_text
+from steed_ext.text_blocks cimport MOST_TEXTS, TextBlock, read_block
+from steed_ext.vector cimport Vector
 
 
 def bitmap(Vector values not None, uint32_t kinds):
@@ -48,16 +49,20 @@ def variable_width(Vector values not None):
     cdef Buffer offsets = new_buffer(8 * (values.size + 1))
     cdef Buffer data = new_buffer(0)
     cdef int64_t* ends = <int64_t*>offsets.run.data
-    cdef Py_ssize_t i
-    cdef Text text
+    cdef Py_ssize_t i, n, stop, start = 0
+    cdef TextBlock block
     cdef uint8_t* p
     with nogil:
         ends[0] = 0
-        for i in range(values.size):
-            if values.tags[i] == STRING or values.tags[i] == BYTES:
-                read_text(values, i, &text)
-                append(&data.run, text.data, text.size)
-            ends[i + 1] = data.run.size
+        while start < values.size:
+            stop, n = min(start + <int>MOST_TEXTS, values.size), 0
+            read_block(values, start, stop, &block, STRINGS | 1 << BYTES)
+            for i in range(start, stop):
+                if n < block.size and block.rows[n] == i:
+                    append(&data.run, block.texts[n].data, block.texts[n].size)
+                    n += 1
+                ends[i + 1] = data.run.size
+            start = stop
         p = <uint8_t*>memchr(data.run.data, 0xED, data.run.size)
         while p and values.kinds & 1 << STRING:
             if is_surrogate(p):

@@ -9,7 +9,7 @@ from steed_ext.kinds cimport (
 )
 from steed_ext.memory cimport Text
 from steed_ext.ordering cimport KeyWriter, compare_numbers, is_word_number, rank_of, to_double
-from steed_ext.text cimport same_text
+from steed_ext.text_blocks cimport same_padded
 from steed_ext.times cimport Moment, moment_of
 from steed_ext.vector cimport Vector, fail_row, read_text, result_of, stride_of
 
@@ -78,7 +78,7 @@ def compare(int outcomes, Vector a not None, Vector b not None):
             elif equality and x == STRING and y == STRING:
                 read_text(a, i, &left)
                 read_text(b, j, &right)
-                order = not same_text(left, right)
+                order = not same_padded(left, right)
             elif x | 1 == y | 1 == FALSE | 1:
                 order = x - y
             elif rank_of(x) == rank_of(y):

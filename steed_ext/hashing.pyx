@@ -1,35 +1,36 @@
 """Hashing of rows by value: the table behind groups, joins, DISTINCT and IN, and partitioning."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
-from steed_ext.interner cimport Interner, hash_bytes
-from steed_ext.intrinsics cimport (
-    as_double, equal_bits, fold_multiply, likely, prefetch, trailing_zeros, unlikely,
+from steed_ext.codes cimport Codes, find_codes
+from steed_ext.hash_index cimport (
+    BLOCK, BUCKET_SIZE, CACHED_KEYS, Bucket, Index, after, candidates_in, has_room, home, insert,
+    likely_id, next_room, reset,
 )
+from steed_ext.interner cimport Interner, hash_bytes
+from steed_ext.intrinsics cimport as_double, fold_multiply, likely, prefetch, trailing_zeros
 from steed_ext.kinds cimport (
-    ABSENT, BOOLEANS, DECIMAL, FLOAT, INTEGER, INTERVALS, NIL, STRING, STRINGS, TIMESTAMP, TRUE,
+    ABSENT, BOOLEANS, DECIMAL, FLOAT, INTEGER, INTERVALS, NIL, STRING, STRINGS, TIMESTAMP,
     is_reference, is_time,
 )
 from steed_ext.memory cimport (
-    Buffer, Bytes, Rows, Text, check_row_count, extend, filled_rows, new_buffer, new_rows,
-    release, reserve, zeroed_buffer,
+    Buffer, Bytes, Rows, Text, check_row_count, extend, filled_rows, new_rows, release, reserve,
+    zeroed_buffer,
 )
 from steed_ext.numbers cimport Number, canonical_float, is_whole
 from steed_ext.ordering cimport KeyWriter
 from steed_ext.pacing cimport Pace, keep_pace
+from steed_ext.text_table cimport TextTable, hash_texts
 from steed_ext.times cimport Moment, moment_of
-from steed_ext.vector cimport Strings, Vector, index_in, new_vector, read_text, source_in
+from steed_ext.vector cimport Vector, new_vector
 
 
 cdef enum:
-    BLOCK = 256  # Rows hashed, and their buckets prefetched, before any is probed.
-    BUCKET_SIZE = 12
-    BUCKET_LOAD = 7  # The most keys to a bucket, on average.
-    CACHED_KEYS = 4096  # Up to here, prefetching gains nothing.
-    SMALL_DOMAIN = 1 << 14
-    UNKNOWN = -2
+    AS_THEY_ARE = ABSENT | BOOLEANS | INTERVALS | 1 << INTEGER | 1 << TIMESTAMP
+    AHEAD = 16
+    CACHED_ROWS = 1 << 17  # Up to here, prefetching the keys' rows gains nothing.
 
 # What stands for a value that does not fit in a word.
 cdef enum Mode:
@@ -38,141 +39,72 @@ cdef enum Mode:
     HASH  # A hash that is the same in every process.
 
 
-cdef Vector canonical(Vector values, Interner interner, Mode mode):
+cdef Vector canonical(Vector values, KeyTable table, Mode mode):
     """Tags and words that are equal just where the values are. Tags below INTEGER have no word."""
-    if not values.kinds & ~(ABSENT | BOOLEANS | INTERVALS | 1 << INTEGER | 1 << TIMESTAMP):
+    if not values.kinds & ~AS_THEY_ARE:
         return values
     cdef Vector out = new_vector(values.size, 0)
+    if values.kinds & ~(ABSENT | BOOLEANS | STRINGS):
+        set_other_words(values, None if table is None else table.interner, mode, out)
+    else:
+        memcpy(out.tags, values.tags, values.size)
+    if values.kinds & STRINGS and mode == HASH:
+        with nogil:
+            hash_texts(values, out.words)
+    elif values.kinds & STRINGS:
+        set_text_words(values, table.texts, mode, out.words)
+    return out
+
+
+cdef int set_text_words(Vector values, TextTable texts, Mode mode, int64_t* words) except -1:
+    cdef Codes codes = find_codes([values], values.size)
+    cdef Vector asked = values if codes is None else values.take(codes.firsts)
+    cdef Rows ids = texts.find(asked) if mode == FIND else texts.assign(asked)[0]
+    ids = ids if codes is None else codes.spread(ids)
+    cdef const uint8_t* tags = values.tags
+    cdef const int32_t* at = ids.at
+    cdef Py_ssize_t i, size = values.size
+    cdef int64_t mask
+    with nogil:
+        for i in range(size):
+            mask = -<int64_t>(tags[i] == STRING)
+            words[i] = at[i] & mask | words[i] & ~mask
+    return 0
+
+
+cdef int set_other_words(Vector values, Interner interner, Mode mode, Vector out) except -1:
     cdef KeyWriter keys = KeyWriter()
-    cdef Py_ssize_t i, entries = dictionary_size(values)
-    cdef Buffer memo = new_buffer(8 * entries if entries <= 4 * values.size else 0)
-    cdef int64_t* known = <int64_t*>memo.run.data if memo.run.size else <int64_t*>NULL
-    cdef bint is_scattered = len(values.sources) > 1 or entries > CACHED_KEYS
-    cdef const uint8_t* ahead
+    cdef Py_ssize_t i
     cdef Number value
     cdef Moment moment
     cdef Text text
     cdef Pace pace = Pace(0, 0)
     with nogil:
-        for i in range(<Py_ssize_t>memo.run.size // 8):
-            known[i] = UNKNOWN
         for i in range(values.size):
-            if is_scattered and i + 32 < values.size:  # Offsets first, and bytes from those.
-                if values.tags[i + 32] == STRING:
-                    prefetch(offset_of(values, i + 32))
-                if values.tags[i + 16] == STRING:
-                    ahead = bytes_of(values, i + 16) + offset_of(values, i + 16)[0]
-                    prefetch(ahead)
-                    prefetch(ahead + 32)
             keep_pace(&pace, 1)
             value = Number(values.tags[i], values.words[i])
-            if value.tag == STRING:
-                if known and known[index_in(value.word)] != UNKNOWN:
-                    value.word = known[index_in(value.word)]
-                else:
-                    read_text(values, i, &text)
-                    value.word = identify(interner, mode, STRING, text)
-                    if known:
-                        known[index_in(values.words[i])] = value.word
-            else:
-                if value.tag == DECIMAL:
-                    keys.narrow(values, i, &value)
-                if value.tag == FLOAT and is_whole(as_double(value.word)):
-                    value = Number(INTEGER, <int64_t>as_double(value.word))
-                elif value.tag == FLOAT:
-                    value.word = canonical_float(as_double(value.word))
-                elif is_time(value.tag):
-                    moment = moment_of(value.tag, value.word)
-                    if moment.nanos == 0:
-                        value = Number(TIMESTAMP, moment.micros)
-                elif is_reference(value.tag):
-                    keys.encode(values, i, &text)
-                    value.word = identify(interner, mode, value.tag, text)
+            if value.tag == DECIMAL:
+                keys.narrow(values, i, &value)
+            if value.tag == FLOAT and is_whole(as_double(value.word)):
+                value = Number(INTEGER, <int64_t>as_double(value.word))
+            elif value.tag == FLOAT:
+                value.word = canonical_float(as_double(value.word))
+            elif is_time(value.tag):
+                moment = moment_of(value.tag, value.word)
+                if moment.nanos == 0:
+                    value = Number(TIMESTAMP, moment.micros)
+            elif is_reference(value.tag) and value.tag != STRING:
+                keys.encode(values, i, &text)
+                value.word = identify(interner, mode, value.tag, text)
             out.tags[i] = value.tag
             out.words[i] = value.word
-    return out
-
-
-cdef inline const int64_t* offset_of(Vector values, Py_ssize_t row) noexcept nogil:
-    cdef int64_t word = values.words[row]
-    return <int64_t*>(<Strings>values.source_at[source_in(word)]).offsets.data + index_in(word)
-
-
-cdef inline const uint8_t* bytes_of(Vector values, Py_ssize_t row) noexcept nogil:
-    return (<Strings>values.source_at[source_in(values.words[row])]).data.data
+    return 0
 
 
 cdef inline int64_t identify(Interner interner, Mode mode, uint8_t tag, Text text) except -2 nogil:
     if mode == HASH:
         return hash_bytes(text.data, text.size, tag) >> 1
     return interner.intern(tag, text) if mode == INTERN else interner.find(tag, text)
-
-
-cdef Py_ssize_t dictionary_size(Vector values) noexcept:
-    """The entries of the one dictionary that all of the vector's strings are in; else 0."""
-    if len(values.sources) == 1 and isinstance(values.sources[0], Strings):
-        return (<Strings>values.sources[0]).size
-    return 0
-
-
-cdef Py_ssize_t small_range(Vector values, int64_t* low) noexcept nogil:
-    """How many integers there are from the least to the greatest, if that is small; else more."""
-    cdef int64_t least = INT64_MAX, most = INT64_MIN
-    cdef Py_ssize_t i
-    for i in range(values.size):
-        if values.tags[i] == INTEGER and unlikely(not least <= values.words[i] <= most):
-            least, most = min(least, values.words[i]), max(most, values.words[i])
-            if <uint64_t>(most - least) >= SMALL_DOMAIN:
-                return SMALL_DOMAIN
-    low[0] = least
-    return most - least + 1 if least <= most else 0
-
-
-cdef tuple distinct_codes(list vectors, Py_ssize_t size):
-    """For keys with few possible codes: (a local ID for each row, the first row of each ID).
-
-    None for other keys. It costs no hashing, and leaves only the first rows to be hashed.
-    """
-    cdef Vector vector
-    cdef Py_ssize_t i, entries, domain = 1, found = 0
-    cdef uint8_t tag
-    cdef int64_t low
-    cdef list codings = []
-    for vector in vectors:
-        tag, low, entries = STRING, 0, dictionary_size(vector)
-        if not vector.kinds & ~(ABSENT | BOOLEANS | 1 << INTEGER) and vector.kinds & 1 << INTEGER:
-            with nogil:
-                tag, entries = INTEGER, small_range(vector, &low)
-        elif vector.kinds & ~(ABSENT | BOOLEANS | (STRINGS if entries else 0)):
-            return None
-        domain *= entries + TRUE + 1
-        if domain > min(<Py_ssize_t>SMALL_DOMAIN, size // 2):
-            return None
-        codings.append((vector, tag, low, entries + TRUE + 1))
-
-    cdef Rows ids = filled_rows(size, 0)
-    cdef Rows seen = filled_rows(domain, -1)
-    cdef Rows firsts = new_rows(domain)
-    cdef int32_t* at = ids.at
-    cdef int32_t* id_of = seen.at
-    cdef const uint8_t* tags
-    cdef const int64_t* words
-    cdef int32_t radix, code
-    for vector, tag, low, radix in codings:
-        tags, words = vector.tags, vector.words
-        with nogil:
-            for i in range(size):
-                code = <int32_t>(words[i] - low) & -<int32_t>(tags[i] == tag)
-                at[i] = at[i] * radix + code + min(tags[i], TRUE + 1)
-    with nogil:
-        for i in range(size):
-            if id_of[at[i]] < 0:
-                id_of[at[i]] = found
-                firsts.at[found] = i
-                found += 1
-            at[i] = id_of[at[i]]
-    firsts.size = found
-    return ids, firsts
 
 
 cdef inline uint64_t hash_key(uint64_t seed, uint8_t tag, uint64_t word) noexcept nogil:
@@ -204,10 +136,10 @@ cdef class Flattener:
     cdef uint64_t* hashes
     cdef uint64_t* rows
 
-    def __cinit__(self, list vectors, Interner interner, Mode mode):
+    def __cinit__(self, list vectors, KeyTable table, Mode mode):
         cdef Vector vector
         cdef Py_ssize_t i
-        self.vectors = [canonical(vector, interner, mode) for vector in vectors]
+        self.vectors = [canonical(vector, table, mode) for vector in vectors]
         self.width = len(vectors)
         self.stride = stride_for(self.width)
         self.memory = zeroed_buffer(8 * BLOCK * (self.stride + 1) + self.width * sizeof(Column))
@@ -246,95 +178,80 @@ cdef inline Py_ssize_t stride_for(Py_ssize_t width) noexcept nogil:
     return width + (width + 7) // 8
 
 
-# One cache line. A single compare finds the entries whose mark, a byte of the hash, is right,
-# so a lookup takes one miss and a branch that is seldom mispredicted.
-cdef struct Bucket:
-    uint8_t marks[BUCKET_SIZE]  # Zero in an empty entry.
-    uint32_t size
-    int32_t ids[BUCKET_SIZE]
-
-
-cdef inline uint8_t mark_of(uint64_t hash) noexcept nogil:
-    return max(<uint8_t>(hash >> 24), <uint8_t>1)
-
-
-cdef inline uint32_t candidates_in(const Bucket* bucket, uint64_t hash) noexcept nogil:
-    return equal_bits(bucket.marks, mark_of(hash)) & ((1 << BUCKET_SIZE) - 1)
-
-
 @cython.final
 cdef class KeyTable:
     """Numbers distinct rows of keys from 0. Once it is filled, many threads may `find` at once."""
 
     cdef readonly Py_ssize_t size
-    cdef Buffer memory
-    cdef Bucket* buckets
-    cdef uint64_t bucket_count
-    cdef Py_ssize_t width
+    cdef Py_ssize_t expected
+    cdef Index index
+    cdef Bytes index_memory
+    cdef Py_ssize_t width  # 0 while it has no rows.
     cdef Bytes rows
     cdef Interner interner
+    cdef TextTable texts
+    cdef bint is_text  # There is one key, so far a string or null, and its ID in `texts` serves.
 
     def __cinit__(self, Py_ssize_t expected=0):
         self.interner = Interner()
-        self.memory = new_buffer(0)
-        self.resize(expected)
+        self.texts = TextTable()
+        self.expected = expected
+        reset(&self.index, &self.index_memory, 0)
 
     def __dealloc__(self):
+        release(self.index_memory.data)
         release(self.rows.data)
 
     def expect(self, Py_ssize_t size):
-        """Make room for this many keys at once, which is cheaper than growing to it."""
-        if <uint64_t>size > self.bucket_count * BUCKET_LOAD:
-            with nogil:
-                self.resize(size)
+        """Make room for this many keys at the next call, which is cheaper than growing to it."""
+        self.expected = size
 
     def assign(self, list keys not None, Py_ssize_t size):
         """(the ID of each row, the rows that brought new IDs). Nulls are equal here."""
-        codes = distinct_codes(keys, size)
+        cdef Codes codes = find_codes(keys, size)
         if codes is None:
             return self.assign_rows(keys, size)
-        local_ids, firsts = codes
-        ids, new = self.assign_rows([key.take(firsts) for key in keys], len(firsts))
-        return renumber(local_ids, ids), firsts.take(new)
+        ids, new = self.assign_rows([key.take(codes.firsts) for key in keys], codes.firsts.size)
+        return codes.spread(ids), codes.firsts.take(new)
 
     def find(self, list keys not None, Py_ssize_t size):
         """The ID of each row; -1 if it is not here, or if any of its keys is null."""
-        codes = distinct_codes(keys, size)
+        cdef Codes codes = find_codes(keys, size)
         if codes is None:
             return self.find_rows(keys, size)
-        local_ids, firsts = codes
-        return renumber(local_ids, self.find_rows([key.take(firsts) for key in keys], len(firsts)))
+        keys = [key.take(codes.firsts) for key in keys]
+        return codes.spread(self.find_rows(keys, codes.firsts.size))
 
     cdef int resize(self, Py_ssize_t keys) except -1 nogil:
         cdef Py_ssize_t id, stride = stride_for(self.width)
-        cdef uint64_t count = keys // (BUCKET_LOAD - 1) + 4
-        self.memory.run.size = 0
-        memset(extend(&self.memory.run, count * sizeof(Bucket)), 0, count * sizeof(Bucket))
-        self.buckets = <Bucket*>self.memory.run.data
-        self.bucket_count = count
-        for id in range(self.size):
-            self.insert(hash_row(<uint64_t*>self.rows.data + id * stride, self.width), id)
+        cdef uint64_t[AHEAD] hashes
+        reset(&self.index, &self.index_memory, keys)
+        reserve(&self.rows, 8 * stride * (keys - self.size))
+        for id in range(self.size + <int>AHEAD):
+            if id >= AHEAD:
+                insert(self.index, hashes[id % AHEAD], id - <int>AHEAD)
+            if id < self.size:
+                hashes[id % AHEAD] = hash_row(<uint64_t*>self.rows.data + id * stride, self.width)
+                prefetch(home(self.index, hashes[id % AHEAD]))
         return 0
 
-    cdef inline Bucket* home(self, uint64_t hash) noexcept nogil:
-        return self.buckets + ((hash >> 32) * self.bucket_count >> 32)
+    cdef int make_rows(self) except -1:
+        """For the keys so far, as one of another kind has come."""
+        cdef uint64_t* rows = <uint64_t*>extend(&self.rows, 16 * self.size)
+        cdef Py_ssize_t id
+        for id in range(self.size):
+            rows[2 * id] = 0 if id == self.texts.null_id else id
+            rows[2 * id + 1] = NIL if id == self.texts.null_id else STRING
+        self.width, self.is_text = 1, False
+        return self.resize(self.size)
 
-    cdef inline Bucket* after(self, Bucket* bucket) noexcept nogil:
-        return bucket + 1 if bucket + 1 < self.buckets + self.bucket_count else self.buckets
-
-    cdef inline void insert(self, uint64_t hash, int32_t id) noexcept nogil:
-        cdef Bucket* bucket = self.home(hash)
-        while unlikely(bucket.size == BUCKET_SIZE):
-            bucket = self.after(bucket)
-        cdef uint32_t place = bucket.size
-        bucket.size = place + 1
-        bucket.marks[place] = mark_of(hash)
-        bucket.ids[place] = id
+    cdef inline void prefetch_row(self, uint64_t hash, Py_ssize_t stride) noexcept nogil:
+        prefetch(<uint64_t*>self.rows.data + likely_id(self.index, hash) * stride)
 
     cdef inline int32_t lookup(
         self, uint64_t hash, const uint64_t* row, Py_ssize_t stride
     ) noexcept nogil:
-        cdef Bucket* bucket = self.home(hash)
+        cdef Bucket* bucket = home(self.index, hash)
         cdef const uint64_t* stored
         cdef uint32_t candidates
         cdef uint64_t differ
@@ -353,11 +270,20 @@ cdef class KeyTable:
                 candidates &= candidates - 1
             if likely(bucket.size < BUCKET_SIZE):
                 return -1
-            bucket = self.after(bucket)
+            bucket = after(self.index, bucket)
 
     cdef tuple assign_rows(self, list keys, Py_ssize_t size):
         check_row_count(self.size + size)
-        cdef Flattener block = Flattener(keys, self.interner, INTERN)
+        if len(keys) == 1 and not self.width and not keys[0].kinds & ~(ABSENT | STRINGS):
+            self.is_text = True
+            with nogil:
+                self.texts.expect(self.expected)
+            found = self.texts.assign(keys[0])
+            self.size = self.texts.size
+            return found
+        if self.is_text:
+            self.make_rows()
+        cdef Flattener block = Flattener(keys, self, INTERN)
         cdef Rows ids = new_rows(size)
         cdef Rows new = new_rows(size)
         cdef Py_ssize_t i, count, start = 0, before = self.size
@@ -365,17 +291,21 @@ cdef class KeyTable:
         cdef Pace pace = Pace(0, 0)
         self.width = block.width
         with nogil:
+            if not has_room(self.index, self.expected):
+                self.resize(self.expected)
             while start < size:
                 count = min(<Py_ssize_t>BLOCK, size - start)
-                if <uint64_t>(self.size + count) > self.bucket_count * BUCKET_LOAD:
-                    # While the table is small, growing costs more than spare room does.
-                    self.resize((self.size + count) * (4 if self.size < 1 << 18 else 2))
+                if not has_room(self.index, self.size + count):
+                    self.resize(next_room(self.size + count))
                 keep_pace(&pace, count)
                 reserve(&self.rows, 8 * block.stride * count)
                 block.fill(start, count)
                 if self.size > CACHED_KEYS:
                     for i in range(count):
-                        prefetch(self.home(block.hashes[i]))
+                        prefetch(home(self.index, block.hashes[i]))
+                if self.size > CACHED_ROWS:
+                    for i in range(count):
+                        self.prefetch_row(block.hashes[i], block.stride)
                 # The constant lets the compiler unroll the loops over a single key's row.
                 if block.stride == 2:
                     self.assign_block(block, 2, start, count, ids.at, firsts)
@@ -405,7 +335,7 @@ cdef class KeyTable:
             if id < 0:
                 id = size
                 size += 1
-                self.insert(hashes[i], id)
+                insert(self.index, hashes[i], id)
                 for j in range(stride):
                     stored[id * stride + j] = rows[i * stride + j]
                 firsts[id] = start + i
@@ -413,7 +343,9 @@ cdef class KeyTable:
         self.size = size
 
     cdef Rows find_rows(self, list keys, Py_ssize_t size):
-        cdef Flattener block = Flattener(keys, self.interner, FIND)
+        if self.is_text:
+            return self.texts.find(keys[0])
+        cdef Flattener block = Flattener(keys, self, FIND)
         cdef Rows ids = filled_rows(size, -1)
         cdef Py_ssize_t i, n, count, hopeful, start = 0, stride = block.stride
         cdef int32_t[BLOCK] rows
@@ -427,9 +359,11 @@ cdef class KeyTable:
                 # Rule out most misses first, with no branch, so that their reads overlap.
                 hopeful = 0
                 for i in range(count):
-                    bucket = self.home(hashes[i])
+                    bucket = home(self.index, hashes[i])
                     rows[hopeful] = i
                     hopeful += candidates_in(bucket, hashes[i]) | (bucket.size == BUCKET_SIZE) != 0
+                for n in range(hopeful * (self.size > CACHED_ROWS)):
+                    self.prefetch_row(hashes[rows[n]], stride)
                 for n in range(hopeful):
                     i = rows[n]
                     if stride == 2:
@@ -441,22 +375,14 @@ cdef class KeyTable:
         return ids
 
 
-cdef Rows renumber(Rows ids, Rows numbers):
-    """Replace each ID, in place, with its entry in `numbers`."""
-    cdef int32_t* at = ids.at
-    cdef const int32_t* number = numbers.at
-    cdef Py_ssize_t i, size = ids.size
-    with nogil:
-        for i in range(size):
-            at[i] = number[at[i]]
-    return ids
-
-
 def partition_ids(list keys not None, Py_ssize_t size, uint32_t partitions, uint64_t salt=0):
     """A partition for each row. Equal keys get the same one, in any thread or process.
 
     Another `salt` splits the rows of one partition again.
     """
+    cdef Codes codes = find_codes(keys, size)
+    if codes is not None:
+        keys, size = [key.take(codes.firsts) for key in keys], codes.firsts.size
     cdef uint64_t hash
     cdef Flattener block = Flattener(keys, None, HASH)
     cdef Rows ids = new_rows(size)
@@ -470,7 +396,7 @@ def partition_ids(list keys not None, Py_ssize_t size, uint32_t partitions, uint
                 # Tables use the bits above these, which must stay spread within a partition.
                 ids.at[start + i] = (hash & 0xFFFFFF) * partitions >> 24
             start += count
-    return ids
+    return ids if codes is None else codes.spread(ids)
 
 
 def hash_values(Vector values not None):

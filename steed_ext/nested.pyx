@@ -115,6 +115,7 @@ cdef class Members:
     cdef Py_ssize_t source_count
     cdef uint32_t singles
     cdef list containers
+    cdef list vectors  # The members in each.
 
     def __cinit__(self, Vector rows, uint8_t tag, uint32_t singles, bint keys):
         cdef Container container
@@ -128,7 +129,7 @@ cdef class Members:
         ]
         self.source_count = len(self.containers)
         self.offsets = zeroed_buffer(self.source_count * sizeof(int32_t*))
-        vectors = []
+        self.vectors = vectors = []
         for container in self.containers:
             if container is None:
                 vectors.append(None)
@@ -146,8 +147,37 @@ cdef class Members:
         offset = (<int32_t**>self.offsets.run.data)[source_in(word)] + index_in(word)
         return Span(self.inputs.cells + source_in(word), offset[0], offset[1] - offset[0])
 
+    cdef tuple all_in_order(self):
+        """As in a whole part, where the members need no copy. None for other rows."""
+        cdef Vector members = self.vectors[0]
+        if members is None or members.kinds & ARRAYS:
+            return None
+        cdef const int32_t* starts = (<int32_t**>self.offsets.run.data)[0]
+        cdef const uint8_t* tags = self.rows.tags
+        cdef const int64_t* words = self.rows.words
+        cdef Py_ssize_t i, size = self.rows.size, count = self.containers[0].offsets.size - 1
+        cdef Rows offsets = new_rows(size + 1)
+        cdef int32_t* at = offsets.at
+        cdef uint32_t mask, seen = 0, differ = 0
+        cdef uint8_t tag = self.tag
+        with nogil:
+            for i in range(size):
+                mask = -<uint32_t>(tags[i] == tag)
+                differ |= (index_in(words[i]) ^ seen) & mask
+                if differ:
+                    break
+                at[i] = starts[seen]
+                seen -= mask
+        if differ or seen != count or starts[0] or starts[count] != members.size:
+            return None
+        at[size] = members.size
+        return offsets, members
+
     cdef tuple gather(self, int64_t first, int64_t last):
         """(offsets, members) of the slice [first:last] of each row."""
+        if self.source_count == 1 and not self.singles and (first, last) == (0, INT32_MAX):
+            if found := self.all_in_order():
+                return found
         cdef Rows offsets = new_rows(self.rows.size + 1)
         cdef Py_ssize_t i, j, total = 0
         cdef Span span
@@ -160,9 +190,10 @@ cdef class Members:
         cdef Vector out = new_vector(total, 0, self.inputs.sources)
         with nogil:
             for i in range(self.rows.size):
-                span = sliced(self.span(i), first, last)
-                for j in range(span.size):
-                    copy_cell(out, offsets.at[i] + j, span.cells, span.start + j)
+                if offsets.at[i] < offsets.at[i + 1]:
+                    span = sliced(self.span(i), first, last)
+                    for j in range(span.size):
+                        copy_cell(out, offsets.at[i] + j, span.cells, span.start + j)
         # Exact, so that flattening can tell when no array is left.
         out.kinds = self.inputs.kinds
         if out.kinds & ARRAYS:

@@ -49,7 +49,8 @@ def pair_up(Rows ids not None, Rows offsets not None, Py_ssize_t start, Py_ssize
             found = count
             for i in range(stop, min(stop + 1024, size)):
                 matched[found] = i
-                found += id[i] >= 0
+                run = max(id[i], 0)
+                found += (id[i] >= 0) & (at[run + 1] > at[run])
             stop = min(stop + 1024, size)
             while count < found and total < enough:
                 run = id[matched[count]]

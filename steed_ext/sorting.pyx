@@ -17,7 +17,8 @@ from steed_ext.memory cimport Buffer, Bytes, Rows, Text, append, new_buffer, new
 from steed_ext.ordering cimport KeyWriter, ordered_float, ordered_integer, rank_of, to_double
 from steed_ext.pacing cimport Pace, keep_pace
 from steed_ext.text cimport text_prefix
-from steed_ext.vector cimport Strings, Vector, new_vector, read_text
+from steed_ext.text_blocks cimport MOST_TEXTS, TextBlock, read_texts, same_padded
+from steed_ext.vector cimport Strings, Vector, new_vector
 
 
 cdef enum:
@@ -184,7 +185,9 @@ cdef class Sorter:
             keep_pace(&pace, todo.stop - todo.start)
             if not todo.loaded:
                 todo.level = max(todo.level, self.keys[todo.key].first_level)
-                self.load(todo)
+                if self.load(todo):
+                    self.push(pending, Range(todo.start, todo.stop, todo.key + 1, 0, False))
+                    continue
             if todo.stop - todo.start <= FEW:
                 self.sort_few(todo)
             elif not self.is_in_order(todo):
@@ -194,14 +197,14 @@ cdef class Sorter:
         return 0
 
     cdef int load(self, Range todo) except -1 nogil:
+        """Returns 1 if it has seen that the rows' values are all the same."""
         cdef Key key = self.keys[todo.key]
         cdef const uint8_t* tags = (<Vector>key.vector).tags
         cdef const int64_t* words = (<Vector>key.vector).words
         cdef Item* items = self.items
         cdef uint8_t tag = tags[items[todo.start].row]  # Past level 0, a range is of one domain.
         cdef uint64_t[32] ranks
-        cdef Py_ssize_t i, row, skip = 7 * (<Py_ssize_t>todo.level - 1)
-        cdef Text text
+        cdef Py_ssize_t i, row
         if todo.level == 0:
             for i in range(32):
                 ranks[i] = 1 + ((rank_of(i) ^ key.flip) & 31)
@@ -209,12 +212,7 @@ cdef class Sorter:
             for i in range(todo.start, todo.stop):
                 items[i].word = ranks[tags[items[i].row] & 31]
         elif tag == STRING:
-            for i in range(todo.start, todo.stop):
-                read_text(<Vector>key.vector, items[i].row, &text)
-                text = Text(text.data + skip, text.size - skip)
-                items[i].word = key.flip ^ (
-                    text_prefix(text) >> 8 << 8 | min(text.size, <Py_ssize_t>CONTINUES)
-                )
+            return self.load_strings(todo)
         elif tag <= TRUE:
             for i in range(todo.start, todo.stop):
                 items[i].word = key.flip ^ (tags[items[i].row] == TRUE)
@@ -226,6 +224,29 @@ cdef class Sorter:
             for i in range(todo.start, todo.stop):
                 items[i].word = key.flip ^ ordered_integer(words[items[i].row])
         return 0
+
+    cdef int load_strings(self, Range todo) except -1 nogil:
+        cdef Key key = self.keys[todo.key]
+        cdef Item* items = self.items + todo.start
+        cdef Py_ssize_t n, left = todo.stop - todo.start, skip = 7 * (<Py_ssize_t>todo.level - 1)
+        cdef bint same = True
+        cdef TextBlock block
+        cdef Text text, first = Text(NULL, 0)
+        while left:
+            block.size = min(left, <Py_ssize_t>MOST_TEXTS)
+            for n in range(block.size):
+                block.rows[n] = items[n].row
+            read_texts(<Vector>key.vector, &block)
+            for n in range(block.size):
+                text = Text(block.texts[n].data + skip, block.texts[n].size - skip)
+                first = first if first.data else text
+                same = same and same_padded(text, first)
+                items[n].word = key.flip ^ (
+                    text_prefix(text) >> 8 << 8 | min(text.size, <Py_ssize_t>CONTINUES)
+                )
+            items += block.size
+            left -= block.size
+        return same
 
     cdef int push_tie(self, Bytes* pending, Range tie) except -1 nogil:
         """Queue items that have the same word for their next one."""

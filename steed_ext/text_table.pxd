@@ -1,0 +1,31 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+from steed_ext.hash_index cimport Index
+from steed_ext.memory cimport Bytes, Rows
+from steed_ext.vector cimport Vector
+
+
+cdef struct Known:
+    const uint8_t* data
+    uint32_t size
+    uint32_t hash
+
+
+# Numbers distinct strings from 0. It copies none, and keeps the sources that hold them.
+@cython.final
+cdef class TextTable:
+    cdef Py_ssize_t size
+    cdef int32_t null_id  # Of the rows that are no strings, once one has been assigned; else -1.
+    cdef Index index
+    cdef Bytes index_memory
+    cdef Bytes known  # One for each ID.
+    cdef set sources
+
+    cdef int expect(self, Py_ssize_t size) except -1 nogil
+    cdef tuple assign(self, Vector values)  # (IDs, the rows that brought new ones).
+    cdef Rows find(self, Vector values)  # -1 for all but known strings. Safe on many threads.
+
+
+# Sets the word of each string's row to a hash that is the same in every process.
+cdef int hash_texts(Vector values, int64_t* words) except -1 nogil
