@@ -3,7 +3,7 @@
 cimport cython
 from libc.string cimport memcpy, memset
 
-from steed_ext.intrinsics cimport prefetch
+from steed_ext.intrinsics cimport prefetch, trailing_zeros
 from steed_ext.kinds cimport BOOLEANS, FAILED, FAILURES, REFERENCES, TRUE, VALUES, bit_of
 from steed_ext.memory cimport Rows, new_rows, zeroed_buffer
 from steed_ext.vector cimport common_size, new_vector, stride_of
@@ -78,6 +78,7 @@ cpdef Vector pick(Vector references, uint8_t tag, list vectors, uint8_t otherwis
     cdef Py_ssize_t size = out.size
     cdef bint is_plain = len(vectors) == 1 and references.kinds == bit_of(tag)
     cdef bint is_scattered = len(vectors) > 1  # As after a join or a sort.
+    cdef bint is_one_tag = out.kinds & (out.kinds - 1) == 0 and out.kinds & VALUES != 0
     cdef const Cells* ahead
     with nogil:
         if is_plain and cells.moved == NULL:  # As after a filter on one part.
@@ -89,6 +90,9 @@ cpdef Vector pick(Vector references, uint8_t tag, list vectors, uint8_t otherwis
             if out.kinds & VALUES & ~BOOLEANS:
                 for i in range(size):
                     out_words[i] = cells.words[index_in(words[i])]
+        elif references.kinds == bit_of(tag) and is_one_tag and size:
+            memset(out_tags, trailing_zeros(out.kinds), size)
+            pick_words(words, size, inputs.cells, out_words)
         else:
             for i in range(size):
                 if is_scattered and i + AHEAD < size and tags[i + AHEAD] == tag:
@@ -100,6 +104,21 @@ cpdef Vector pick(Vector references, uint8_t tag, list vectors, uint8_t otherwis
                 else:
                     out_tags[i] = tags[i] if tags[i] >= FAILED else otherwise
     return out
+
+
+cdef void pick_words(
+    const int64_t* references, Py_ssize_t size, const Cells* inputs, int64_t* out
+) noexcept nogil:
+    """Where all tags are alike. Then an input's sources have moved only if it holds references."""
+    cdef const Cells* cells
+    cdef int64_t word
+    cdef Py_ssize_t i
+    for i in range(size):
+        word = references[min(i + <int>AHEAD, size - 1)]
+        prefetch(inputs[source_in(word)].words + index_in(word))
+        cells = inputs + source_in(references[i])
+        word = cells.words[index_in(references[i])]
+        out[i] = reference(cells.moved[source_in(word)], index_in(word)) if cells.moved else word
 
 
 cpdef Vector concat(list vectors):

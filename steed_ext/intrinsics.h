@@ -91,6 +91,12 @@ static inline uint32_t high_bits(const uint8_t* p) {
     return equal_bits(high, 0x80);
 }
 
+// Without the empty statement, GCC drops each call to a function that only prefetches.
+static inline void prefetch(const void* address) {
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
+
 static inline uint64_t load64(const uint8_t* p) { uint64_t v; memcpy(&v, p, 8); return v; }
 static inline uint32_t load32(const uint8_t* p) { uint32_t v; memcpy(&v, p, 4); return v; }
 static inline double as_double(int64_t w) { double v; memcpy(&v, &w, 8); return v; }

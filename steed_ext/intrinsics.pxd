@@ -21,12 +21,12 @@ cdef extern from "intrinsics.h" nogil:
     int count_bits(uint64_t bits)
     uint8_t is_published(const uint8_t* flag)
     void publish(uint8_t* flag)
+    void prefetch(const void* address)
     void prefer_huge_pages(void* block, size_t size)
 
     int trailing_zeros "__builtin_ctzll"(uint64_t bits)
     int leading_zeros "__builtin_clzll"(uint64_t bits)
     uint64_t swap_bytes "__builtin_bswap64"(uint64_t word)
-    void prefetch "__builtin_prefetch"(const void* address)
     bint add_overflows "__builtin_add_overflow"(int64_t a, int64_t b, int64_t* out)
     bint subtract_overflows "__builtin_sub_overflow"(int64_t a, int64_t b, int64_t* out)
     bint multiply_overflows "__builtin_mul_overflow"(int64_t a, int64_t b, int64_t* out)

@@ -8,7 +8,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from steed_ext.intrinsics cimport leading_zeros
+from steed_ext.intrinsics cimport leading_zeros, prefetch
 from steed_ext.kinds cimport (
     ABSENT, ARRAYS, BLOBS, DECIMAL, FLOAT, INTEGER, NANOTIME, NIL, OBJECTS, STRING, STRINGS, TIMES,
     TRUE, is_value,
@@ -23,6 +23,7 @@ from steed_ext.vector cimport Strings, Vector, new_vector
 
 cdef enum:
     FEW = 40  # Insertion sort is faster up to here.
+    WAITING = 8
     CONTINUES = 8  # In a string's word: more bytes follow these seven.
 
 cdef struct Item:
@@ -175,13 +176,24 @@ cdef class Sorter:
 
     cdef int work(self, Bytes* pending, Py_ssize_t small_size, Bytes* small) except -1 nogil:
         cdef Range todo
+        cdef Range[WAITING] waiting  # Short ones, while their rows' next words are fetched.
+        cdef size_t came = 0, left = 0
         cdef Pace pace = Pace(0, 0)
-        while pending.size:
-            pending.size -= sizeof(Range)
-            todo = (<Range*>(pending.data + pending.size))[0]
-            if todo.stop - todo.start <= small_size:
-                append(small, &todo, sizeof(Range))
-                continue
+        while pending.size or left < came:
+            if not pending.size or came - left == WAITING:
+                todo = waiting[left % WAITING]
+                left += 1
+            else:
+                pending.size -= sizeof(Range)
+                todo = (<Range*>(pending.data + pending.size))[0]
+                if todo.stop - todo.start <= small_size:
+                    append(small, &todo, sizeof(Range))
+                    continue
+                if not todo.loaded and todo.stop - todo.start <= FEW:
+                    self.fetch(todo)
+                    waiting[came % WAITING] = todo
+                    came += 1
+                    continue
             keep_pace(&pace, todo.stop - todo.start)
             if not todo.loaded:
                 todo.level = max(todo.level, self.keys[todo.key].first_level)
@@ -196,13 +208,26 @@ cdef class Sorter:
             self.push_ties(pending, todo)
         return 0
 
+    cdef inline void fetch(self, Range todo) noexcept nogil:
+        cdef Key* key = self.keys + todo.key
+        cdef Py_ssize_t i
+        for i in range(todo.start, todo.stop):
+            prefetch((<Vector>key.vector).words + self.items[i].row)
+            if not key.first_level:
+                prefetch((<Vector>key.vector).tags + self.items[i].row)
+
+    cdef inline uint8_t tag_in(self, Range todo) noexcept nogil:
+        """Past level 0, a range is of one domain."""
+        cdef Key* key = self.keys + todo.key
+        return (<Vector>key.vector).tags[0 if key.first_level else self.items[todo.start].row]
+
     cdef int load(self, Range todo) except -1 nogil:
         """Returns 1 if it has seen that the rows' values are all the same."""
         cdef Key key = self.keys[todo.key]
         cdef const uint8_t* tags = (<Vector>key.vector).tags
         cdef const int64_t* words = (<Vector>key.vector).words
         cdef Item* items = self.items
-        cdef uint8_t tag = tags[items[todo.start].row]  # Past level 0, a range is of one domain.
+        cdef uint8_t tag = self.tag_in(todo)
         cdef uint64_t[32] ranks
         cdef Py_ssize_t i, row
         if todo.level == 0:
@@ -219,7 +244,9 @@ cdef class Sorter:
         elif key.as_floats and rank_of(tag) == rank_of(FLOAT):
             for i in range(todo.start, todo.stop):
                 row = items[i].row
-                items[i].word = key.flip ^ ordered_float(to_double(tags[row], words[row]))
+                items[i].word = key.flip ^ ordered_float(
+                    to_double(tag if key.first_level else tags[row], words[row])
+                )
         else:
             for i in range(todo.start, todo.stop):
                 items[i].word = key.flip ^ ordered_integer(words[items[i].row])
@@ -252,7 +279,7 @@ cdef class Sorter:
         """Queue items that have the same word for their next one."""
         cdef Key* key = self.keys + tie.key
         cdef Item* first = self.items + tie.start
-        cdef uint8_t tag = (<Vector>key.vector).tags[first.row]
+        cdef uint8_t tag = self.tag_in(tie)
         if tag > NIL and (
             tie.level == 0 or (tag == STRING and <uint8_t>(first.word ^ key.flip) == CONTINUES)
         ):
