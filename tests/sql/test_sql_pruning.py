@@ -201,6 +201,28 @@ def test_no_part_of_another_place_is_read(tmp_path, monkeypatch):
         assert len({part.low for part in opened}) == 1
 
 
+@pytest.mark.parametrize(
+    ("values", "partition_by", "test", "count"),
+    [
+        ([START, None], "coalesce(x, '1969-12-29')", "= TIMESTAMP '1969-12-29'", 2),
+        ([START, None], "coalesce(x, TIMESTAMP '1970-01-01')", "= TIMESTAMP '1970-01-01'", 1),
+        (["a", START], "nullif(x, '1969-12-29')", "IS NOT NULL", 2),
+        (['{"a": "b"}', 3], "x->>'a'", "IS NULL", 2),
+        (['{"a": "b"}', "{}"], "x->>'a'", "IS NULL", 1),
+    ],
+)
+def test_an_expression_that_parts_read_differently_rules_out_none(
+    values, partition_by, test, count
+):
+    with steed.connect() as db:
+        for n, value in enumerate(values):
+            db.insert("t", [{"n": n, "x": value}], partition_by=partition_by)
+            db.insert("plain", [{"n": n, "x": value}])
+        where = f"({partition_by}) {test}"
+        assert answer(db, "t", where) == answer(db, "plain", where)
+        assert len(answer(db, "t", where)) == kept(db, "t", where) == count
+
+
 def test_inspect_shows_skew_over_segments(tmp_path):
     with steed.connect(tmp_path / "db") as db:
         db.insert("t", [{"key": n} for n in range(400)], primary_index="key")

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
-from steed.model.placement import Place
-from steed.model.shapes import Shape
-from steed.plan.expressions import Call, Column, Expr, Field, substitute
+from steed.model.kinds import TYPE_NAMES
+from steed.model.placement import Names, Place
+from steed.model.shapes import ANYTHING, Shape, object_of
+from steed.plan.expressions import Call, Column, Expr, Field, Literal, substitute, walk
 from steed.plan.nodes import Filter, Plan, Scan, holding_keys
 from steed.plan.partitions import Compiler, Partitions
 from steed.plan.terms import ConstantTest, constant_test
@@ -35,8 +36,9 @@ def keep_to_places(partitioning: Partitioning, plan: Plan) -> Plan:
         return plan
     everywhere = frozenset(part.place for part in scan.table.parts)
     partitions = None
-    if placement.partition_by:
-        expr = _bound(partitioning.bind, placement.partition_by, scan.table.shape)
+    if (text := placement.partition_by) and (
+        expr := _bound(partitioning.bind, text, scan.table.shape)
+    ):
         texts = tuple(sorted({place.partition for place in everywhere}))
         partitions = Partitions(substitute(expr, {0: scan.column}), texts, partitioning.compile)
 
@@ -61,8 +63,37 @@ def keep_to_places(partitioning: Partitioning, plan: Plan) -> Plan:
 
 
 @lru_cache(16)
-def _bound(bind: Binder, text: str, documents: Shape) -> Expr:
-    return bind(text, Column(documents, 0, ""))
+def _bound(bind: Binder, text: str, documents: Shape) -> Expr | None:
+    """None if it may have meant something else for a part, which was placed by its own shape.
+
+    A string literal is a time only beside times, and `->>` parses a path only if it is all strings.
+    """
+
+    def on(shape: Shape) -> Expr:
+        return bind(text, Column(shape, 0, ""))
+
+    expr = on(documents)
+    if _strings_in(on(object_of({}, ANYTHING))) - _strings_in(expr):
+        return None
+    paths = [e.names for e in walk(expr) if isinstance(e, Field)]
+    for names in {path[: i + 1] for path in paths for i in range(len(path))}:
+        found = reduce(Shape.field, names, documents).kinds
+        held = [kinds for kinds in TYPE_NAMES.values() if kinds & found]
+        if len(held) > 1 and any(on(_with_only(kinds, names, documents)) != expr for kinds in held):
+            return None
+    return expr
+
+
+def _strings_in(expr: Expr) -> set[Expr]:
+    return {e for e in walk(expr) if isinstance(e, Literal) and isinstance(e.value, str)}
+
+
+def _with_only(kinds: int, names: Names, shape: Shape) -> Shape:
+    if not names:
+        return shape.only(kinds)
+    fields, others, _ = shape.inside
+    narrowed = _with_only(kinds, names[1:], shape.field(names[0]))
+    return object_of(fields | {names[0]: narrowed}, others)
 
 
 def _looks_up(test: ConstantTest, scan: Scan) -> bool:
