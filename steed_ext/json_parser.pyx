@@ -9,7 +9,7 @@ from libcpp.algorithm cimport sort
 from steed_ext.builder cimport (
     KEEP_NONE, SPELLING_SIZE, Column, Field, add_instance, add_overflow_key, add_word, column_of,
 )
-from steed_ext.intrinsics cimport as_word, likely, same_bits
+from steed_ext.intrinsics cimport as_word, equal_bits, likely, same_bits, trailing_zeros
 from steed_ext.json_string cimport copy_string
 from steed_ext.kinds cimport ARRAY, DECIMAL, FALSE, FLOAT, MAX_DEPTH, NIL, OBJECT, STRING
 from steed_ext.memory cimport append, release
@@ -149,7 +149,9 @@ cdef inline Position parse_value(
             add_word(column, slot, column.text.size)
             return p
     if is_digit(first) or (first == c'-' and p[1] != c'I'):
-        end = scan_number(p, &number)
+        end = pass_plain_number(p) if Sink is Discard else <Position>NULL
+        if end == NULL:
+            end = scan_number(p, &number)
         if unlikely(end == NULL):
             fail_in_number(parser, p)
     elif memcmp(p, b"null", 4) == 0:
@@ -186,6 +188,26 @@ cdef inline Position parse_value(
         else:
             parser.writer.scalar(number.tag, number.word)
     return end
+
+
+cdef inline Position pass_plain_number(Position p) noexcept nogil:
+    """The end of a short number with no exponent, without its value; NULL for anything else."""
+    p += p[0] == c'-'
+    cdef uint32_t others = ~digit_bits(p)
+    cdef int whole = trailing_zeros(others), size = whole
+    if whole < 16 and p[whole] == c'.':
+        size = trailing_zeros(others & others - 1)
+    if size >= 16 or whole == 0 or size == whole + 1 or p[size] | 0x20 == c'e':
+        return NULL
+    return <Position>NULL if p[0] == c'0' and whole > 1 else p + size
+
+
+cdef inline uint32_t digit_bits(Position p) noexcept nogil:
+    cdef uint8_t[16] marks
+    cdef int i
+    for i in range(16):
+        marks[i] = is_digit(p[i])
+    return equal_bits(marks, 1)
 
 
 cdef Position fail_in_number(JsonParser parser, Position p) except NULL nogil:

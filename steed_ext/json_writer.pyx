@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from steed_ext.intrinsics cimport special_bits, trailing_zeros
+from steed_ext.intrinsics cimport likely, special_bits, trailing_zeros, unlikely
 from steed_ext.kinds cimport (
     ABSENT, ARRAY, BYTES, DECIMAL, FAILURES, FALSE, FLOAT, INTEGER, INTERVAL, NANOTIME, STRING,
     TRUE, is_time, is_value,
@@ -38,13 +38,32 @@ cdef uint8_t* put_escape(uint8_t* out, uint32_t code) noexcept nogil:
 
 
 cdef inline int put_string(Bytes* run, Text text, uint8_t after) except -1 nogil:
-    cdef const uint8_t* p = text.data
-    cdef const uint8_t* end = p + text.size
-    cdef uint32_t plain
+    """Plain text keeps its size, so what follows need not wait for its bytes to be fetched."""
+    cdef Py_ssize_t done = 0
     reserve(run, text.size + 3)
+    cdef uint8_t* out = run.data + run.size + 1
+    while text.size - done > 16:
+        if unlikely(special_bits(text.data + done)):
+            return put_any_string(run, text, done, after)
+        memcpy(out + done, text.data + done, 16)
+        done += 16
+    if unlikely(special_bits(text.data + done) & ((1U << text.size - done) - 1)):
+        return put_any_string(run, text, done, after)
+    memcpy(out + done, text.data + done, 16)
+    run.size += text.size + 3
+    (out - 1)[0] = out[text.size] = c'"'
+    out[text.size + 1] = after
+    return 0
+
+
+cdef int put_any_string(Bytes* run, Text text, Py_ssize_t done, uint8_t after) except -1 nogil:
+    """Finish what `put_string` began."""
+    cdef const uint8_t* p = text.data + done
+    cdef const uint8_t* end = text.data + text.size
+    cdef uint32_t plain
     cdef uint8_t* out = run.data + run.size
     out[0] = c'"'
-    out += 1
+    out += 1 + done
     while p < end:
         memcpy(out, p, 16)
         plain = min(<Py_ssize_t>trailing_zeros(special_bits(p) | 0x10000), end - p)
@@ -90,6 +109,24 @@ cdef int put_base64(Bytes* run, Text data) except -1 nogil:
     return 0
 
 
+cdef int put_word(Bytes* run, uint8_t tag, int64_t word) except -1 nogil:
+    """A scalar that is no number."""
+    cdef int64_t nanos
+    cdef bint iso
+    if is_time(tag) or tag == INTERVAL:
+        # A Protobuf time is a NANOTIME, unless it lies beyond the reach of one.
+        iso = tag == NANOTIME or not word_for(NANOTIME, moment_of(tag, word), &nanos)
+        reserve(run, TIME_TEXT_SIZE + 1)
+        append_byte(run, c'"')
+        run.size += format_time(tag, word, iso, run.data + run.size)
+        return append(run, b'",', 2)
+    if tag == FALSE:
+        return append(run, b"false,", 6)
+    if tag == TRUE:
+        return append(run, b"true,", 5)
+    return append(run, b"null,", 5)
+
+
 @cython.final
 cdef class JsonWriter(Writer):
     def __cinit__(self):
@@ -97,24 +134,14 @@ cdef class JsonWriter(Writer):
 
     cdef int scalar(self, uint8_t tag, int64_t word) except -1 nogil:
         cdef Bytes* run = &self.out.run
-        cdef int64_t nanos
-        cdef bint iso
-        if tag == INTEGER or tag == FLOAT:
-            reserve(run, NUMBER_TEXT_SIZE)
-            run.size += format_number(tag, word, run.data + run.size)
-            return append_byte(run, c',')
-        if is_time(tag) or tag == INTERVAL:
-            # A Protobuf time is a NANOTIME, unless it lies beyond the reach of one.
-            iso = tag == NANOTIME or not word_for(NANOTIME, moment_of(tag, word), &nanos)
-            reserve(run, TIME_TEXT_SIZE + 1)
-            append_byte(run, c'"')
-            run.size += format_time(tag, word, iso, run.data + run.size)
-            return append(run, b'",', 2)
-        if tag == FALSE:
-            return append(run, b"false,", 6)
-        if tag == TRUE:
-            return append(run, b"true,", 5)
-        return append(run, b"null,", 5)
+        if tag != INTEGER and tag != FLOAT:
+            return put_word(run, tag, word)
+        reserve(run, NUMBER_TEXT_SIZE)
+        cdef uint8_t* out = run.data + run.size
+        out += format_number(tag, word, out)
+        run.size = out + 1 - run.data
+        out[0] = c','
+        return 0
 
     cdef int text(self, uint8_t tag, Text text) except -1 nogil:
         if tag == BYTES:
@@ -132,9 +159,9 @@ cdef class JsonWriter(Writer):
 
     cdef int end(self, uint8_t tag) except -1 nogil:
         cdef Bytes* run = &self.out.run
-        run.size -= run.data[run.size - 1] == c','
-        append_byte(run, c']' if tag == ARRAY else c'}')
-        return append_byte(run, c',')
+        if likely(run.data[run.size - 1] == c','):
+            run.size -= 1
+        return append(run, <const char*>"]," if tag == ARRAY else <const char*>"},", 2)
 
     cdef void end_line(self) noexcept nogil:
         self.out.run.data[self.out.run.size - 1] = c'\n'

@@ -96,6 +96,9 @@ cdef inline uint8_t* put_digits(uint8_t* out, uint64_t digits, int count) noexce
 
 cdef inline uint8_t* put_short(uint8_t* out, uint64_t value) noexcept nogil:
     """A number below 10 ** 8."""
+    cdef uint64_t tens = value * 103 >> 10
+    if value < 100:
+        return put_digits(out, tens | (value - 10 * tens) << 8 if tens else value, 1 + (tens > 0))
     cdef uint64_t digits = eight_digits(value)
     cdef int zeros = trailing_zeros(digits | 1ULL << 56) // 8
     return put_digits(out, digits >> 8 * zeros, 8 - zeros)

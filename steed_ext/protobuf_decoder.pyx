@@ -9,7 +9,7 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
-from steed_ext.builder cimport Builder
+from steed_ext.builder cimport Builder, Column, add_word
 from steed_ext.interner cimport Interner
 from steed_ext.intrinsics cimport (
     as_word, high_bits, likely, load32, load64, prefetch, trailing_zeros, unlikely,
@@ -21,7 +21,7 @@ from steed_ext.kinds cimport (
 )
 from steed_ext.memory cimport Buffer, Bytes, Text, append, append_word, extend, new_buffer, release
 from steed_ext.numbers cimport NUMBER_TEXT_SIZE, format_number, format_unsigned, widen_float
-from steed_ext.refill cimport BuilderWriter, put_fixed_key
+from steed_ext.refill cimport BuilderWriter, next_column, put_fixed_key, put_word
 from steed_ext.text cimport decode_text
 from steed_ext.times cimport Moment, word_for
 from steed_ext.wire cimport (
@@ -90,6 +90,16 @@ cdef inline bint is_utf8(Position p, Position end) noexcept nogil:
                 return False
             p += size
     return True
+
+
+cdef inline int put_string(BuilderWriter out, Text padded) except -1 nogil:
+    cdef Column* column = next_column(out, STRING)
+    cdef uint8_t* end = extend(&column.text, padded.size)
+    if padded.size <= 32:
+        memcpy(end, padded.data, 32)
+    else:
+        memcpy(end, padded.data, padded.size)
+    return add_word(column, out.slot, column.text.size)
 
 
 @cython.final
@@ -397,7 +407,7 @@ cdef class ProtobufDecoder:
         if field.wire != LENGTH:
             return self.put_number(field, found.value)
         if field.type == T_STRING and is_utf8(found.data, found.data + found.value):
-            return self.out.text(STRING, Text(found.data, found.value))
+            return put_string(self.out, Text(found.data, found.value))
         if field.type != T_BYTES and field.must_be_utf8:
             self.fail_in(found.start, field.name, 'the string in field "{}" is not UTF-8')
         return self.out.text(BYTES, Text(found.data, found.value))
@@ -407,7 +417,7 @@ cdef class ProtobufDecoder:
         cdef float narrow
         cdef Text name
         if field.type == T_BOOL:
-            return self.out.scalar(FALSE + (bits != 0), 0)
+            return put_word(self.out, FALSE, bits != 0)
         if field.type == T_DOUBLE:
             return self.out.scalar(FLOAT, bits)
         if field.type == T_FLOAT:
@@ -417,7 +427,7 @@ cdef class ProtobufDecoder:
             return self.out.text(STRING, name)
         if unlikely(is_too_large(field, bits)):
             return self.out.text(DECIMAL, Text(&digits[0], format_unsigned(bits, digits)))
-        return self.out.scalar(INTEGER, integer_in(field, bits))
+        return put_word(self.out, INTEGER, integer_in(field, bits))
 
     cdef int put_message(self, const MessageType* type, Span pieces, Position p) except -1 nogil:
         cdef size_t height = self.stack.size

@@ -1,8 +1,8 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
-from steed_ext.builder cimport RECENT_BITS, Builder, Column, Field
-from steed_ext.kinds cimport MAX_DEPTH
+from steed_ext.builder cimport RECENT_BITS, Builder, Column, Field, add_word, column_of
+from steed_ext.kinds cimport MAX_DEPTH, OBJECT
 from steed_ext.memory cimport Text
 from steed_ext.vector cimport Writer
 
@@ -21,10 +21,22 @@ cdef class BuilderWriter(Writer):
     cdef Builder builder
     cdef Open[MAX_DEPTH + 1] stack
     cdef int depth
-    cdef Field* field  # Where the next value goes, once `place` or `key` has said.
+    cdef Field* field  # Where the next value goes, once `next_column` or `key` has said.
     cdef uint32_t slot
 
-    cdef inline Column* place(self, uint8_t kind) except NULL nogil
+
+cdef inline Column* next_column(BuilderWriter writer, uint8_t kind) except NULL nogil:
+    cdef Column* parent = writer.stack[writer.depth].column
+    if parent.kind != OBJECT:
+        writer.field = parent.inner
+        writer.slot = parent.elements
+        parent.elements += 1
+    return column_of(writer.builder, writer.field, kind)
+
+
+cdef inline int put_word(BuilderWriter writer, uint8_t kind, int64_t word) except -1 nogil:
+    cdef Column* column = next_column(writer, kind)
+    return add_word(column, writer.slot, word)
 
 
 cdef inline Field** guess_for(Builder builder, Column* parent, Text name) noexcept nogil:

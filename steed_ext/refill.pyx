@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from steed_ext.builder cimport add_instance, add_overflow_key, add_word, column_of
+from steed_ext.builder cimport add_instance, add_overflow_key, add_word
 from steed_ext.interner cimport interned
 from steed_ext.intrinsics cimport same_bits
 from steed_ext.kinds cimport FALSE, MISSING, NIL, OBJECT, TRUE
@@ -30,23 +30,17 @@ cdef class BuilderWriter(Writer):
     def __cinit__(self, Builder builder not None):
         self.builder = builder
 
-    cdef inline Column* place(self, uint8_t kind) except NULL nogil:
-        cdef Column* parent = self.stack[self.depth].column
-        if parent.kind != OBJECT:
-            self.field = parent.inner
-            self.slot = parent.elements
-            parent.elements += 1
-        return column_of(self.builder, self.field, kind)
-
     cdef int scalar(self, uint8_t tag, int64_t word) except -1 nogil:
-        tag = NIL if tag == MISSING else tag  # A computed array may have such an element.
-        cdef Column* column = self.place(FALSE if tag == TRUE else tag)
-        if tag == NIL:
-            return add_instance(column, self.slot)
-        return add_word(column, self.slot, tag == TRUE if column.kind == FALSE else word)
+        cdef Column* column
+        if tag == FALSE or tag == TRUE:
+            return put_word(self, FALSE, tag == TRUE)
+        if tag != NIL and tag != MISSING:  # A computed array may have a missing element.
+            return put_word(self, tag, word)
+        column = next_column(self, NIL)
+        return add_instance(column, self.slot)
 
     cdef int text(self, uint8_t tag, Text text) except -1 nogil:
-        cdef Column* column = self.place(tag)
+        cdef Column* column = next_column(self, tag)
         append(&column.text, text.data, text.size)
         return add_word(column, self.slot, column.text.size)
 
@@ -71,7 +65,7 @@ cdef class BuilderWriter(Writer):
             with gil:
                 raise LimitError(f"a document is nested more than {<int>MAX_DEPTH} levels deep")
         if self.depth:
-            column = self.place(tag)
+            column = next_column(self, tag)
         else:
             self.slot = column.count
         if tag == OBJECT:

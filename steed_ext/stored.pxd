@@ -1,6 +1,6 @@
 cimport cython
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from steed_ext.columns cimport Columns, Structure
 from steed_ext.intrinsics cimport count_bits
@@ -20,6 +20,8 @@ cdef struct Branch:
     uint32_t span  # ...to the last, so that a rare key takes little room and is soon passed over.
     const Presence* presence  # Over those; NULL if all of them hold it.
     PyObject* values  # A Vector of scalars, or for a container a Stored.
+    const int64_t* words  # That vector's...
+    PyObject* strings  # ...and for text, its source.
     Text name
     uint8_t kind
     bint keyed  # Under an overflow node: only for entries whose key is `name`.

@@ -3,19 +3,19 @@ rebuilds whole values. Everything is decoded on first use and then kept."""
 
 cimport cython
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from steed_ext.columns cimport Columns, Structure
 from steed_ext.gather cimport Cells, Gatherer, copy_cell
-from steed_ext.intrinsics cimport count_bits, is_published, publish, unlikely
-from steed_ext.kinds cimport ARRAY, KEY, MISSING, OBJECT, OVERFLOW, STRING
+from steed_ext.intrinsics cimport count_bits, is_published, prefetch, publish, unlikely
+from steed_ext.kinds cimport ARRAY, FALSE, KEY, MISSING, OBJECT, OVERFLOW, STRING
 from steed_ext.memory cimport Buffer, Rows, Text, filled_rows, new_rows, zeroed_buffer
 from steed_ext.nested cimport field, member
 from steed_ext.text cimport decode_text, encode_text, same_text, text_in
 from steed_ext.tree cimport Tree, TreeNode, name_of, no_name, node_at
 from steed_ext.vector cimport (
-    Container, Source, Vector, Writer, emit_row, filled_vector, read_text, whole_vector,
+    Container, Source, Strings, Vector, Writer, filled_vector, read_string, read_text, whole_vector,
 )
 
 from steed_ext.memory import row_range
@@ -31,7 +31,16 @@ cdef enum:
 cdef inline int emit_branch(const Branch* branch, Py_ssize_t instance, Writer out) except -1 nogil:
     if branch.kind >= ARRAY:
         return (<Stored>branch.values).emit(branch.kind, instance, out)
-    return emit_row(<Vector>branch.values, instance, out)
+    cdef const int64_t* word = branch.words + instance
+    cdef Text text
+    # Assembly walks hundreds of columns at once, which is more than the hardware reads ahead in.
+    prefetch(word + 16)
+    if branch.strings:
+        read_string(<Strings>branch.strings, word[0], &text)
+        prefetch(<int64_t*>(<Strings>branch.strings).offsets.data + word[0] + 16)
+        prefetch(text.data + text.size + 128)
+        return out.text(branch.kind, text)
+    return out.scalar(FALSE + (word[0] & 1) if branch.kind == FALSE else branch.kind, word[0])
 
 
 @cython.final
@@ -195,7 +204,14 @@ cdef class Stored(Source):
         cdef const Branch* branch
         cdef Py_ssize_t i, slot, instance
         cdef Text key
-        for slot in range(self.structure.offsets.at[index], self.structure.offsets.at[index + 1]):
+        cdef const int32_t* offsets = self.structure.offsets.at + index
+        if self.branch_count == 1 and self.keys is None and self.branches.presence == NULL:
+            for slot in range(offsets[0], offsets[1]):
+                instance = <uint32_t>(slot - self.branches.first)
+                if instance < self.branches.span:
+                    emit_branch(self.branches, instance, out)
+            return 0
+        for slot in range(offsets[0], offsets[1]):
             if self.keys is not None:
                 read_text(self.keys, slot, &key)
             for i in range(self.branch_count):
@@ -226,6 +242,9 @@ cdef class Stored(Source):
             if branch.kind < ARRAY:
                 structure, values = self.column(id)
                 self.columns.held += 9 * values.size
+                branch.words = (<Vector>values).words
+                if values.sources:
+                    branch.strings = (<Vector>values).source_at[0]
             else:
                 values = self.child(id) if wanted is None else self.open_child(id, wanted)
                 structure = (<Stored>values).structure

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from steed_ext.interner cimport interned
-from steed_ext.intrinsics cimport load32, load64, swap_bytes
+from steed_ext.intrinsics cimport load32, load64, prefetch, swap_bytes
 from steed_ext.memory cimport append, append_word, new_buffer, reserve, zeroed_buffer
 from steed_ext.text cimport encode_text, text_in
 
@@ -148,10 +148,12 @@ def find_frames(Buffer buffer not None, size_t stop, int framing, uint64_t large
     cdef const uint8_t* body
     cdef const char* cause = NULL
     cdef Buffer spans = new_buffer(0)
-    cdef uint64_t size = 0
+    cdef uint64_t line, size = 0
     cdef int trailer = 4 * (framing == TFRECORD_FRAMES)
     with nogil:
         while p < end:
+            for line in range(min(size, <uint64_t>1024) // 64 + 1):  # The hardware cannot tell.
+                prefetch(p + 4096 + 64 * line)
             if framing == VARINT_FRAMES:
                 body = read_varint(p, end, &size)
                 if body == NULL and end - p >= 10:

@@ -1,6 +1,7 @@
 """Numbers and strings are read as Python reads them."""
 
 import io
+import re
 import struct
 from decimal import Decimal
 from random import Random
@@ -70,6 +71,21 @@ def test_long_numbers_keep_their_digits(db):
 def test_malformed_numbers_are_refused(db, token):
     with pytest.raises(steed.InputError, match="line 1"):
         db.import_json("t", io.BytesIO(f'{{"v":{token}}}'.encode()))
+
+
+def test_numbers_that_a_query_skips_are_checked_alike(db, tmp_path):
+    random = Random(1)
+    spelled = ("".join(random.choices("-.e00119999", k=random.randint(1, 19))) for _ in range(400))
+    for token in (*MALFORMED.split(), *EDGES.split(), *spelled):
+        (file := tmp_path / "t.jsonl").write_text(f'{{"v":{token},"n":1}}', "utf-8")
+        query = f"SELECT n FROM '{file}'"
+        if re.fullmatch(
+            r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?0*[0-9]{1,9})?|NaN|-?Infinity", token
+        ):
+            assert db.sql(query).fetchall() == [(1,)]
+        else:
+            with pytest.raises(steed.InputError, match="line 1"):
+                db.sql(query).fetchall()
 
 
 def test_each_special_character_at_each_place_in_a_vector(db):
