@@ -2,17 +2,20 @@
 
 import io
 from bisect import bisect_left
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 from typing import Any
+
+from isal.isal_zlib import crc32
 
 from steed.ingest import pieces, shredder
 from steed.ingest.faults import WireFault
 from steed.ingest.framing import Head, buffer_of, check_framing, frames_in
 from steed.ingest.inputs import Input
 from steed.ingest.pace import Pace
-from steed.ingest.streams import BrokenStreamError, open_text
+from steed.ingest.streams import BrokenStreamError, changed_meanwhile, is_plain, open_text
 from steed.ingest.tally import Tally
 from steed.ingest.wire_format import RootStep, WireFormat
 from steed.model.errors import InputError
@@ -38,6 +41,10 @@ class Block:
     checksummed: bool = False
     fault: WireFault | None = None  # What comes after its documents.
     tally: Tally | None = None  # Its input's.
+    read_again: Callable[[], Buffer] | None = None  # Then `data` is empty until it is `filled`.
+
+    def filled(self) -> "Block":
+        return replace(self, data=self.read_again()) if self.read_again else self
 
     def fault_in(self, index: int, error: ParseError) -> WireFault:
         start, stop = memoryview(self.spans).cast("q")[2 * index : 2 * index + 2]
@@ -61,12 +68,14 @@ def plan_blocks(
     task: list[Block] = []
     filled = 0
     for source in inputs:
+        is_file = not (pace or form.root or _is_one(form)) and _is_plain_file(source)
+        step = ceil(share / ceil(share / pieces.SMALLEST_SHARE)) if is_file else share
         with pace.follow(source, "utf-8") if pace else open_text(source, "utf-8") as stream:
-            for framed in read_blocks(source, stream, form, share):
+            for framed in read_blocks(source, stream, form, step):
                 for block in documents_in(framed, form, share):
-                    task.append(block)
+                    task.append(_emptied(block, source) if is_file else block)
                     filled += block.size
-                    if filled >= 0.9 * share:
+                    if filled >= share - step / 10:
                         yield task
                         task, filled = [], 0
                 if pace and pace.is_due:
@@ -80,13 +89,39 @@ def plan_blocks(
         yield task
 
 
+def _is_one(form: WireFormat) -> bool:
+    return form.framing in ("single", "text")
+
+
+def _is_plain_file(source: Input) -> bool:
+    head = pieces.head_of(source)
+    return head is not None and is_plain(head, "utf-8")
+
+
+def _emptied(block: Block, source: Input) -> Block:
+    """Reading a small block twice is quicker than filling fresh memory with a task's worth."""
+    if block.fault or block.size > pieces.SMALLEST_SHARE:
+        return block
+    offset, size, expected = block.offset, block.size, crc32(memoryview(block.data)[: block.size])
+
+    def read_again() -> Buffer:
+        data = Buffer(size)
+        with open(source.path, "rb") as file:
+            file.seek(offset)
+            if file.readinto(data) != size or crc32(data) != expected:
+                raise changed_meanwhile(source)
+        return data
+
+    return replace(block, data=Buffer(0), read_again=read_again)
+
+
 def read_blocks(
     source: Input, stream: io.RawIOBase, form: WireFormat, share: int, head: Head | None = None
 ) -> Iterator[Block]:
     """`head` is the input's, if the stream starts later."""
     name, tally = source.name, source.tally
     carried, offset, ended = b"", tally.text.size if tally else 0, False
-    is_one = form.framing in ("single", "text")
+    is_one = _is_one(form)
     while not ended:
         data = Buffer(max(share, min(4 * len(carried), len(carried) + (1 << 28))))
         view = memoryview(data)

@@ -55,7 +55,7 @@ def plan_tasks(
 
     A `portable` piece holds no text, so that another process can read it.
     """
-    heads = [_head_of(source) for source in inputs]
+    heads = [head_of(source) for source in inputs]
     plain = [head is not None and is_plain(head, options.encoding) for head in heads]
     part_bytes, stream_block = (int(size * options.scale) for size in (PART_BYTES, STREAM_BLOCK))
     sizes = [
@@ -103,7 +103,7 @@ def place_of(source: Input) -> tuple[int, int, int]:
     return source.tally.place if source.tally else START
 
 
-def _head_of(source: Input) -> bytes | None:
+def head_of(source: Input) -> bytes | None:
     if source.size is None:
         return None
     with open(source.name, "rb") as file:

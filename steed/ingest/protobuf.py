@@ -46,7 +46,7 @@ class Decoder:
 
     def run(self, task: list[Block]) -> Outcome:
         outcome, decoder = Outcome(), self._decoder
-        for block in task:
+        for block in map(Block.filled, task):
             known, unknown = decoder.known_fields, decoder.unknown_fields
             report = Report(block.name, first=True, size=block.size, tally=block.tally, unit="byte")
             outcome.reports.append(report)

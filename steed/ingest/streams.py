@@ -188,6 +188,10 @@ def _decompress(file: io.BufferedReader, kind: str | None) -> Any:
     return _Members(file, bz2.BZ2Decompressor if kind == "bz2" else lzma.LZMADecompressor)
 
 
+def changed_meanwhile(source: Input) -> InputError:
+    return InputError(f"{printable(source.name)} changed while it was being read")
+
+
 @contextmanager
 def open_text(source: Input, encoding: str | None) -> Iterator[io.RawIOBase]:
     """The input, decompressed and as UTF-8, from where its tally stands."""
@@ -201,7 +205,7 @@ def open_text(source: Input, encoding: str | None) -> Iterator[io.RawIOBase]:
         if source.tally and (held := source.tally.text).size:
             digest_up_to(stream, passed := Digest(), held.size)
             if passed != held:
-                raise InputError(f"{printable(source.name)} changed while it was being read")
+                raise changed_meanwhile(source)
         yield stream
 
 

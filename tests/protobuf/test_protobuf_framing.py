@@ -13,6 +13,7 @@ import zstandard
 from google.protobuf import text_format
 
 import steed
+from steed.ingest.protobuf import Decoder
 from tests.protobuf.library import SYNTAXES, class_of, every_feature
 from tests.protobuf.tables import assert_holds_messages, column, exported_wires, load, refusal
 from tests.protobuf.wire_format import (
@@ -353,3 +354,18 @@ def test_the_last_suffix_names_the_format_of_an_export(db, tmp_path):
     db.table("t").export(tmp_path / "out.pb.gz")
     assert (tmp_path / "out.pb.jsonl").read_bytes().startswith(b"{")
     assert gzip.decompress((tmp_path / "out.pb.gz").read_bytes()) == framed([Row(n=1)])
+
+
+@pytest.mark.parametrize("change", [lambda data: data[:-1], lambda data: data.replace(b"x", b"y")])
+def test_a_file_that_changes_between_its_two_readings(db, tmp_path, monkeypatch, change):
+    (file := tmp_path / "rows.pb").write_bytes(data := framed(rows(50)))
+    run = Decoder.run
+
+    def run_later(decoder, task):
+        file.write_bytes(change(data))
+        return run(decoder, task)
+
+    monkeypatch.setattr(Decoder, "run", run_later)
+    with pytest.raises(steed.InputError, match="changed while it was being read"):
+        db.import_protobuf("t", file, message=Row)
+    assert db.tables() == []
