@@ -17,10 +17,13 @@ from steed_ext.errors import LimitError
 
 cdef enum:
     LINE = 64
-    LARGEST_CLASS = 26  # Blocks are powers of two up to 64 MiB; larger ones are not pooled.
+    STEPS = 8  # Sizes of block for each power of two, so that little of one is spare.
+    CLASSES = 26 * STEPS + 1  # Up to 64 MiB; larger blocks are not pooled.
     POOL_LIMIT = 256 << 20
+    LARGEST_PAGE = 64 << 10  # Of any system.
     HUGE_PAGE = 2 << 20
-    MAPPED = 1 << 20
+    MAPPED = 192 << 10
+    REGION = 32 << 20
     STAGGERED = 16 << 10
     MAX_STAGGER = 61
 
@@ -32,7 +35,10 @@ cdef struct Header:
     Header* next_free
 
 cdef mutex lock
-cdef Header* free_blocks[LARGEST_CLASS + 1]
+cdef Header* free_blocks[CLASSES]
+cdef int last_drained = 0
+cdef uint8_t* region = NULL  # What is left of the mapping that blocks are cut from.
+cdef size_t region_size = 0
 cdef size_t used = 0
 cdef size_t peak = 0
 cdef size_t pooled = 0
@@ -67,19 +73,50 @@ cdef inline bint is_mapped(size_t size) noexcept nogil:
     return size >= MAPPED and not UNDER_SANITIZER
 
 
+cdef inline size_t block_size(size_t size) noexcept nogil:
+    cdef size_t step = (<size_t>1 << (63 - leading_zeros(size))) // STEPS
+    return (size + step - 1) & -step
+
+
+cdef inline int class_of(size_t size) noexcept nogil:
+    cdef int power = 63 - leading_zeros(size)
+    return (power - 1) * STEPS + (size * STEPS >> power)
+
+
+cdef uint8_t* map_pages(size_t size) noexcept nogil:
+    cdef void* start = mmap(
+        NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0
+    )
+    if start == MAP_FAILED:
+        return NULL
+    cdef size_t lead = -<size_t>start & (HUGE_PAGE - 1)
+    if lead:
+        munmap(start, lead)
+    cdef uint8_t* base = <uint8_t*>start + lead
+    munmap(base + size, HUGE_PAGE - lead)
+    prefer_huge_pages(base, size)
+    return base
+
+
 cdef void* obtain(size_t size) noexcept nogil:
+    """Blocks of middle size share huge pages. Each is still unmapped by itself."""
+    global region, region_size
     cdef void* base = NULL
     if not is_mapped(size):
         return NULL if posix_memalign(&base, LINE, size) else base
-    base = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)
-    if base == MAP_FAILED:
-        return NULL
-    cdef size_t lead = -<size_t>base & (HUGE_PAGE - 1)
-    if lead:
-        munmap(base, lead)
-    base = <uint8_t*>base + lead
-    munmap(<uint8_t*>base + size, HUGE_PAGE - lead)
-    prefer_huge_pages(base, size)
+    if size >= 2 * HUGE_PAGE:
+        return map_pages(size)
+    lock.lock()
+    if size > region_size:
+        if region_size:
+            munmap(region, region_size)
+        region = map_pages(REGION)
+        region_size = REGION if region else 0
+    if region:
+        base = region
+        region += size
+        region_size -= size
+    lock.unlock()
     return base
 
 
@@ -91,16 +128,15 @@ cdef void give_back(Header* header) noexcept nogil:
 
 
 cdef void drain_pool() noexcept nogil:
-    global pooled
+    """It takes from each class in turn, so that sizes that are no longer asked for leave too."""
+    global pooled, last_drained
     cdef Header* header
-    cdef int size_class = LARGEST_CLASS
     lock.lock()
-    while pooled and used + pooled > ceiling:
-        header = free_blocks[size_class]
-        if header == NULL:
-            size_class -= 1
-        else:
-            free_blocks[size_class] = header.next_free
+    while pooled > POOL_LIMIT or (pooled and used + pooled > ceiling):
+        last_drained = (last_drained + 1) % CLASSES
+        header = free_blocks[last_drained]
+        if header:
+            free_blocks[last_drained] = header.next_free
             pooled -= header.size
             give_back(header)
     lock.unlock()
@@ -109,7 +145,7 @@ cdef void drain_pool() noexcept nogil:
 cdef void* allocate(size_t size) except NULL nogil:
     global used, peak, pooled, allocations
     cdef size_t total = size + PADDING + LINE * (MAX_STAGGER if size >= STAGGERED else 1)
-    cdef int size_class = 64 - leading_zeros(total - 1)
+    cdef int size_class, first_class = CLASSES
     cdef Header* header = NULL
     cdef void* base = NULL
     cdef size_t lead = LINE
@@ -117,18 +153,20 @@ cdef void* allocate(size_t size) except NULL nogil:
         out_of_memory()
     if UNDER_SANITIZER:  # Exact blocks that are never reused, so that it can see every misuse.
         total = size + PADDING + LINE
-        size_class = LARGEST_CLASS + 1
-    if size_class <= LARGEST_CLASS:
-        total = <size_t>1 << size_class
-    elif is_mapped(total):
-        total = (total + HUGE_PAGE - 1) & -<size_t>HUGE_PAGE
+    else:
+        total = block_size(total)
+        if is_mapped(total):
+            total = (total + LARGEST_PAGE - 1) & -<size_t>LARGEST_PAGE
+        first_class = class_of(total)
 
     lock.lock()
-    if size_class <= LARGEST_CLASS and free_blocks[size_class]:
+    for size_class in range(first_class, min(first_class + <int>STEPS, <int>CLASSES)):
         header = free_blocks[size_class]
-        free_blocks[size_class] = header.next_free
-        pooled -= total
-        base = header.base
+        if header:
+            free_blocks[size_class] = header.next_free
+            base, total = header.base, header.size
+            pooled -= total
+            break
     used += total
     peak = max(peak, used)
     allocations += 1
@@ -157,18 +195,21 @@ cdef void release(void* block) noexcept nogil:
     if block == NULL:
         return
     cdef Header* header = <Header*>block - 1
-    cdef int size_class = 64 - leading_zeros(header.size - 1)
+    cdef int size_class = class_of(header.size)
     lock.lock()
     used -= header.size
-    cdef bint keep = size_class <= LARGEST_CLASS and pooled + header.size <= POOL_LIMIT
-    keep = keep and used + pooled + header.size <= ceiling and not UNDER_SANITIZER
+    cdef bint keep = size_class < CLASSES and used + pooled + header.size <= ceiling
+    keep = keep and not UNDER_SANITIZER
     if keep:
         header.next_free = free_blocks[size_class]
         free_blocks[size_class] = header
         pooled += header.size
+    cdef bint is_overfull = pooled > POOL_LIMIT
     lock.unlock()
     if not keep:
         give_back(header)
+    elif is_overfull:
+        drain_pool()
 
 
 cdef size_t capacity_of(void* block) noexcept nogil:
@@ -176,7 +217,7 @@ cdef size_t capacity_of(void* block) noexcept nogil:
 
 
 cdef int grow(Bytes* run, size_t extra) except -1 nogil:
-    cdef uint8_t* larger = <uint8_t*>allocate(max(run.size + extra + 1, run.capacity * 3 // 2))
+    cdef uint8_t* larger = <uint8_t*>allocate(max(run.size + extra + 1, run.capacity * 7 // 4))
     if run.size:
         memcpy(larger, run.data, run.size)
     release(run.data)

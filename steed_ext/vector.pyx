@@ -9,8 +9,16 @@ from steed_ext.kinds cimport (
     ABSENT, BOOLEANS, FAILED, FAILURES, INTEGER, MISSING, NIL, OBJECT, is_reference,
 )
 from steed_ext.memory cimport (
-    allocate, append, append_word, check_row_count, extend, filled_rows, release, reserve,
+    PADDING, allocate, append, append_word, check_row_count, extend, filled_rows, release, reserve,
 )
+
+
+cdef enum:
+    MOST_COUNTED = 1 << 17  # The documents in a full part.
+
+# The words of all long whole vectors that it is long enough for. It is filled as far as needed.
+cdef int64_t COUNTING[MOST_COUNTED + PADDING]
+cdef Py_ssize_t counted = 0
 
 
 cdef int abstract() except -1 with gil:
@@ -43,7 +51,8 @@ cdef class Source:
 cdef class Vector:
     def __dealloc__(self):
         release(self.tags)
-        release(self.words)
+        if self.words != COUNTING:
+            release(self.words)
 
     cdef void set_sources(self, tuple sources) noexcept:
         self.sources = sources
@@ -165,10 +174,14 @@ def tag_vector(uint8_t tag, Py_ssize_t size):
 
 cpdef Vector whole_vector(Source source, uint8_t tag, Py_ssize_t size):
     """A reference to each of a source's `size` values."""
+    global counted
     cdef Vector vector = filled_vector(size, tag)
+    cdef Py_ssize_t i, done = 0
+    if 1024 < size <= MOST_COUNTED:
+        release(vector.words)
+        vector.words, done, counted = COUNTING, counted, max(counted, size)
     cdef int64_t* words = vector.words
-    cdef Py_ssize_t i
-    for i in range(size):
+    for i in range(done, size):
         words[i] = i
     vector.set_sources((source,))
     vector.whole = True
