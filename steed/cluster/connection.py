@@ -14,7 +14,6 @@ from itertools import count
 from math import inf
 from pathlib import Path
 from pkgutil import resolve_name
-from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any
 from uuid import uuid4
@@ -167,25 +166,15 @@ class Cluster:
                 self.check(store)  # The fault may be that of a worker which joined meanwhile.
             raise
 
-    def wait(self, futures: Iterable[Future]) -> None:
-        """Until all are done. A failure, or a stop, cancels the rest."""
-        futures = list(futures)
-        done: SimpleQueue[Future] = SimpleQueue()
-        with self._cancelling(futures):
-            self._check_open()
-            for future in futures:
-                future.add_done_callback(done.put)
-            left, watch = len(futures), self._watch()
-            while left:
-                next(watch)
-                with suppress(Empty):
-                    if (future := done.get(timeout=_POLL_SECONDS)).status in ("error", "cancelled"):
-                        self.result(future)
-                    left -= 1
-
     def result(self, future: Future) -> Any:
+        async def gather() -> Any:
+            # A stop leaves it to end with its future. Else asyncio would print a traceback.
+            gathering = asyncio.create_task(self.client.gather(future))
+            gathering.add_done_callback(lambda task: task.cancelled() or task.exception())
+            return await asyncio.shield(gathering)
+
         with self._cancelling([future]):
-            return self._call(self.client.gather, future)
+            return self._call(gather)
 
     @contextmanager
     def _cancelling(self, futures: Iterable[Future]) -> Iterator[None]:

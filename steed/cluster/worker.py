@@ -8,7 +8,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from distributed import Worker, get_worker
+from distributed import Status, Worker, get_worker
 
 from steed.cluster.identity import IDENTITY, check_same
 from steed.cluster.sharing import Mark
@@ -16,9 +16,13 @@ from steed.execution.jobs import CancelledError, Control, Job
 from steed.execution.memory import Memory
 from steed.model.errors import user_errors
 from steed.model.sizes import default_memory_limit
+from steed.storage.parts import shrink_caches
+from steed_ext.memory import set_ceiling
 
-# Dask pauses a worker at 80% of its limit, and Python and the results that it holds count too.
+# Dask pauses a worker at 80% of its limit, and the results that it holds count too.
 _SHARE_OF_LIMIT = 0.6
+_OWN_BYTES = 200 << 20  # Of Python, Dask and Arrow.
+_PAUSE_SECONDS = 0.5
 _POLL_SECONDS = 0.005
 
 _running: list[str] = []  # The group of each task.
@@ -31,16 +35,28 @@ def worker_name(worker: Worker | None = None) -> str:
 
 def worker_memory(worker: Worker | None = None) -> Memory:
     """For all the tasks of this process together. They spill to the worker's own directory."""
-    worker = worker or get_worker()
-    return _memory(worker.memory_manager.memory_limit, worker.local_directory)
+    return _memory(worker or get_worker())
 
 
 @cache
-def _memory(limit: int | None, directory: str) -> Memory:
-    share = int(limit * _SHARE_OF_LIMIT) if limit else default_memory_limit()
-    memory = Memory(share, Path(directory))
+def _memory(worker: Worker) -> Memory:
+    share = default_memory_limit()
+    if limit := worker.memory_manager.memory_limit:
+        share = int(max(limit - _OWN_BYTES, limit / 2) * _SHARE_OF_LIMIT)
+    memory = Memory(share, Path(worker.local_directory))
     memory.claim()
+    worker.loop.add_callback(_give_way, worker, memory)
     return memory
+
+
+async def _give_way(worker: Worker, memory: Memory) -> None:
+    """A paused worker starts no task, and only a task would make the caches shrink."""
+    while worker.status in (Status.running, Status.paused):
+        if worker.status == Status.paused:
+            set_ceiling(0)
+            shrink_caches(lambda: True)
+            memory.claim()
+        await asyncio.sleep(_PAUSE_SECONDS)
 
 
 def examine(marks: list[Mark], dask_worker: Worker) -> float:

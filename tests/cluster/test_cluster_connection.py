@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import socket
@@ -9,13 +10,14 @@ from time import sleep
 
 import psutil
 import pytest
-from distributed import Client, Event, LocalCluster
+from distributed import Client, Event, LocalCluster, Status
 
 import steed
 from steed.cluster import connection, identity, sharing
 from steed.cluster.worker import worker_memory
 from steed.execution.jobs import Control, Job
 from steed.model.errors import DataError
+from steed_ext.memory import bytes_in_use
 
 SCRIPT = """
 import steed, sys
@@ -29,7 +31,6 @@ input()
 def test_tasks_run_in_other_processes(cluster, db):
     cluster.check(db._store)
     futures = [cluster.client.submit(os.getpid, workers=[w], pure=False) for w in cluster.slots()]
-    cluster.wait(futures)
     assert len({os.getpid(), *map(cluster.result, futures)}) == 3
 
 
@@ -38,29 +39,53 @@ def test_a_task_keeps_within_its_workers_memory(cluster):
     assert 1 << 30 < limit < 2 << 30
 
 
+def test_a_paused_worker_gives_up_its_cache(cluster):
+    """Dask resumes it only once its memory has fallen."""
+
+    def set_status(status):
+        cluster.client.run(lambda dask_worker: setattr(dask_worker, "status", status))
+
+    def held():
+        return sum(cluster.client.run(bytes_in_use).values())
+
+    with steed.connect(cluster=cluster.client) as db, Job(Control(), timeout=30) as job:
+        db.insert("t", [{"a": n} for n in range(100_000)])
+        db.sql("SELECT sum(a) FROM t")
+        before = held()
+        set_status(Status.paused)
+        try:
+            while held() > before - 800_000:
+                job.check()
+                sleep(0.02)
+        finally:
+            set_status(Status.running)
+
+
 def test_errors_arrive_whole(cluster):
     def fail():
         raise DataError("what", "try", "where")
 
     with pytest.raises(DataError, match="what\nwhere\nhint: try"):
-        cluster.wait([cluster.client.submit(fail)])
+        cluster.result(cluster.client.submit(fail))
 
 
-@pytest.mark.parametrize("wait", [lambda c, f: c.wait([f]), lambda c, f: c.result(f)])
-def test_a_timeout_cancels_the_tasks(cluster, wait):
+def test_a_timeout_cancels_the_tasks_quietly(cluster, caplog):
     event = Event(client=cluster.client)
     future = cluster.client.submit(event.wait, pure=False)
     with pytest.raises(steed.Interrupted), Job(Control(), timeout=0.01):
-        wait(cluster, future)
+        cluster.result(future)
     event.set()
     assert future.cancelled()
+    cluster.slots()  # The client's loop has then dealt with it.
+    gc.collect()
+    assert "never retrieved" not in caplog.text
 
 
 def test_a_task_that_is_cancelled_elsewhere_is_an_error(cluster):
     future = cluster.client.submit(abs, 1, workers=["absent"], pure=False)
     future.cancel()
     with pytest.raises(steed.Error, match="cancelled"):
-        cluster.wait([future])
+        cluster.result(future)
 
 
 def test_a_client_is_left_open(cluster):
@@ -100,7 +125,7 @@ def test_a_deadly_task_and_a_lost_scheduler(monkeypatch):
             cluster.result(cluster.client.submit(signal.raise_signal, signal.SIGKILL))
         future = cluster.client.submit(abs, 1, workers=["absent"])
         head.kill()
-        for call in (lambda: cluster.wait([future]), cluster.slots):
+        for call in (lambda: cluster.result(future), cluster.slots):
             with pytest.raises(steed.Error, match="scheduler is closed or lost"):
                 call()
 
@@ -118,7 +143,7 @@ def test_no_workers(monkeypatch, write):
         with pytest.raises(steed.Error, match="no workers"):
             db.import_json("t", write("{}"))
         with pytest.raises(steed.Error, match="no workers"):
-            db._cluster.wait([client.submit(abs, 1)])
+            db._cluster.result(client.submit(abs, 1))
 
 
 def test_an_unreachable_address_makes_no_database(monkeypatch, tmp_path):

@@ -272,7 +272,8 @@ def test_an_interrupt_stops_the_tasks_and_leaves_no_file(
             remote.import_json("t", write(LINES))
     restore()
     assert part_files(remote._store.path) == []
-    cluster.wait([cluster.client.submit(abs, 1, workers=[w], pure=False) for w in cluster.slots()])
+    for worker in cluster.slots():
+        cluster.result(cluster.client.submit(abs, 1, workers=[worker], pure=False))
 
 
 def test_workers_write_to_every_segment(remote, write, tmp_path):
