@@ -73,8 +73,8 @@ cdef inline bint is_mapped(size_t size) noexcept nogil:
     return size >= MAPPED and not UNDER_SANITIZER
 
 
-cdef inline size_t block_size(size_t size) noexcept nogil:
-    cdef size_t step = (<size_t>1 << (63 - leading_zeros(size))) // STEPS
+cdef inline size_t block_size(size_t size, size_t steps) noexcept nogil:
+    cdef size_t step = (<size_t>1 << (63 - leading_zeros(size))) // steps
     return (size + step - 1) & -step
 
 
@@ -143,6 +143,10 @@ cdef void drain_pool() noexcept nogil:
 
 
 cdef void* allocate(size_t size) except NULL nogil:
+    return allocate_in_steps(size, STEPS)
+
+
+cdef void* allocate_in_steps(size_t size, size_t steps) except NULL nogil:
     global used, peak, pooled, allocations
     cdef size_t total = size + PADDING + LINE * (MAX_STAGGER if size >= STAGGERED else 1)
     cdef int size_class, first_class = CLASSES
@@ -154,13 +158,13 @@ cdef void* allocate(size_t size) except NULL nogil:
     if UNDER_SANITIZER:  # Exact blocks that are never reused, so that it can see every misuse.
         total = size + PADDING + LINE
     else:
-        total = block_size(total)
+        total = block_size(total, steps if total < POOL_LIMIT else <size_t>STEPS)
         if is_mapped(total):
             total = (total + LARGEST_PAGE - 1) & -<size_t>LARGEST_PAGE
         first_class = class_of(total)
 
     lock.lock()
-    for size_class in range(first_class, min(first_class + <int>STEPS, <int>CLASSES)):
+    for size_class in range(first_class, min(first_class + <int>STEPS // 2, <int>CLASSES)):
         header = free_blocks[size_class]
         if header:
             free_blocks[size_class] = header.next_free
@@ -217,7 +221,9 @@ cdef size_t capacity_of(void* block) noexcept nogil:
 
 
 cdef int grow(Bytes* run, size_t extra) except -1 nogil:
-    cdef uint8_t* larger = <uint8_t*>allocate(max(run.size + extra + 1, run.capacity * 7 // 4))
+    """A run that is being filled goes by powers of two, which others of its kind can reuse."""
+    cdef size_t size = max(run.size + extra + 1, run.capacity * 3 // 2)
+    cdef uint8_t* larger = <uint8_t*>allocate_in_steps(size, 1 if run.size > extra else STEPS)
     if run.size:
         memcpy(larger, run.data, run.size)
     release(run.data)
