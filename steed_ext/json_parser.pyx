@@ -9,7 +9,7 @@ from libcpp.algorithm cimport sort
 from steed_ext.builder cimport (
     KEEP_NONE, SPELLING_SIZE, Column, Field, add_instance, add_overflow_key, add_word, column_of,
 )
-from steed_ext.intrinsics cimport as_word, equal_bits, likely, same_bits, trailing_zeros
+from steed_ext.intrinsics cimport as_word, likely, same_bits
 from steed_ext.json_string cimport copy_string
 from steed_ext.kinds cimport ARRAY, DECIMAL, FALSE, FLOAT, MAX_DEPTH, NIL, OBJECT, STRING
 from steed_ext.memory cimport append, release
@@ -191,23 +191,23 @@ cdef inline Position parse_value(
 
 
 cdef inline Position pass_plain_number(Position p) noexcept nogil:
-    """The end of a short number with no exponent, without its value; NULL for anything else."""
-    p += p[0] == c'-'
-    cdef uint32_t others = ~digit_bits(p)
-    cdef int whole = trailing_zeros(others), size = whole
-    if whole < 16 and p[whole] == c'.':
-        size = trailing_zeros(others & others - 1)
-    if size >= 16 or whole == 0 or size == whole + 1 or p[size] | 0x20 == c'e':
+    """The end of a number with no exponent, without its value; NULL for anything else."""
+    if p[0] == c'-':
+        p += 1
+    if not is_digit(p[0]) or (p[0] == c'0' and is_digit(p[1])):
         return NULL
-    return <Position>NULL if p[0] == c'0' and whole > 1 else p + size
+    p = pass_digits(p + 1)
+    if p[0] == c'.':
+        if not is_digit(p[1]):
+            return NULL
+        p = pass_digits(p + 2)
+    return <Position>NULL if p[0] | 0x20 == c'e' else p
 
 
-cdef inline uint32_t digit_bits(Position p) noexcept nogil:
-    cdef uint8_t[16] marks
-    cdef int i
-    for i in range(16):
-        marks[i] = is_digit(p[i])
-    return equal_bits(marks, 1)
+cdef inline Position pass_digits(Position p) noexcept nogil:
+    while is_digit(p[0]):
+        p += 1
+    return p
 
 
 cdef Position fail_in_number(JsonParser parser, Position p) except NULL nogil:

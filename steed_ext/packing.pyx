@@ -125,7 +125,9 @@ cdef Frame choose_frame(const int64_t* values, size_t size) noexcept nogil:
     if size <= 8 or plain.bits == 0:
         return plain
     cdef int lag = telling_lag(values, size) if plain.bits > 8 and size > 8 * SAMPLES else 0
-    measure(values, size, max(lag, 1), &steps)
+    measure(values, min(size, <size_t>SAMPLES), 1, &steps)
+    if lag or steps.bits < plain.bits:
+        measure(values, size, max(lag, 1), &steps)
     return steps if lag or steps.bits < plain.bits else plain
 
 
