@@ -11,7 +11,7 @@ from steed_ext.builder cimport (
 )
 from steed_ext.intrinsics cimport as_word, likely, same_bits
 from steed_ext.json_string cimport copy_string
-from steed_ext.kinds cimport ARRAY, DECIMAL, FALSE, FLOAT, MAX_DEPTH, NIL, OBJECT, STRING
+from steed_ext.kinds cimport ARRAY, DECIMAL, FALSE, FLOAT, INTEGER, MAX_DEPTH, NIL, OBJECT, STRING
 from steed_ext.memory cimport append, release
 from steed_ext.numbers cimport Number, is_digit, scan_number
 from steed_ext.text cimport same_text
@@ -37,6 +37,9 @@ ctypedef fused Sink:
 cdef Store* STORE = NULL
 cdef Discard* DISCARD = NULL
 cdef Send* SEND = NULL
+
+cdef double POWERS[16]
+POWERS[:] = [float(10 ** <object>n) for n in range(16)]
 
 
 @cython.final
@@ -149,7 +152,7 @@ cdef inline Position parse_value(
             add_word(column, slot, column.text.size)
             return p
     if is_digit(first) or (first == c'-' and p[1] != c'I'):
-        end = pass_plain_number(p) if Sink is Discard else <Position>NULL
+        end = scan_plain_number(sink, p, &number)
         if end == NULL:
             end = scan_number(p, &number)
         if unlikely(end == NULL):
@@ -190,23 +193,31 @@ cdef inline Position parse_value(
     return end
 
 
-cdef inline Position pass_plain_number(Position p) noexcept nogil:
-    """The end of a number with no exponent, without its value; NULL for anything else."""
+cdef inline Position scan_plain_number(Sink* sink, Position p, Number* out) noexcept nogil:
+    """An integer of up to 18 digits, or a fraction of 15 with no exponent; NULL for anything else.
+
+    It goes by branches, so that the processor runs ahead to the next number, as it could not if
+    the end were computed.
+    """
+    cdef bint negative = False
     if p[0] == c'-':
-        p += 1
+        negative, p = True, p + 1
     if not is_digit(p[0]) or (p[0] == c'0' and is_digit(p[1])):
         return NULL
-    p = pass_digits(p + 1)
-    if p[0] == c'.':
-        if not is_digit(p[1]):
-            return NULL
-        p = pass_digits(p + 2)
-    return <Position>NULL if p[0] | 0x20 == c'e' else p
-
-
-cdef inline Position pass_digits(Position p) noexcept nogil:
+    cdef Position start = p, point
+    cdef int64_t digits = 0
     while is_digit(p[0]):
-        p += 1
+        digits, p = digits * 10 + p[0] - c'0', p + 1
+    if p[0] != c'.':
+        out[0] = Number(INTEGER, -digits if negative else digits)
+        return <Position>NULL if p[0] | 0x20 == c'e' or p - start > 18 else p
+    p = point = p + 1
+    while is_digit(p[0]):
+        digits, p = digits * 10 + p[0] - c'0', p + 1
+    if p == point or p[0] | 0x20 == c'e' or (Sink is not Discard and p - start > 16):
+        return NULL
+    if Sink is not Discard:  # Both operands are exact, so the division rounds correctly.
+        out[0] = Number(FLOAT, as_word(digits / POWERS[p - point]) | <uint64_t>negative << 63)
     return p
 
 

@@ -27,21 +27,6 @@ cdef const uint8_t* scan_fraction(
     const uint8_t* start, const uint8_t* p, uint64_t mantissa, Number* out
 ) noexcept nogil:
     """Finish a number whose whole part, worth `mantissa`, ends at `p`."""
-    cdef uint64_t fraction
-    cdef int places = leading_digits(p + 1, &fraction)
-    cdef const uint8_t* end = p + 1 + places
-    if p[0] != c'.' or places == 0 or p - start > 7 or is_digit(end[0]) or end[0] | 0x20 == c'e':
-        return scan_long_fraction(start, p, mantissa, out)
-    # With at most 15 digits, every step is exact but the division.
-    cdef double power = POWERS_OF_TEN[places]
-    cdef double value = (<int64_t>mantissa * power + <int64_t>fraction) / power
-    out[0] = Number(FLOAT, as_word(value) | <uint64_t>(start[0] == c'-') << 63)
-    return end
-
-
-cdef const uint8_t* scan_long_fraction(
-    const uint8_t* start, const uint8_t* p, uint64_t mantissa, Number* out
-) noexcept nogil:
     cdef const uint8_t* mark
     cdef const uint8_t* mantissa_end
     cdef int64_t exponent = 0
