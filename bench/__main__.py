@@ -3,62 +3,69 @@
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from pathlib import Path
-from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 
 import datasets
-from bench import cluster, limits, placement, protobuf, python_api, report, tpch
+from bench import cluster, limits, markdown, placement, protobuf, python_api, report
 from bench.answers import disagreements, has_failed
-from bench.engines import ENGINES, STEED_PROTOBUF, TPCH_ENGINES
-from bench.engines.base import WARM_UP_RUNS
-from bench.figures import Figures, Setup
-from bench.files import CORES, DATA, files_at, generated_file, protobuf_twin, tpch_directory
-from bench.measure import Extent, measure
-from bench.workloads import WORKLOADS
-from bench.workloads.tpch import QUERIES as TPCH_QUERIES
+from bench.engines import ENGINES, ONE_THREAD, STEED_PROTOBUF, TENTH, engines_for
+from bench.engines.base import WARM_UP_RUNS, Stage
+from bench.figures import Setup
+from bench.files import CORES, DATA, generated, gzip_twin, protobuf_twin, tpch_directory
+from bench.measure import measure_each
+from bench.workloads import HELD_OUT_SEED, WORKLOADS, with_held_out
 
 POSITIVE = click.IntRange(1)
-SMALLEST_TPCH_SCALE = 0.01
-# Each takes the setup, the directory of TPC-H's tables, and a directory to make.
-_OF_FIGURES = {"limits": limits.measure, "cluster": cluster.measure}
+SECONDS = click.FloatRange(0, min_open=True)
+DIRECTORY = click.Path(file_okay=False, resolve_path=True, path_type=Path)
+# Each takes the setup of the tweets, its own input, and a directory to make.
+_OF_FIGURES = {
+    "limits": limits.measure,
+    "cluster": cluster.measure,
+    "placement": placement.measure,
+}
+_SECTIONS = ["workloads", "protobuf", "python", *_OF_FIGURES]
+_SMALLEST_TPCH_SCALE = 0.01
+
+Section = tuple[Any, bool]  # The figures to save, and whether the section failed.
 
 
-def _engine_names(text: str) -> list[str]:
-    names = text.split(",")
-    if unknown := [name for name in names if name not in ENGINES]:
-        raise ValueError(f"no engine is named {unknown[0]!r}; choose from {', '.join(ENGINES)}")
-    return names
+def _names(flag: str, choices: Collection[str], help: str, all: bool = True) -> Callable[..., Any]:
+    """Make an option for some of the choices. By default it is all of them, or else none."""
 
+    def parse(text: str) -> list[str]:
+        names = text.split(",") if text else []
+        if unknown := [name for name in names if name not in choices]:
+            raise ValueError(f"{unknown[0]!r} is none of {', '.join(choices)}")
+        return names
 
-def _query_numbers(text: str) -> list[int]:
-    numbers = sorted({int(word) for word in text.split(",")})
-    if unknown := [number for number in numbers if number not in TPCH_QUERIES]:
-        raise ValueError(f"TPC-H has no query {unknown[0]}; choose from 1 to {len(TPCH_QUERIES)}")
-    return numbers
-
-
-def _tpch_tables(text: str) -> Path:
-    directory = Path(text).resolve()
-    if not directory.is_dir() or not all(file.exists() for file in files_at(directory)):
-        raise ValueError(f"{text} lacks TPC-H's tables; `python -m datasets tpch` writes them")
-    return directory
+    default, help = ",".join(choices if all else []), help.format(", ".join(choices))
+    return click.option(
+        flag, type=parse, metavar="NAME,...", default=default, show_default=False, help=help
+    )
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--workload", "workload_name", type=click.Choice(list(WORKLOADS)), default="tweets")
+@_names("--only", _SECTIONS, "Sections to run, of: {}.")
+@_names("--workloads", WORKLOADS, "Of: {}.")
+@_names("--engines", ENGINES, "Each runs on the workloads that it is for. Of: {}.")
+@_names("--without", ENGINES, "Engines to leave out.", all=False)
+@_names("--stages", list(Stage), "What to time beside the import, of: {}.")
+@click.option("--queries", metavar="START,...", help="Only those whose names start so.")
 @click.option("--size", type=datasets.parse_size, default="1GB", metavar="SIZE")
 @click.option(
     "--file",
-    type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
-    help="JSON lines to use in place of generated ones.",
+    type=click.Path(exists=True, resolve_path=True, path_type=Path),
+    help="The input of the one workload named, in place of a generated one; of tpch, a directory.",
 )
-@click.option("--seed", default=0, help="Of the generated data and the literals.")
+@click.option("--held-out", is_flag=True, help="Add the held-out queries, and use their seed.")
+@click.option("--seed", type=int, help="Of the generated data and the literals.  [default: 0]")
 @click.option("--threads", type=POSITIVE, default=CORES)
 @click.option(
     "--cache",
@@ -67,161 +74,180 @@ def _tpch_tables(text: str) -> Path:
     metavar="SIZE",
     help="Of Steed, PostgreSQL and MongoDB. It should hold the table.",
 )
-@click.option("--imports", type=POSITIVE, default=3, help="Timed imports for each engine.")
-@click.option("--runs", type=POSITIVE, default=25, help="Timed runs of each query.")
 @click.option(
-    "--only",
-    type=click.Choice(["json", "protobuf", "python", "tpch", "placement", *_OF_FIGURES]),
-    help="Run one section: the imports and queries of JSON, the imports of Protobuf, the Python "
-    "API and start-up, TPC-H, placed tables (where FILE is of Bluesky events), large and living "
-    "tables, or a cluster.",
+    "--imports",
+    type=POSITIVE,
+    default=3,
+    help="Timed imports, exports and queries on a file. A peer's slow one is not repeated.",
+)
+@click.option("--runs", type=POSITIVE, default=25, help="Timed warm runs of each query.")
+@click.option(
+    "--query-seconds",
+    type=SECONDS,
+    default=Setup.query_seconds,
+    help="A query's warm runs end once they have taken this long.",
 )
 @click.option(
-    "--engines",
-    type=_engine_names,
-    default=",".join(ENGINES),
-    metavar="NAME,...",
-    help="Of the JSON section.",
+    "--first-runs",
+    type=POSITIVE,
+    default=Setup.first_runs,
+    help="Fresh processes for each query: from disk, from the page cache, and of the command.",
 )
 @click.option(
-    "--tpch-data",
-    type=_tpch_tables,
-    metavar="DIRECTORY",
-    help="Tables to use in place of generated ones, whose scale is SIZE in GB.",
+    "--timeout",
+    type=SECONDS,
+    default=Setup.timeout,
+    help="Seconds after which one import, pass or run is stopped.",
 )
-@click.option("--tpch-queries", type=_query_numbers, metavar="NUMBER,...", help="[default: all 22]")
-@click.option("--tpch-runs", type=POSITIVE, default=5, help="Timed runs of each TPC-H query.")
+@click.option("--data", type=DIRECTORY, help="Where to keep generated inputs.  [default: .data]")
+@click.option("--generate", is_flag=True, help="Make the workloads' inputs, and time nothing.")
 @click.option(
     "--scratch",
-    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    type=DIRECTORY,
     help="Where to keep the databases. Under root, PostgreSQL runs as another user, who must be "
     "able to reach it.  [default: .data]",
 )
 @click.option(
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Where to write the figures as JSON.  [default: .data/bench-WORKLOAD.json]",
+    help="Where to write the figures as JSON, which `python -m bench.publish` reads.  "
+    "[default: .data/bench.json]",
 )
 def main(
-    workload_name: str,
+    only: list[str],
+    workloads: list[str],
+    engines: list[str],
+    without: list[str],
+    stages: list[str],
+    queries: str | None,
     size: int,
     file: Path | None,
-    seed: int,
-    threads: int,
+    held_out: bool,
+    seed: int | None,
     cache: int,
-    imports: int,
-    runs: int,
-    only: str | None,
-    engines: list[str],
-    tpch_data: Path | None,
-    tpch_queries: list[int] | None,
-    tpch_runs: int,
+    data: Path | None,
+    generate: bool,
     scratch: Path | None,
     output: Path | None,
+    **counts: Any,
 ) -> None:
     """Time Steed and its peers, one at a time. Exit with 1 if answers differ or Steed fails."""
-    workload = WORKLOADS[workload_name]
-    if only != "tpch":
-        dataset = "bluesky" if only == "placement" else workload.dataset
-        file = file or generated_file(dataset, size, seed)
-        setup = Setup(workload, file, threads, cache, imports, runs, literals=[])
-    subject = only if only in ("tpch", "placement") else workload_name
-    output = output or DATA / f"bench-{subject}.json"
+    if file and len(workloads) != 1:
+        raise click.UsageError("--file needs --workloads to name the one workload that it is of")
+    seed = seed if seed is not None else HELD_OUT_SEED if held_out else 0
+    data, output = data or DATA, output or DATA / "bench.json"
 
-    figures: dict[str, Any] = {}
-    failed = False
+    def input_of(dataset: str) -> Path:
+        return file if file and workloads == [dataset] else generated(dataset, size, seed, data)
+
+    def setup_of(dataset: str) -> Setup:
+        workload = with_held_out(WORKLOADS[dataset]) if held_out else WORKLOADS[dataset]
+        if queries:
+            workload = workload.narrowed(queries.split(","))
+        chosen = frozenset(map(Stage, stages))
+        return Setup(
+            workload, input_of(dataset), cache_bytes=cache, literals=[], stages=chosen, **counts
+        )
+
+    def setups_of(dataset: str) -> dict[str, Setup]:
+        setup = setup_of(dataset)
+        names = [n for n in engines_for(setup.workload) if n in engines and n not in without]
+        setups = dict.fromkeys(names, _fitted(setup, seed, data))
+        if ONE_THREAD in setups:
+            setups[ONE_THREAD] = replace(setups[ONE_THREAD], threads=1)
+        if file:
+            setups.pop(TENTH, None)
+        elif TENTH in setups:
+            tenth = replace(setup, file=generated(dataset, size // 10, seed, data))
+            setups[TENTH] = _fitted(tenth, seed, data)
+        return setups
+
+    if generate:
+        for name in workloads:
+            setups_of(name)
+        return
+
+    figures: dict[str, Any] = {"seed": seed, "cache_bytes": cache, **counts, "workloads": {}}
+    failures = []
+
+    def keep(place: dict[str, Any], name: str, section: Section) -> None:
+        place[name], failed = section
+        report.save(output, figures)
+        if failed:
+            failures.append(name)
+
     # The system's temporary directory may be in memory, where a sync costs nothing.
     scratch = scratch or DATA
     scratch.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix="scratch-", dir=scratch) as directory:
+    with TemporaryDirectory(prefix="scratch-", dir=scratch) as temporary:
+        directory = Path(temporary)
         os.chmod(directory, 0o711)  # A server's user must pass through.
-        if only in (None, "json"):
-            figures, failed = _json_section(setup, engines, seed, Path(directory))
-            report.save(output, setup, figures)
-        if only in (None, "protobuf") and (
-            section := _protobuf_section(setup, Path(directory), bool(only))
-        ):
-            figures["protobuf"] = report.protobuf_figures(section)
-            report.save(output, setup, figures)
-            failed |= has_failed(section.results, section.problems())
-        if only in (None, "python"):
-            click.echo("measuring the Python API", err=True)
-            races = list(python_api.measure(setup, Path(directory) / "python"))
-            report.show_python(setup, races)
-            figures["python"] = [asdict(race) | {"ratio": race.ratio} for race in races]
-            report.save(output, setup, figures)
-            failed |= not all(race.agree for race in races)
-        if only in (None, "tpch", *_OF_FIGURES):
-            tables = tpch_data or tpch_directory(max(size / 1e9, SMALLEST_TPCH_SCALE))
-        if only in (None, "tpch"):
-            of_tpch = tpch.setup(tables, tpch_queries or TPCH_QUERIES, threads, cache, tpch_runs)
-            figures["tpch"], tpch_failed = _tpch_section(of_tpch, Path(directory))
-            report.save(output, of_tpch if only else setup, figures)
-            failed |= tpch_failed
-        for name, section_of in (_OF_FIGURES | {"placement": placement.measure}).items():
-            if only in (None, name):
-                click.echo(f"measuring {name}", err=True)
-                if name == "placement":
-                    source = setup.file if only else generated_file("bluesky", size, seed)
-                else:
-                    source = tables
-                found = list(section_of(setup, source, Path(directory) / name))
-                shutil.rmtree(Path(directory) / name)
-                report.show_figures(name.title(), setup, found)
-                figures[name] = list(map(asdict, found))
-                report.save(output, setup, figures)
-                failed |= not all(figure.agrees for figure in found)
-    if failed:
-        sys.exit(1)
+        for name in workloads if "workloads" in only else []:
+            if setups := setups_of(name):
+                keep(figures["workloads"], name, _workload(setups, directory))
+        if "protobuf" in only:
+            keep(figures, "protobuf", _protobuf(setup_of("tweets"), data, directory))
+        if "python" in only:
+            keep(figures, "python", _python(setup_of("tweets"), directory / "python"))
+        for name in filter(only.__contains__, _OF_FIGURES):
+            if name == "placement":
+                source = input_of("bluesky")
+            else:
+                source = tpch_directory(max(size / 1e9, _SMALLEST_TPCH_SCALE), data)
+            keep(figures, name, _of_figures(name, setup_of("tweets"), source, directory / name))
+    if figures["workloads"]:
+        click.echo("\n" + markdown.scoreboard(figures["workloads"]))
+    if failures:
+        sys.exit(f"answers differ, or Steed failed, in: {', '.join(failures)}")
 
 
-def _json_section(
-    setup: Setup, engines: list[str], seed: int, directory: Path
-) -> tuple[dict[str, Any], bool]:
-    """Measure and show. Give the figures to save, and whether the section failed."""
+def _fitted(setup: Setup, seed: int, data: Path) -> Setup:
+    """Add what depends on the file: the literals, and its twin in gzip."""
+    workload, count = (
+        setup.workload,
+        max(WARM_UP_RUNS + setup.runs, setup.imports, setup.first_runs),
+    )
     try:
-        literals = setup.workload.literals(setup.file, WARM_UP_RUNS + setup.runs, Random(seed))
-    except ValueError as error:
-        raise click.ClickException(f"cannot fit the queries to the file: {error}") from error
-    setup = replace(setup, literals=literals)
-    results = _measure_each(dict.fromkeys(engines, setup), directory, Extent.EVERYTHING)
+        literals = workload.runs(setup.file, count, seed)
+    except (KeyError, ValueError) as error:
+        raise click.ClickException(f"cannot fit the queries to {setup.file}: {error}") from error
+    gzipped = workload.gzipped and Stage.GZIP in setup.stages
+    twin = gzip_twin(setup.file, data) if gzipped else None
+    return replace(setup, literals=literals, gzip_file=twin)
+
+
+def _workload(setups: dict[str, Setup], directory: Path) -> Section:
+    setup, results = next(iter(setups.values())), measure_each(setups, directory)
     problems = list(disagreements(setup.workload, results))
     report.show(setup, results, problems)
-    failed = has_failed(results, problems)
-    return report.json_figures(setup, results, problems), failed
+    return report.json_figures(setup, results, problems), has_failed(results, problems)
 
 
-def _protobuf_section(setup: Setup, directory: Path, required: bool) -> protobuf.Section | None:
-    """Measure and show, unless the file has tweets that the schema cannot hold."""
+def _protobuf(setup: Setup, data: Path, directory: Path) -> Section:
     try:
-        setups = protobuf.setups(setup, protobuf_twin(setup.file))
+        setups = protobuf.setups(setup, protobuf_twin(setup.file, data))
     except ValueError as error:
-        if required:
-            raise click.ClickException(f"cannot convert the file: {error}") from error
         click.echo(f"The Protobuf section is left out, as {error}")
-        return None
-    results = _measure_each(setups, directory, Extent.IMPORTS)
-    section = protobuf.Section(setups[STEED_PROTOBUF], results)
+        return None, False
+    section = protobuf.Section(setups[STEED_PROTOBUF], measure_each(setups, directory))
     report.show_protobuf(section)
-    return section
+    return report.protobuf_figures(section), has_failed(section.results, section.problems())
 
 
-def _tpch_section(setup: Setup, directory: Path) -> tuple[dict[str, Any], bool]:
-    """Measure and show. Give the figures to save, and whether the section failed."""
-    results = _measure_each(dict.fromkeys(TPCH_ENGINES, setup), directory, Extent.WARM_RUNS)
-    section = tpch.Section(setup, results)
-    report.show_tpch(section)
-    return report.tpch_figures(section), has_failed(results, section.problems())
+def _python(setup: Setup, directory: Path) -> Section:
+    click.echo("measuring the Python API", err=True)
+    races = list(python_api.measure(setup, directory))
+    report.show_python(setup, races)
+    saved = [asdict(race) | {"ratio": race.ratio} for race in races]
+    return saved, not all(race.agree for race in races)
 
 
-def _measure_each(
-    setups: Mapping[str, Setup], directory: Path, extent: Extent
-) -> dict[str, Figures]:
-    results = {}
-    for name, setup in setups.items():
-        click.echo(f"measuring {name}", err=True)
-        results[name] = measure(name, setup, directory / name, extent)
-    return results
+def _of_figures(name: str, setup: Setup, source: Path, directory: Path) -> Section:
+    click.echo(f"measuring {name}", err=True)
+    found = list(_OF_FIGURES[name](setup, source, directory))
+    shutil.rmtree(directory)
+    report.show_figures(name.title(), setup, found)
+    return list(map(asdict, found)), not all(figure.agrees for figure in found)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,17 @@
 """Check that the engines gave the same answers."""
 
 from collections.abc import Iterator, Mapping
+from datetime import date
 from decimal import Decimal
 from math import isclose
 from typing import Any
 
-from bench.engines import is_steed
+from xxhash import xxh3_64
+
+from bench.engines import TENTH, is_steed
 from bench.engines.base import Rows
-from bench.figures import Figures
-from bench.workloads import Workload
+from bench.figures import EXPORT, GZIP, Figures
+from bench.workloads import Query, Workload
 
 FLOAT_TOLERANCE = 1e-9
 
@@ -19,11 +22,12 @@ def disagreements(workload: Workload, results: Mapping[str, Figures]) -> Iterato
     The reference is the first peer among the engines that made the most runs. Every engine's runs
     start from the same literals, so one that made fewer is compared as far as it went.
     """
-    peers_first = sorted(results, key=is_steed)
-    for query in (*workload.queries, *workload.analyst_queries, workload.fetch, workload.on_file):
+    peers_first = sorted((name for name in results if name != TENTH), key=is_steed)
+    counts = Query(EXPORT, ""), Query(GZIP, "")
+    for query in filter(None, (*workload.asked, workload.fetch, workload.on_file, *counts)):
         answered = [
             (name + label.removeprefix(query.name), figures.answers)
-            for label in (query.name, query.first_run_name, query.indexed_name)
+            for label in (query.name, query.first_run_name, query.uncached_name, query.indexed_name)
             for name in peers_first
             if (figures := results[name].queries.get(label)) and figures.answers
         ]
@@ -52,6 +56,20 @@ def difference(rows: Rows, expected: Rows, ordered: bool) -> str | None:
     return None
 
 
+def digest(table: Any) -> Rows:
+    """Reduce an Arrow table of integers and strings to its length and a hash of its rows."""
+    import pyarrow as pa  # It must not count toward the memory of an import.
+    from pyarrow import csv
+
+    kinds = [
+        pa.int64() if pa.types.is_integer(t) else pa.large_string() for t in table.schema.types
+    ]
+    plain = table.cast(pa.schema(zip(table.column_names, kinds, strict=True)))
+    text = pa.BufferOutputStream()
+    csv.write_csv(plain, text, csv.WriteOptions(include_header=False))
+    return [(table.num_rows, xxh3_64(text.getvalue()).hexdigest())]
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal)
 
@@ -64,4 +82,7 @@ def _same(value: Any, other: Any) -> bool:
     # Only two floats may differ at all: ids a few apart are equal within any tolerance.
     if isinstance(value, float) and isinstance(other, float):
         return isclose(value, other, rel_tol=FLOAT_TOLERANCE)
+    for text, time in ((value, other), (other, value)):
+        if isinstance(text, str) and isinstance(time, date):  # JSON has no times.
+            return text == time.isoformat()
     return bool(value == other)

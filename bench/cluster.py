@@ -10,8 +10,8 @@ from typing import Any
 
 import steed
 from bench.figures import Setup
+from bench.files import warm_page_cache
 from bench.limits import Figure
-from bench.stages import warm_page_cache
 from steed.storage.catalog import Contents
 from steed.storage.store import Store
 

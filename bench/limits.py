@@ -20,7 +20,8 @@ import steed
 from bench.engines.base import WARM_UP_RUNS, quoted
 from bench.engines.steed_engine import Steed
 from bench.figures import Setup
-from bench.stages import peak_memory, warm_page_cache
+from bench.files import warm_page_cache
+from bench.stages import peak_memory
 
 COPIES = 10  # Of the file, in the long import.
 APPENDS = 10_000

@@ -16,6 +16,8 @@ from bench.engines.base import WARM_UP_RUNS, Engine, Rows
 from bench.engines.steed_engine import Steed
 from bench.figures import Setup
 from bench.limits import Figure
+from bench.workloads import Query
+from bench.workloads.bluesky import BLUESKY, FIVE, SORT_BY
 
 DAYS = 30
 _FIRST_DAY = date(2024, 11, 1)
@@ -25,31 +27,6 @@ _MB = 1e6
 
 _ACTIVITY = """SELECT commit.collection AS event, count(*) AS n, count(DISTINCT did) AS users
     FROM events {} GROUP BY event"""
-
-_SORT_BY = ("kind", "commit.operation", "commit.collection", "did", "time_us")
-_CREATED = "FROM events WHERE {0}kind = 'commit' AND {0}commit.operation = 'create'"
-_POSTS = _CREATED + " AND {0}commit.collection = 'app.bsky.feed.post'"
-
-# JSONBench's five, with ties broken. `{0}` is the documents' column, and `{1}` makes a time.
-_QUESTIONS = {
-    "events by collection": """SELECT {0}commit.collection AS event, count(*) AS n
-        FROM events GROUP BY event ORDER BY n DESC, event""",
-    "users by collection": f"""SELECT {{0}}commit.collection AS event, count(*) AS n,
-        count(DISTINCT {{0}}did) AS users {_CREATED} GROUP BY event ORDER BY n DESC, event""",
-    "events by hour": f"""SELECT {{0}}commit.collection AS event, hour({{1}}) AS h, count(*) AS n
-        {_CREATED} AND {{0}}commit.collection
-        IN ('app.bsky.feed.post', 'app.bsky.feed.repost', 'app.bsky.feed.like')
-        GROUP BY event, h ORDER BY h, event""",
-    "first to post": f"""SELECT {{0}}did AS who, min({{0}}time_us) AS earliest
-        {_POSTS} GROUP BY who ORDER BY earliest, who LIMIT 3""",
-    "longest span of posts": f"""SELECT {{0}}did AS who,
-        max({{0}}time_us) - min({{0}}time_us) AS span
-        {_POSTS} GROUP BY who ORDER BY span DESC, who LIMIT 3""",
-}
-_IN_STEED = "", "make_timestamp(time_us)"
-_IN_CHDB = "doc.", "fromUnixTimestamp64Micro(doc.time_us, 'UTC')"
-_HINTED = """doc JSON(kind LowCardinality(String), commit.operation LowCardinality(String),
-    commit.collection LowCardinality(String), did String, time_us UInt64) CODEC(ZSTD(1))"""
 
 Contestant = tuple[Engine, Callable[[int], str]]  # With its query for each run.
 
@@ -68,7 +45,7 @@ def _race(contestants: Sequence[Contestant], runs: int) -> tuple[list[float], li
 
 
 def _steed(setup: Setup, directory: Path) -> Steed:
-    engine = Steed(directory, setup.threads, setup.cache_bytes, setup.workload)
+    engine = Steed(directory, setup.threads, setup.cache_bytes, BLUESKY)
     engine.open()
     return engine
 
@@ -123,29 +100,27 @@ def one_day(setup: Setup, events: Path, directory: Path) -> Iterator[Figure]:
     shutil.rmtree(directory)
 
 
-def _asked(engine: Engine, sql: str) -> Contestant:
+def _asked(engine: Engine, query: Query) -> Contestant:
+    sql = engine.sql(query, {})
     return engine, lambda _: sql
 
 
 def sorted_tables(setup: Setup, events: Path, directory: Path) -> list[Figure]:
-    from bench.engines.chdb_engine import Chdb  # It starts threads as it is imported.
+    from bench.engines.chdb_engine import Tuned  # It starts threads as it is imported.
 
     ours = _steed(setup, directory / "steed")
-    ours.database.import_json("events", events, sort_by=_SORT_BY)
-    peer = Chdb(directory / "chdb", setup.threads, setup.cache_bytes, setup.workload)
-    peer.table = "events"
+    ours.database.import_json("events", events, sort_by=SORT_BY)
+    peer = Tuned(directory / "chdb", setup.threads, setup.cache_bytes, BLUESKY)
     peer.open()
-    peer.load_sorted(events, _HINTED, [f"doc.{path}" for path in _SORT_BY])
+    peer.load(events)
     peer.settle()
     sizes = ours.disk_bytes() / _MB, peer.disk_bytes() / _MB
     figures = [Figure("sorted table, MB", *sizes, "no larger than chDB's")]
-    for name, sql in _QUESTIONS.items():
-        pair = [_asked(ours, sql.format(*_IN_STEED)), _asked(peer, sql.format(*_IN_CHDB))]
-        (time, base), (found, expected) = _race(pair, setup.runs)
-        # To chDB, a hinted string that is missing is empty. It then sorts first, and not last.
-        filled = [tuple("" if value is None else value for value in row) for row in found[-1]]
-        agrees = not difference(filled, expected[-1], ordered=filled == found[-1])
-        figures.append(Figure(f"sorted: {name}, ms", time, base, "at most half of chDB's", agrees))
+    for query in FIVE:
+        (time, base), answers = _race([_asked(ours, query), _asked(peer, query)], setup.runs)
+        agrees = not difference(answers[0][-1], answers[1][-1], query.ordered)
+        label = f"sorted: {query.name}, ms"
+        figures.append(Figure(label, time, base, "at most half of chDB's", agrees))
     ours.close()
     peer.close()
     shutil.rmtree(directory)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from bench.answers import disagreements
 from bench.engines import PROTOBUF_PEERS, STEED_PROTOBUF, SUBJECT
+from bench.engines.base import Stage
 from bench.figures import Figures, Setup
 from bench.summary import IMPORT, Line, best_over, import_lines
-from bench.workloads import Query
+from bench.workloads import Query, Workload
 from bench.workloads.tweets import TWEETS
+from datasets.schemas import TWEET
 
 ENGINES = [STEED_PROTOBUF, *PROTOBUF_PEERS, SUBJECT]
 
@@ -28,7 +30,7 @@ CHECK = Query(
     # ClickHouse folds a message of one field into that field.
     dialects={"clickhouse": _CHECK_SQL.replace("extended_entities.", "extended_entities_")},
 )
-WORKLOAD = replace(TWEETS, queries=(CHECK,))
+WORKLOAD = Workload(TWEETS.dataset, TWEETS.table, (CHECK,))
 
 
 @dataclass(frozen=True)
@@ -67,5 +69,7 @@ class Section:
 
 def setups(json: Setup, twin: Path) -> dict[str, Setup]:
     """Give each engine's setup, from that of the JSON tweets and their Protobuf twin."""
-    checked = replace(json, workload=WORKLOAD, runs=1, literals=[{}])
-    return {name: checked if name == SUBJECT else replace(checked, file=twin) for name in ENGINES}
+    stages = frozenset({Stage.QUERIES})
+    checked = replace(json, workload=WORKLOAD, runs=1, literals=[{}], stages=stages)
+    converted = replace(checked, workload=replace(WORKLOAD, schema=TWEET), file=twin)
+    return {name: checked if name == SUBJECT else converted for name in ENGINES}

@@ -13,37 +13,35 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from bench import tpch
-from bench.engines import STEED_FORMS, SUBJECT
+from bench import targets
+from bench.engines import SUBJECT, is_steed
 from bench.figures import Figures, Setup
 from bench.files import input_bytes
 from bench.limits import Figure
 from bench.protobuf import Section
 from bench.python_api import PROCESS_RUNS, Race
-from bench.summary import Line, ratios, summarize
-
-_UNITS = {"s": (1, 2), "ms": (1e3, 2), "MB": (1e-6, 0)}  # The scale and the decimal places.
+from bench.summary import UNITS, Line, ratios, summarize
 
 
 def show(setup: Setup, results: Mapping[str, Figures], problems: list[str]) -> None:
     lines = summarize(setup.workload, results)
     present = [name for name, figures in results.items() if not figures.absent]
-    peers = [name for name in present if name not in STEED_FORMS]
-    forms = [name for name in present if name in STEED_FORMS]
+    peers = [name for name in present if not is_steed(name)]
+    forms = [name for name in present if is_steed(name)]
 
     console = _console()
     console.print(
-        f"{setup.workload.dataset}: {setup.file.stat().st_size / 1e6:,.0f} MB, "
-        f"{setup.threads} threads, medians of {setup.imports} imports and {setup.runs} runs"
+        f"{setup.workload.dataset}: {input_bytes(setup.file) / 1e6:,.0f} MB, "
+        f"{setup.threads} threads, medians of at most {setup.imports} imports and {setup.runs} runs"
     )
     if peers:
         names = [SUBJECT, *peers] if SUBJECT in forms else peers
         console.print(_table(_measured(lines, peers), names, results, with_ratio=True))
-    if forms:
+    if len(forms) > 1 or not peers:
         console.print(_table(_measured(lines, forms), forms, results, with_ratio=False))
     if found := ratios(setup.workload, lines):
         console.print(_ratio_table(found))
-    console.print("\n".join(_notes(setup, results, problems)), markup=False, soft_wrap=True)
+    console.print("\n".join(_notes(results, problems)), markup=False, soft_wrap=True)
 
 
 def show_protobuf(section: Section) -> None:
@@ -59,21 +57,7 @@ def show_protobuf(section: Section) -> None:
     console.print(table)
     if found := section.ratios():
         console.print(_ratio_table(found))
-    notes = _notes(setup, results, section.problems())
-    console.print("\n".join(notes), markup=False, soft_wrap=True)
-
-
-def show_tpch(section: tpch.Section) -> None:
-    setup, results, console = section.setup, section.results, _console()
-    console.print(
-        f"TPC-H as JSON lines: {input_bytes(setup.file) / 1e6:,.0f} MB, {setup.threads} threads, "
-        f"one import and medians of {setup.runs} runs"
-    )
-    names = [name for name, figures in results.items() if not figures.absent]
-    console.print(_table(_measured(section.lines(), names), names, results, with_ratio=True))
-    if found := section.ratios():
-        console.print(_ratio_table(found))
-    notes = _notes(setup, results, section.problems())
+    notes = _notes(results, section.problems())
     console.print("\n".join(notes), markup=False, soft_wrap=True)
 
 
@@ -139,7 +123,7 @@ def _table(
 
 
 def _cells(line: Line, names: list[str]) -> list[str]:
-    scale, places = _UNITS[line.unit]
+    scale, places = UNITS[line.unit]
     shown = {name: line.values[name] for name in names if name in line.values}
     texts = {name: f"{value * scale:,.{places}f}" for name, value in shown.items()}
     best = min(shown, key=lambda name: shown[name])
@@ -159,33 +143,24 @@ def _times(ratio: float | None) -> str:
     return f"{ratio:,.2f}x" if ratio else "-"
 
 
-def _notes(setup: Setup, results: Mapping[str, Figures], problems: list[str]) -> Iterator[str]:
+def _notes(results: Mapping[str, Figures], problems: list[str]) -> Iterator[str]:
     sharing: dict[str, list[str]] = {}
     for name, figures in results.items():
-        for remark in _remarks(setup, figures):
+        for remark in _remarks(figures):
             sharing.setdefault(remark, []).append(name)
     yield from (f"{', '.join(names)}: {remark}" for remark, names in sharing.items())
-    yield from (f"{name} failed at {error}" for name, f in results.items() for error in f.errors())
+    yield from (f"{name}, {error}" for name, f in results.items() for error in f.errors())
     yield from (f"answers differ in {problem}" for problem in problems)
     if not problems:
         answered = sum(any(q.answers for q in f.queries.values()) for f in results.values())
         yield f"{answered} engines agree." if answered > 1 else "No answers to compare."
 
 
-def _remarks(setup: Setup, figures: Figures) -> Iterator[str]:
-    """Say how an engine was set up, and where it made fewer runs than the heading states."""
+def _remarks(figures: Figures) -> Iterator[str]:
     if figures.absent:
         yield f"left out, as {figures.absent}"
     if figures.settings:
         yield figures.settings
-    if 0 < (imports := len(figures.import_seconds)) < setup.imports:
-        yield f"{imports} of {setup.imports} imports timed"
-    for query, label, asked in (
-        (setup.workload.queries[0], "runs of each query", setup.runs),
-        (setup.workload.on_file, "runs on the raw file", setup.imports),
-    ):
-        if (found := figures.queries.get(query.name)) and 0 < len(found.seconds) < asked:
-            yield f"{len(found.seconds)} of {asked} {label} timed"
 
 
 def json_figures(
@@ -193,7 +168,8 @@ def json_figures(
 ) -> dict[str, Any]:
     lines = summarize(setup.workload, results)
     found = _figures(lines, ratios(setup.workload, lines), results, problems)
-    return found | {"literals": setup.literals}
+    scores = list(map(asdict, targets.scores(setup.workload, lines)))
+    return {"file": _file(setup.file), "scores": scores, **found, "literals": setup.literals}
 
 
 def protobuf_figures(section: Section) -> dict[str, Any]:
@@ -201,17 +177,8 @@ def protobuf_figures(section: Section) -> dict[str, Any]:
     return {"file": _file(section.setup.file), "documents_a_second": section.rates(), **found}
 
 
-def tpch_figures(section: tpch.Section) -> dict[str, Any]:
-    found = _figures(section.lines(), section.ratios(), section.results, section.problems())
-    return {"file": _file(section.setup.file), **found}
-
-
-def save(path: Path, setup: Setup, figures: Mapping[str, Any]) -> None:
+def save(path: Path, figures: Mapping[str, Any]) -> None:
     document = {
-        "workload": setup.workload.dataset,
-        "file": _file(setup.file),
-        "threads": setup.threads,
-        "cache_bytes": setup.cache_bytes,
         "machine": {
             "platform": platform.platform(),
             "processor": _processor(),
@@ -252,7 +219,7 @@ def _without_answers(figures: Figures) -> dict[str, Any]:
         }
         for name, query in figures.queries.items()
     }
-    return vars(figures) | {"queries": queries}
+    return vars(figures) | {"queries": queries, "errors": figures.errors()}
 
 
 def _processor() -> str:

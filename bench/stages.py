@@ -1,25 +1,38 @@
-"""The stages of a measurement: what is timed, and what is not."""
+"""The stages of a measurement: what is timed, and what is not.
 
-import os
+Each is a generator, which `bench.measure` runs in a process of its own.
+"""
+
+import gc
 import resource
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
-from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
-from bench.engines.base import Engine, NotInstalledError, Rows
+from bench.answers import digest
+from bench.engines.base import Engine, NotInstalledError, Rows, Stage
 from bench.figures import QueryFigures, Setup
-from bench.files import files_at
-from bench.workloads import Literals, Query
+from bench.files import count_lines, warm_page_cache
+from bench.isolation import timed
+from bench.workloads import Query
 
-T = TypeVar("T")
-Run = Callable[[str], tuple[float, Any]]  # From a query's text to its seconds and its result.
+Pass = tuple[float, Rows]  # Its seconds, and an answer to compare.
 
-SLOW_SECONDS = 20  # A peer's pass over the file that takes longer is not repeated.
-FIRST_RUNS = 5
+
+@dataclass(frozen=True)
+class Description:
+    """An engine's version, and its share of what the setup asks for."""
+
+    version: str
+    stages: frozenset[Stage]
+    imports: int
+    queries: list[Query]
+    fetches: bool
 
 
 @contextmanager
@@ -34,117 +47,142 @@ def plain_errors() -> Iterator[None]:
         raise RuntimeError(f"{type(error).__name__}: {message}") from error
 
 
-def describe(engine: Engine, setup: Setup) -> tuple[str, int]:
-    """Give an engine's version, and how many imports to time."""
-    return engine.version(), min(setup.imports, engine.most_imports)
+def describe(engine: Engine, setup: Setup) -> Iterator[Description]:
+    yield Description(
+        engine.version(),
+        engine.stages & setup.stages,
+        min(setup.imports, engine.most_imports),
+        list(filter(engine.is_asked, setup.workload.asked)),
+        engine.fetches and setup.workload.fetch is not None,
+    )
 
 
-def time_import(engine: Engine, setup: Setup) -> tuple[float, int | None]:
+def time_import(engine: Engine, setup: Setup) -> Iterator[tuple[float, int | None]]:
     with _opened(engine):
-        engine.before_load(setup.file)
-        warm_page_cache(setup.file)
-        seconds, _ = _timed(engine.load, setup.file)
-        return seconds, peak_memory() if engine.embedded else None
+        yield _load(engine, setup, setup.file), peak_memory() if engine.embedded else None
 
 
-def settle(engine: Engine, setup: Setup) -> tuple[int, str | None]:
+def time_gzip(engine: Engine, setup: Setup, run: int) -> Iterator[Pass]:
+    assert setup.gzip_file
+    with _opened(engine):
+        seconds = _load(engine, setup, setup.gzip_file)
+    with _opened(engine):
+        yield seconds, engine.rows(engine.query(f"SELECT count(*) AS n FROM {engine.table}"))
+
+
+def _load(engine: Engine, setup: Setup, file: Path) -> float:
+    engine.before_load(file)
+    warm_page_cache(file)
+    return timed(setup.timeout, engine.load, file)[0]
+
+
+def settle(engine: Engine, setup: Setup) -> Iterator[tuple[int, str | None]]:
     """Put the table in its best shape, and give its size and the engine's settings."""
     with _opened(engine):
         engine.settle()
-        return engine.disk_bytes(), engine.settings()
+        yield engine.disk_bytes(), engine.settings()
 
 
-def time_queries(engine: Engine, setup: Setup) -> dict[str, QueryFigures]:
-    """Time the warm runs of every query, and the fetches."""
-    warm_ups, runs = engine.warm_up_runs, min(setup.runs, engine.most_runs)
-    repeat = partial(_repeat, engine, setup.literals[: warm_ups + runs], warm_ups)
-    workload = setup.workload
+def time_queries(
+    engine: Engine, setup: Setup, queries: list[tuple[Query, float]]
+) -> Iterator[QueryFigures]:
+    """Time the warm runs of queries, each of which has a limit on one run."""
+    with _opened(engine):
+        engine.prepare()
+        for query, limit in queries:
+            run = partial(timed, limit, engine.query)
+            yield _repeat(engine, setup, query, run, partial(_answer, engine, query))
+
+
+def time_fetches(engine: Engine, setup: Setup) -> Iterator[tuple[str, QueryFigures]]:
+    query = setup.workload.fetch
+    assert query
 
     def fetches() -> QueryFigures:
-        run, to_rows = partial(_timed, engine.fetch), partial(_fetched_rows, engine)
-        figures = repeat(workload.fetch, run, to_rows)
+        run = partial(timed, setup.timeout, engine.fetch)
+        figures = _repeat(engine, setup, query, run, partial(_fetched_rows, engine))
         _check_keys(figures, setup)
         return figures
 
     with _opened(engine):
-        engine.prepare()
-        found = {
-            query.name: repeat(query, partial(_timed, engine.query), engine.rows)
-            for query in (*workload.queries, *filter(engine.is_asked, workload.analyst_queries))
-        }
-        if engine.fetches:
-            found[workload.fetch.name] = fetches()
+        yield query.name, fetches()
         if engine.index_key():
-            found[workload.fetch.indexed_name] = fetches()
-    return found
+            yield query.indexed_name, fetches()
 
 
-def answer_queries(engine: Engine, setup: Setup) -> dict[str, QueryFigures]:
-    """Ask each query once, for its answer."""
+def time_first_run(
+    engine: Engine, setup: Setup, run: int, query: Query, modules: list[str]
+) -> Iterator[Pass]:
+    """Time opening the database and one query, once the modules that they need are imported."""
+    for module in modules:
+        import_module(module)
+    gc.collect()
+    sql = engine.sql(query, setup.literals[run])
+    opening, _ = timed(setup.timeout, engine.open)
+    seconds, result = timed(setup.timeout, engine.query, sql)
+    answer = _answer(engine, query, result)
+    engine.close()
+    yield opening + seconds, answer
+
+
+def time_export(engine: Engine, setup: Setup, run: int) -> Iterator[Pass]:
+    """Time an export from a newly opened database, to a file that is not synced."""
+    file = engine.directory.with_name("export.jsonl")
+    file.unlink(missing_ok=True)  # A pass that was stopped leaves one.
     with _opened(engine):
-        run = partial(_timed, engine.query)
-        return {
-            query.name: _repeat(engine, setup.literals[:1], 0, query, run, engine.rows)
-            for query in setup.workload.queries
-        }
+        seconds, _ = timed(setup.timeout, engine.export, file)
+    lines = count_lines(file)
+    file.unlink()
+    yield seconds, [(lines,)]
 
 
-def time_first_runs(engine: Engine, setup: Setup) -> dict[str, QueryFigures]:
-    """Time each query on a newly opened database."""
-
-    def run(text: str) -> tuple[float, Any]:
-        with _opened(engine):
-            return _timed(engine.query, text)
-
-    # One warm-up run imports the modules and fills the page cache.
-    literals = setup.literals[: 1 + min(setup.runs, FIRST_RUNS)]
-    return {
-        query.first_run_name: _repeat(engine, literals, 1, query, run, engine.rows)
-        for query in setup.workload.queries
-    }
-
-
-def time_export(engine: Engine, setup: Setup) -> list[float]:
-    """Time the export as often as an import, each time on a newly opened database."""
-    seconds = []
-    for _ in range(setup.imports):
-        with _opened(engine):
-            seconds.append(_timed(engine.export)[0])
-    return seconds
-
-
-def time_file(engine: Engine, setup: Setup) -> dict[str, QueryFigures]:
-    """Time the query on the raw file as often as an import, schema inference included."""
-    if not engine.reads_files:
-        return {}
-    figures = QueryFigures(setup.workload.on_file.sql)
+def time_file(engine: Engine, setup: Setup, run: int) -> Iterator[Pass]:
+    """Time the query on the raw file, schema inference included."""
+    file = engine.sources(setup.file)[engine.table]
+    warm_page_cache(file)
     with _opened(engine):
-        for literals in setup.literals[: setup.imports]:
-            warm_page_cache(setup.file)
-            seconds, result = _timed(engine.query_file, setup.file, literals)
-            figures.seconds.append(seconds)
-            figures.answers.append(engine.rows(result))
-            if seconds > SLOW_SECONDS:
-                break
-    return {setup.workload.on_file.name: figures}
+        engine.query("SELECT 1 AS one")  # For the modules that any query imports.
+        seconds, result = timed(setup.timeout, engine.query_file, file, setup.literals[run])
+        yield seconds, engine.rows(result)
 
 
 def _repeat(
     engine: Engine,
-    literals: list[Literals],
-    warm_ups: int,
+    setup: Setup,
     query: Query,
-    run: Run,
+    run: Callable[[str], tuple[float, Any]],
     to_rows: Callable[[Any], Rows],
 ) -> QueryFigures:
-    texts = [engine.sql(query, of_run) for of_run in literals]
+    """Run a query until its runs or its time are used up. At most half of them are to warm up."""
+    runs = setup.first_runs if engine.process_a_query else min(setup.runs, engine.most_runs)
+    texts = [engine.sql(query, each) for each in setup.literals[: engine.warm_up_runs + runs]]
+    times: list[float] = []
+    results: list[Any] = []
     try:
         with plain_errors():
-            seconds, results = zip(*map(run, texts), strict=True)
+            for text in texts:
+                seconds, result = run(text)
+                times.append(seconds)
+                if not (query.full_sort and results):
+                    results.append(result)
+                del result
+                if len(times) > 1 and sum(times) > setup.query_seconds:
+                    break
+            modules = _imported_modules()
             answers = list(map(to_rows, results))
     except RuntimeError as error:
         return QueryFigures(texts[0], error=str(error))
-    return QueryFigures(texts[0], list(seconds[warm_ups:]), answers)
+    warm_ups = min(engine.warm_up_runs, max(len(times) // 2, len(times) - runs))
+    return QueryFigures(texts[0], times[warm_ups:], answers, modules=modules)
+
+
+def _imported_modules() -> list[str]:
+    specs = (vars(module).get("__spec__") for module in list(sys.modules.values()))
+    return [spec.name for spec in specs if spec and spec.has_location]
+
+
+def _answer(engine: Engine, query: Query, result: Any) -> Rows:
+    return digest(engine.arrow(result)) if query.full_sort else engine.rows(result)
 
 
 def _fetched_rows(engine: Engine, result: Any) -> Rows:
@@ -177,22 +215,6 @@ def _opened(engine: Engine) -> Iterator[None]:
         yield
     finally:
         engine.close()
-
-
-def _timed(action: Callable[..., T], *arguments: Any) -> tuple[float, T]:
-    start = perf_counter()
-    result = action(*arguments)
-    return perf_counter() - start, result
-
-
-def warm_page_cache(file: Path) -> None:
-    buffer = bytearray(1 << 22)
-    for each in files_at(file):
-        with each.open("rb", buffering=0) as stream:
-            while stream.readinto(buffer):
-                pass
-    # Earlier writes must not be charged to the next engine's sync.
-    os.sync()
 
 
 def peak_memory() -> int:

@@ -11,15 +11,14 @@ from datasets import FORMATS, GENERATORS, generate, parse_size, tpch
 @click.command()
 @click.argument("name", type=click.Choice([*GENERATORS, "tpch"]))
 @click.argument("out", type=click.Path(path_type=Path))
-@click.option("--size", type=parse_size, metavar="SIZE", help="Bytes of JSON, such as 1GB.")
+@click.option("--size", type=parse_size, metavar="SIZE", help="Such as 1GB; of tweets, as JSON.")
 @click.option("--count", type=click.IntRange(0), help="Documents to write.")
 @click.option("--scale", type=click.FloatRange(0.001), help="Of tpch, whose OUT is a directory.")
 @click.option(
     "--format",
     type=click.Choice(FORMATS),
-    default="json",
-    show_default=True,
-    help="Tweets can be Protobuf: messages of schemas/tweet.proto, with varint framing.",
+    help="Traces are Protobuf, and tweets can be: messages of schemas/span.proto or tweet.proto, "
+    "with varint framing. The rest are JSON.",
 )
 @click.option("--seed", default=0, show_default=True)
 @click.option("--processes", type=click.IntRange(1), default=os.cpu_count() or 1)
@@ -29,7 +28,7 @@ def main(
     size: int | None,
     count: int | None,
     scale: float | None,
-    format: str,
+    format: str | None,
     seed: int,
     processes: int,
 ) -> None:
@@ -37,7 +36,7 @@ def main(
     if name != "tpch" and out.is_dir():
         raise click.UsageError(f"{out} is a directory")
     if name == "tpch":
-        if scale is None or (size, count, format, seed) != (None, None, "json", 0):
+        if scale is None or (size, count, format, seed) != (None, None, None, 0):
             raise click.UsageError("tpch takes --scale, and no --size, --count, --format or --seed")
     elif scale is not None or (size is None) == (count is None):
         raise click.UsageError("give either --size or --count")

@@ -1,13 +1,12 @@
 """Events of the Bluesky firehose, as its Jetstream service gives them in JSON."""
 
-import time
 from collections.abc import Callable
 from hashlib import shake_128
 
 import orjson
 
 from datasets import words
-from datasets.chance import Dice, Document, alphabet, weighted
+from datasets.chance import Dice, Document, alphabet, iso_milliseconds, weighted
 
 START_MICROSECONDS = 1_732_206_349_000_000
 MICROSECONDS_PER_EVENT = 700
@@ -28,7 +27,7 @@ def line(dice: Dice, seed: int, index: int) -> bytes:
     if dice.chance(0.994):
         event |= {"kind": "commit", "commit": _commit(dice, seed, now)}
     else:
-        notice = {"did": did, "seq": 3_900_000_000 + index, "time": _iso_time(now)}
+        notice = {"did": did, "seq": 3_900_000_000 + index, "time": iso_milliseconds(now)}
         if dice.chance(0.5):
             notice["handle"] = f"{words.handle(dice).lower()}.bsky.example"
             event |= {"kind": "identity", "identity": notice}
@@ -56,11 +55,6 @@ def _record_key(microseconds: int, clock: int) -> str:
     return _SORTABLE_BASE32[number >> 60] + "".join(pairs)
 
 
-def _iso_time(microseconds: int) -> str:
-    seconds, fraction = divmod(microseconds, 1_000_000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{fraction // 1000:03}Z"
-
-
 def _commit(dice: Dice, seed: int, now: int) -> Document:
     collection = dice.pick(_COLLECTIONS)
     written, clock = now - dice.between(50_000, 900_000), dice.between(0, 32)
@@ -75,7 +69,10 @@ def _commit(dice: Dice, seed: int, now: int) -> Document:
         rkey = _record_key(written - dice.magnitude(10, 1), clock)
         return commit | {"operation": "delete", "rkey": rkey}
     record = _RECORDS[collection][1](dice, seed, now)
-    record |= {"$type": collection, "createdAt": _iso_time(written - dice.magnitude(5.5, 0.6))}
+    record |= {
+        "$type": collection,
+        "createdAt": iso_milliseconds(written - dice.magnitude(5.5, 0.6)),
+    }
     commit["record"] = dict(sorted(record.items()))
     commit["cid"] = f"bafyrei{dice.token(52, _BASE32)}"
     return commit
@@ -137,11 +134,15 @@ def _now_playing(dice: Dice, seed: int, now: int) -> Document:
     item = {
         "artists": [{"artistName": words.full_name(dice)} for _ in range(dice.streak(1, 0.2))],
         "duration": dice.between(90, 400) if dice.chance(0.5) else None,
-        "playedTime": _iso_time(now),
+        "playedTime": iso_milliseconds(now),
         "releaseName": words.sentence(dice, 14),
         "trackName": words.sentence(dice, 14),
     }
-    return {"expiry": _iso_time(now + 600_000_000), "item": item, "time": _iso_time(now)}
+    return {
+        "expiry": iso_milliseconds(now + 600_000_000),
+        "item": item,
+        "time": iso_milliseconds(now),
+    }
 
 
 def _post(dice: Dice, seed: int, now: int) -> Document:

@@ -1,5 +1,6 @@
 """Seeded random draws in the shapes that real streams have."""
 
+import time
 from collections.abc import Mapping, Sequence
 from random import Random
 from string import ascii_letters, digits
@@ -21,6 +22,11 @@ URL_SAFE = alphabet(ascii_letters + digits + "-_")
 def weighted(weights: Mapping[T, int]) -> list[T]:
     """Repeat each value by its weight, so that a weighted draw is one `pick`."""
     return [value for value, weight in weights.items() for _ in range(weight)]
+
+
+def iso_milliseconds(microseconds: int) -> str:
+    seconds, fraction = divmod(microseconds, 1_000_000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{fraction // 1000:03}Z"
 
 
 class Dice(Random):

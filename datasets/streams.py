@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count as count_from
 from pathlib import Path
 
-from datasets import bluesky, github, tweet_protobuf, tweets
+from datasets import bluesky, carts, github, logs, parcels, traces, tweet_protobuf, tweets
 from datasets.chance import Dice
 from datasets.parallel import ordered_map
 
@@ -19,6 +19,10 @@ GENERATORS: dict[str, Callable[[Dice, int, int], bytes]] = {
     "tweets": tweets.line,
     "bluesky": bluesky.line,
     "github": github.line,
+    "logs": logs.line,
+    "parcels": parcels.line,
+    "carts": carts.line,
+    "traces": traces.record,
 }
 FORMATS = ("json", "protobuf")
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
@@ -42,6 +46,7 @@ def lines(
 ) -> Generator[bytes, None, None]:
     """Yield JSON lines, with their line ends, until there are `count` or they fill `size` bytes.
 
+    Those of `traces` are framed Protobuf messages instead.
     The lines depend on the name and the seed alone: a shorter stream is a prefix of a longer one.
     """
     if name not in GENERATORS:
@@ -66,20 +71,19 @@ def generate(
     count: int | None = None,
     seed: int = 0,
     processes: int = 1,
-    format: str = "json",
+    format: str | None = None,
 ) -> int:
     """Write `lines` to a file, and give their number.
 
     Tweets can be written as `protobuf`. They are the same tweets, as `size` counts bytes of JSON.
     """
-    if format not in FORMATS:
+    if format not in (None, *FORMATS):
         raise ValueError(f"no format is named {format!r}; choose from {', '.join(FORMATS)}")
-    if format == "protobuf" and name != "tweets":
-        raise ValueError("only tweets have a Protobuf schema")
+    converted = format not in (None, "protobuf" if name == "traces" else "json")
+    if converted and name != "tweets":
+        raise ValueError("only tweets come in both formats")
     with closing(lines(name, size=size, count=count, seed=seed, processes=processes)) as found:
-        return write_records(
-            path, found if format == "json" else tweet_protobuf.frames(found, processes)
-        )
+        return write_records(path, tweet_protobuf.frames(found, processes) if converted else found)
 
 
 def convert_tweets(

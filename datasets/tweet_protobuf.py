@@ -3,33 +3,13 @@
 import json
 from collections.abc import Generator, Iterable
 from contextlib import closing
-from functools import cache
-from io import BytesIO
 from itertools import islice
-from pathlib import Path
-
-from google.protobuf import message_factory, proto
-from google.protobuf.descriptor_pool import DescriptorPool
-from google.protobuf.message import Message
 
 from datasets.chance import Document
 from datasets.parallel import ordered_map
-
-PROTO = Path(__file__).resolve().parent.parent / "schemas" / "tweet.proto"
-MESSAGE = "tweets.Tweet"
+from datasets.schemas import TWEET, framed
 
 _BATCH_LINES = 500
-
-
-@cache
-def tweet_class() -> type[Message]:
-    # Imported here, so that the JSON generators run where Steed is not built.
-    from steed.ingest.descriptors import compile_proto
-
-    pool = DescriptorPool()
-    for file in compile_proto(PROTO).file:
-        pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(MESSAGE))
 
 
 def frames(lines: Iterable[bytes], processes: int = 1) -> Generator[bytes, None, None]:
@@ -46,15 +26,11 @@ def _frame_batch(lines: list[bytes]) -> list[bytes]:
 
 
 def _frame(tweet: Document) -> bytes:
-    message_class, output = tweet_class(), BytesIO()
     try:
         _wrap_polygons(tweet)
-        # The constructor takes nested dicts, leaves None unset, and is far quicker than ParseDict.
-        message = message_class(**tweet)
+        return framed(TWEET, tweet)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"a tweet does not fit {PROTO.name}: {error}") from error
-    proto.serialize_length_prefixed(message, output)
-    return output.getvalue()
+        raise ValueError(f"a tweet does not fit {TWEET.file.name}: {error}") from error
 
 
 def _wrap_polygons(status: Document) -> None:

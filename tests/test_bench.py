@@ -1,5 +1,7 @@
 """The benchmark notices wrong answers, and its arithmetic favours no one."""
 
+from dataclasses import replace
+from datetime import date
 from decimal import Decimal
 from importlib.util import find_spec
 from itertools import accumulate
@@ -7,7 +9,7 @@ from itertools import accumulate
 import pytest
 
 import datasets
-from bench import files, limits, placement, protobuf, python_api, tpch
+from bench import files, limits, placement, protobuf, python_api
 from bench.answers import difference, disagreements, has_failed
 from bench.engines import server, shards
 from bench.figures import Figures, QueryFigures, Setup
@@ -32,6 +34,8 @@ BIG_ID = 864718793212465155
         ([(0.3001,)], [(0.3,)], False, False),
         ([(Decimal(BIG_ID),)], [(BIG_ID,)], False, True),
         ([(BIG_ID + 1,)], [(BIG_ID,)], False, False),
+        ([("2020-01-02",)], [(date(2020, 1, 2),)], False, True),
+        ([(date(2020, 1, 3),)], [("2020-01-02",)], False, False),
         ([(float(BIG_ID),)], [(BIG_ID,)], False, False),
     ],
 )
@@ -60,17 +64,22 @@ def test_the_reference_is_a_peer_that_made_every_run():
 
 @pytest.mark.parametrize(
     ("query", "reference"),
-    [("filter, first run", "filter"), ("fetch one document", "fetch one document")],
+    [
+        ("filter, first run", "filter"),
+        ("filter, first run from disk", "filter"),
+        *[(name, name) for name in ("window", "fetch one document", "export", "import from gzip")],
+    ],
 )
-def test_first_runs_and_fetches_are_compared(query, reference):
+def test_every_kind_of_answer_is_compared(query, reference):
     results = {"steed": answering(9, query=query), "duckdb": answering(1, query=reference)}
     assert len(list(disagreements(TWEETS, results))) == 1
 
 
-def taking(warm, *, first=None, fetch=None, indexed=None, **others):
+def taking(warm, *, first=None, fetch=None, indexed=None, export=None, **others):
     """Figures of an engine, from its seconds for all queries or for each."""
     each = warm if isinstance(warm, list) else [warm] * len(TWEETS.queries)
     seconds = {query.name: found for query, found in zip(TWEETS.queries, each, strict=True)}
+    seconds["export"] = export
     seconds |= {query.first_run_name: first for query in TWEETS.queries}
     seconds[TWEETS.fetch.name] = fetch
     seconds[TWEETS.fetch.indexed_name] = indexed
@@ -79,13 +88,13 @@ def taking(warm, *, first=None, fetch=None, indexed=None, **others):
 
 
 def summary(results):
-    return {line.label: line for line in summarize(TWEETS, results)}
+    return {line.label: line for line in summarize(replace(TWEETS, analyst_queries=()), results)}
 
 
 def test_a_form_of_steed_is_never_the_best_peer():
     results = {"steed": taking(2), "steed-rows": taking(1)}
-    assert summary(results)["1 filter"].ratio is None
-    assert summary(results | {"duckdb": taking(6), "chdb": taking(8)})["1 filter"].ratio == 3
+    assert summary(results)["filter"].ratio is None
+    assert summary(results | {"duckdb": taking(6), "chdb": taking(8)})["filter"].ratio == 3
 
 
 def test_a_figure_is_the_median():
@@ -106,12 +115,10 @@ def test_an_engine_that_failed_a_query_has_no_mean():
 
 def test_ratios():
     results = {
-        "steed": taking(1, first=4, fetch=9, import_seconds=[2], disk_bytes=5, export_seconds=[8]),
+        "steed": taking(1, first=4, fetch=9, import_seconds=[2], disk_bytes=5, export=8),
         "steed-rows": taking(50, import_seconds=[2.5]),
         "steed-both": taking(1, fetch=2),
-        "steed-general": taking(
-            1.1, first=7, import_seconds=[3], disk_bytes=6, export_seconds=[16]
-        ),
+        "steed-general": taking(1.1, first=7, import_seconds=[3], disk_bytes=6, export=16),
         "duckdb": taking(3, fetch=10, indexed=1),
         "duckdb-full": taking(3, fetch=6),
         "postgres": taking(300),
@@ -140,43 +147,14 @@ def test_an_absent_peer_gives_no_ratio():
     assert ratios(TWEETS, summarize(TWEETS, results)) == {}
 
 
-def timing(seconds):
-    return Figures(queries={name: QueryFigures("", each) for name, each in seconds.items()})
-
-
-def test_the_analysts_queries_are_judged_against_duckdb_and_leave_the_mean_alone():
-    results = {"steed": taking(1), "duckdb": taking(3), "chdb": taking(4)}
-    for figures, seconds in zip(results.values(), (10, 20, 5), strict=True):
-        figures.queries |= timing({"window": [seconds]}).queries
-    assert summary(results)["geometric mean"].ratio == pytest.approx(3)
-    assert ratios(TWEETS, summarize(TWEETS, results)) == {"window: best DuckDB / columns": 2}
-
-
-def test_the_analysts_answers_are_compared():
-    results = {"steed": answering(9, query="window"), "duckdb": answering(1, query="window")}
-    assert len(list(disagreements(TWEETS, results))) == 1
-
-
-@pytest.mark.parametrize(("second", "expected"), [([9, 4, 1], [2, 0.5]), ([], [])])
-def test_tpch_gives_the_mean_and_the_worst_ratio_unless_a_query_failed(second, expected):
-    setup = tpch.setup(None, [1, 6], threads=1, cache=0, runs=3)
-    one, six = (query.name for query in setup.workload.queries)
-    results = {
-        "steed-tpch": timing({one: [1], six: second}),
-        "duckdb-tpch": timing({one: [8], six: [2]}),
-    }
-    assert list(tpch.Section(setup, results).ratios().values()) == pytest.approx(expected)
-
-
 def test_tpch_answers_are_compared():
-    setup = tpch.setup(None, [6], threads=1, cache=0, runs=1)
-    name = setup.workload.queries[0].name
+    name = "Q6 revenue forecast"
     results = {
-        "steed-tpch": answering(1 + 1e-12, 1.001, query=name),
+        "steed": answering(1 + 1e-12, 1.001, query=name),
         "duckdb-tpch": answering(1.0, 1.0, query=name),
     }
-    assert tpch.Section(setup, results).problems() == [
-        f"{name}, run 2: steed-tpch against duckdb-tpch: (1.001,) against (1.0,)"
+    assert list(disagreements(WORKLOADS["tpch"], results)) == [
+        f"{name}, run 2: steed against duckdb-tpch: (1.001,) against (1.0,)"
     ]
 
 
@@ -205,14 +183,13 @@ def test_only_an_error_of_steed_fails_the_benchmark(name, failed):
 
 
 def test_the_protobuf_twin_is_kept_until_its_file_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "DATA", tmp_path / "data")
     monkeypatch.setattr(files, "CORES", 1)
     file = tmp_path / "tweets.jsonl"
     file.write_text('{"id": 1}')
-    files.protobuf_twin(file).write_bytes(b"kept")
-    assert files.protobuf_twin(file).read_bytes() == b"kept"
+    files.protobuf_twin(file, tmp_path / "data").write_bytes(b"kept")
+    assert files.protobuf_twin(file, tmp_path / "data").read_bytes() == b"kept"
     file.write_text('{"id": 22}')
-    assert files.protobuf_twin(file).read_bytes() == b"\x02\x10\x16"
+    assert files.protobuf_twin(file, tmp_path / "data").read_bytes() == b"\x02\x10\x16"
 
 
 @pytest.mark.parametrize(("count", "expected"), [(1, 1), (100, 4)])

@@ -13,8 +13,9 @@ from google.protobuf import proto
 
 import datasets
 from datasets.__main__ import main
+from datasets.schemas import TWEET, message_class
 from datasets.streams import BLOCK_LINES
-from datasets.tweet_protobuf import frames, tweet_class
+from datasets.tweet_protobuf import frames
 
 COUNTS = {"tweets": 4000, "bluesky": 10_000, "github": 4000}
 
@@ -144,9 +145,9 @@ def test_hashtags_are_skewed_and_point_into_the_text():
     assert len(tags) > 0.4 * tags.total()
 
 
-def messages(data):
+def messages(data, schema=TWEET):
     stream = BytesIO(data)
-    return list(iter(lambda: proto.parse_length_prefixed(tweet_class(), stream), None))
+    return list(iter(lambda: proto.parse_length_prefixed(message_class(schema), stream), None))
 
 
 def as_json(value):

@@ -3,40 +3,64 @@
 from importlib import import_module
 
 from bench.engines.base import Engine, NotInstalledError
+from bench.workloads import Workload
 
 SUBJECT, ROWS, BOTH, GENERAL = "steed", "steed-rows", "steed-both", "steed-general"
-POSTGRES, MONGODB = "postgres", "mongodb"
-STEED_FORMS = {
+CLI, ONE_THREAD, TENTH = "steed-cli", "steed-1-thread", "steed-tenth"
+POSTGRES, MONGODB, TUNED = "postgres", "mongodb", "chdb-tuned"
+
+_STEED = {
     SUBJECT: "steed_engine.Steed",
+    CLI: "steed_cli.CommandLine",
+    ONE_THREAD: "steed_engine.Scaled",
+    TENTH: "steed_engine.Scaled",
+}
+# The quickest peers come first, so that the others' passes can be cut short.
+_JSON_PEERS = {
+    "duckdb": "duckdb_engine.Sampled",
+    "chdb": "chdb_engine.Chdb",
+    "duckdb-full": "duckdb_engine.FullScan",
+    "duckdb-parquet": "duckdb_engine.Parquet",
+    "polars": "polars_engine.Sampled",
+    "polars-full": "polars_engine.FullScan",
+    "duckdb-variant": "duckdb_engine.Variant",
+}
+PROTOBUF_PEERS = {"chdb-protobuf": "chdb_engine.Protobuf", "ptars": "ptars_engine.Ptars"}
+_TPCH_PEERS = {"duckdb-tpch": "duckdb_engine.Tpch", "duckdb-parquet": "duckdb_engine.Parquet"}
+_OF_TWEETS = {
     ROWS: "steed_engine.RowLayout",
     BOTH: "steed_engine.BothLayouts",
     GENERAL: "steed_engine.GeneralRoute",
-}
-ENGINES = STEED_FORMS | {
-    "duckdb": "duckdb_engine.Sampled",
-    "duckdb-full": "duckdb_engine.FullScan",
-    "duckdb-variant": "duckdb_engine.Variant",
-    "chdb": "chdb_engine.Chdb",
-    "polars": "polars_engine.Sampled",
-    "polars-full": "polars_engine.FullScan",
     POSTGRES: "postgres_engine.Postgres",
     MONGODB: "mongodb_engine.Mongodb",
 }
-# These load Protobuf, and take part in that section alone.
+_OF_BLUESKY = {TUNED: "chdb_engine.Tuned"}
+ENGINES = _STEED | _JSON_PEERS | PROTOBUF_PEERS | _TPCH_PEERS | _OF_TWEETS | _OF_BLUESKY
+# The name of Steed in the section that sets Protobuf beside JSON.
 STEED_PROTOBUF = "steed-protobuf"
-PROTOBUF_PEERS = {"chdb-protobuf": "chdb_engine.Protobuf", "ptars": "ptars_engine.Ptars"}
-# These load a directory of TPC-H's tables.
-STEED_TPCH = "steed-tpch"
-TPCH_ENGINES = {STEED_TPCH: "steed_engine.Tpch", "duckdb-tpch": "duckdb_engine.Tpch"}
-_CLASSES = ENGINES | PROTOBUF_PEERS | TPCH_ENGINES | {STEED_PROTOBUF: "steed_engine.Protobuf"}
+
+
+def engines_for(workload: Workload) -> list[str]:
+    peers = {
+        "tweets": _JSON_PEERS | _OF_TWEETS,
+        "bluesky": _JSON_PEERS | _OF_BLUESKY,
+        "tpch": _TPCH_PEERS,
+    }
+    usual = PROTOBUF_PEERS if workload.schema else _JSON_PEERS
+    return [*_STEED, *peers.get(workload.dataset, usual)]
 
 
 def is_steed(name: str) -> bool:
-    return name in STEED_FORMS or name in (STEED_PROTOBUF, STEED_TPCH)
+    return name.startswith(SUBJECT)
+
+
+def is_peer(name: str) -> bool:
+    """Say whether an engine can be the best peer. One that is tuned has a target of its own."""
+    return not is_steed(name) and name != TUNED
 
 
 def engine_class(name: str) -> type[Engine]:
-    module, _, attribute = _CLASSES[name].partition(".")
+    module, _, attribute = ENGINES[SUBJECT if name == STEED_PROTOBUF else name].partition(".")
     try:
         found: type[Engine] = getattr(import_module(f"bench.engines.{module}"), attribute)
     except ModuleNotFoundError as error:

@@ -3,16 +3,28 @@
 import re
 import sys
 from abc import ABC, abstractmethod
+from enum import StrEnum
 from importlib import metadata
 from pathlib import Path
 from typing import Any, ClassVar
 
 from bench.workloads import Literals, Query, Workload
+from datasets import tpch
 
 Rows = list[tuple[Any, ...]]
 
 WARM_UP_RUNS = 3
 _PATH = re.compile(r"(?:(\w+)\.)?`([^`]+)`")
+
+
+class Stage(StrEnum):
+    """What can be timed, beside the import."""
+
+    QUERIES = "queries"
+    FIRST_RUNS = "first-runs"
+    EXPORT = "export"
+    FILE = "file"
+    GZIP = "gzip"
 
 
 class NotInstalledError(RuntimeError):
@@ -23,9 +35,10 @@ class Engine(ABC):
     """One table in a directory. One process loads it; another opens it again for the queries."""
 
     package: ClassVar[str]  # The distribution whose version is reported.
-    dialect: ClassVar[str]  # The key of this engine's texts in `Query.dialects`.
+    dialects: ClassVar[tuple[str, ...]]  # Its keys in `Query.dialects`, the closest first.
     embedded: ClassVar[bool] = True  # Whether the memory of this process is the engine's.
-    reads_files: ClassVar[bool] = True  # Whether it has `file_source`.
+    stages: ClassVar[frozenset[Stage]] = frozenset(Stage)
+    process_a_query: ClassVar[bool] = False  # If so, it makes as many runs as first runs.
     fetches: ClassVar[bool] = False  # Whether it has `fetch`.
     warm_up_runs: ClassVar[int] = WARM_UP_RUNS
     most_imports: ClassVar[int] = sys.maxsize
@@ -36,7 +49,7 @@ class Engine(ABC):
         self.threads = threads
         self.cache_bytes = cache_bytes
         self.workload = workload
-        self.table = workload.dataset
+        self.table = workload.table
 
     def version(self) -> str:
         return metadata.version(self.package)
@@ -51,6 +64,10 @@ class Engine(ABC):
     @abstractmethod
     def open(self) -> None:
         """Open or create the database. Not timed."""
+
+    def sources(self, file: Path) -> dict[str, Path]:
+        """Give each table's file."""
+        return tpch.files(file) if file.is_dir() else {self.table: file}
 
     def before_load(self, file: Path) -> None:
         """Get ready to load a file. Not timed."""
@@ -79,6 +96,10 @@ class Engine(ABC):
         """Turn what `query` gave into tuples. Not timed."""
         return list(zip(*(column.to_pylist() for column in result.columns), strict=True))
 
+    def arrow(self, result: Any) -> Any:
+        """Turn what `query` gave into an Arrow table. Not timed."""
+        return result
+
     def fetch(self, sql: str) -> Any:
         """Give whole documents as Python objects."""
         raise NotImplementedError
@@ -91,8 +112,8 @@ class Engine(ABC):
         """Index the key for a second round of fetches, if that can help. Not timed."""
         return False
 
-    def export(self) -> None:
-        """Write every document as JSON lines, to nowhere."""
+    def export(self, file: Path) -> None:
+        """Write every document as JSON lines."""
         raise NotImplementedError
 
     @abstractmethod
@@ -103,20 +124,29 @@ class Engine(ABC):
         raise NotImplementedError
 
     def query_file(self, file: Path, literals: Literals) -> Any:
-        source = {"file": self.file_source(file)}
+        assert self.workload.on_file
+        source = {"file": self.file_source(file), "name": quoted(file)}
         return self.query(self.sql(self.workload.on_file, {**literals, **source}))
 
     def is_asked(self, query: Query) -> bool:
-        """Say whether one of the analyst's queries is for this engine."""
-        return self.dialect in query.dialects
+        return self.template(query) is not None
+
+    def template(self, query: Query) -> str | None:
+        return next((query.dialects[d] for d in self.dialects if d in query.dialects), query.sql)
 
     def path(self, alias: str | None, path: str) -> str:
         """Spell the SQL that reads a path."""
         return f"{alias}.{path}" if alias else path
 
     def sql(self, query: Query, literals: Literals) -> str:
-        template = " ".join(query.dialects.get(self.dialect, query.sql).split())
-        return _PATH.sub(lambda match: self.path(match[1], match[2]), template).format(**literals)
+        template = self.template(query)
+        assert template
+        text = _PATH.sub(lambda match: self.path(match[1], match[2]), " ".join(template.split()))
+        return f"{text.format(**literals)} /* {literals.get('run', '')} */"
+
+
+def paths_in(template: str) -> set[str]:
+    return {match[2] for match in _PATH.finditer(template)}
 
 
 def quoted(file: Path | str) -> str:

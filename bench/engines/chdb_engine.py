@@ -3,14 +3,14 @@
 import resource
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 from chdb.session import Session
 
-from bench.engines.base import Engine, Rows, quoted
+from bench.engines.base import Engine, Rows, Stage, quoted
 from bench.engines.shards import cut_into_shards
-from datasets.tweet_protobuf import MESSAGE, PROTO
+from bench.workloads import Query, bluesky
 
 _TYPES = {int: "Int64", float: "Float64", str: "String", bool: "Bool"}
 # Inserts write compact parts: that is quick, and with a file for each path they would exceed the
@@ -24,7 +24,10 @@ _ENGINE = (
 
 class Chdb(Engine):
     package = "chdb"
-    dialect = "clickhouse"
+    dialects: ClassVar[tuple[str, ...]] = ("clickhouse",)
+    column = "doc JSON"
+    sort_by: tuple[str, ...] = ()
+    export_form = "SELECT toJSONString(doc) FROM {table} INTO OUTFILE {file} FORMAT TSVRaw"
 
     def open(self) -> None:
         # A merge holds files open for every path, far more than the usual soft limit.
@@ -48,10 +51,8 @@ class Chdb(Engine):
         self._run("USE bench")
 
     def load(self, file: Path) -> None:
-        self.load_sorted(file, "doc JSON", [])
-
-    def load_sorted(self, file: Path, column: str, keys: list[str]) -> None:
-        self._run(f"CREATE TABLE {self.table} ({column}) {_ENGINE.format(', '.join(keys))}")
+        keys = ", ".join(f"doc.{path}" for path in self.sort_by)
+        self._run(f"CREATE TABLE {self.table} ({self.column}) {_ENGINE.format(keys)}")
         self._run(f"INSERT INTO {self.table} SELECT * FROM file({quoted(file)}, JSONAsObject)")
 
     def settle(self) -> None:
@@ -73,6 +74,9 @@ class Chdb(Engine):
             for row in super().rows(result)
         ]
 
+    def export(self, file: Path) -> None:
+        self._run(self.export_form.format(table=self.table, file=quoted(file)))
+
     def file_source(self, file: Path) -> str:
         return f"file({quoted(file)}, JSONAsString)"
 
@@ -86,8 +90,30 @@ class Chdb(Engine):
         self.session.query(sql)
 
 
+class Tuned(Chdb):
+    """As JSONBench sets it up for its five questions on Bluesky events."""
+
+    dialects = ("clickhouse-tuned", "clickhouse")
+    stages = frozenset({Stage.QUERIES})
+    column = """doc JSON(kind LowCardinality(String), commit.operation LowCardinality(String),
+        commit.collection LowCardinality(String), did String, time_us UInt64) CODEC(ZSTD(1))"""
+    sort_by = bluesky.SORT_BY
+
+    def settings(self) -> str:
+        return f"type hints for five paths, sorted by {', '.join(self.sort_by)}, ZSTD(1)"
+
+    def is_asked(self, query: Query) -> bool:
+        return query in bluesky.FIVE
+
+    def path(self, alias: str | None, path: str) -> str:
+        return f"doc.{path}"
+
+
 class Protobuf(Chdb):
     """A column for each field of the message, with the types that ClickHouse derives."""
+
+    stages = Chdb.stages - {Stage.FILE, Stage.GZIP}
+    export_form = "SELECT * FROM {table} INTO OUTFILE {file} FORMAT JSONEachRow"
 
     def settings(self) -> str:
         return (
@@ -100,7 +126,9 @@ class Protobuf(Chdb):
         shards = self.directory / "shards"
         cut_into_shards(file, shards, self.threads)
         self.select = f"SELECT * FROM file({quoted(shards / '*')}, Protobuf)"
-        schema = f"{PROTO}:{MESSAGE.rpartition('.')[2]}"  # It takes no package.
+        assert self.workload.schema
+        proto, message = self.workload.schema
+        schema = f"{proto}:{message.rpartition('.')[2]}"  # It takes no package.
         self._run(f"SET format_schema = {quoted(schema)}")
         self._run(f"CREATE TABLE {self.table} {_ENGINE.format('')} EMPTY AS {self.select}")
         # Blocks gathered into a few large parts would leave a thread idle while the last is

@@ -1,13 +1,13 @@
-"""DuckDB, with typed columns or with one VARIANT column."""
+"""DuckDB, with typed columns, with Parquet files, or with one VARIANT column."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from bench.engines.base import Engine, quoted
+from bench.engines.base import Engine, Stage, paths_in, quoted
 from bench.workloads import Query
-from datasets import tpch
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -19,7 +19,7 @@ class Sampled(Engine):
     """Typed columns, whose schema comes from the default sample of the file."""
 
     package = "duckdb"
-    dialect = "duckdb"
+    dialects = ("duckdb",)
     fetches = True
     source = "FROM read_ndjson({file})"
     # This form imports quicker without the file's order. The others keep the default.
@@ -32,17 +32,18 @@ class Sampled(Engine):
         self.connection.execute(f"SET preserve_insertion_order = {self.keeps_order}")
 
     def load(self, file: Path) -> None:
-        self.connection.execute(f"CREATE TABLE {self.table} AS FROM {self.file_source(file)}")
+        for table, source in self.sources(file).items():
+            self.connection.execute(f"CREATE TABLE {table} AS FROM {self.file_source(source)}")
         self.connection.execute("CHECKPOINT")
+
+    def export(self, file: Path) -> None:
+        self.connection.execute(f"COPY {self.table} TO {quoted(file)} (FORMAT json)")
 
     def file_source(self, file: Path) -> str:
         return f"({self.source.format(file=quoted(file))})"
 
     def query(self, sql: str) -> "pa.Table":
         return self.connection.sql(sql).to_arrow_table()
-
-    def is_asked(self, query: Query) -> bool:
-        return True
 
     def fetch(self, sql: str) -> Any:
         return self.connection.execute(sql).fetchall()
@@ -78,18 +79,34 @@ class Tpch(Sampled):
         sql = "SELECT DISTINCT data_type FROM information_schema.columns ORDER BY ALL"
         return "columns of " + ", ".join(name for (name,) in self.connection.sql(sql).fetchall())
 
-    def load(self, file: Path) -> None:
-        for table, source in tpch.files(file).items():
-            self.connection.execute(f"CREATE TABLE {table} AS FROM {self.file_source(source)}")
-        self.connection.execute("CHECKPOINT")
 
-    def index_key(self) -> bool:
-        return False
+class Parquet(FullScan):
+    """Views of Parquet files with zstd, which is DuckDB's smallest form."""
+
+    stages = Sampled.stages - {Stage.FILE}
+    fetches = False
+
+    def open(self) -> None:
+        super().open()
+        self.connection.execute("SET parquet_metadata_cache = true")
+
+    def load(self, file: Path) -> None:
+        for table, source in self.sources(file).items():
+            parquet = self.directory / f"{table}.parquet"
+            rows = self.file_source(source)
+            self.connection.execute(f"COPY {rows} TO {quoted(parquet)} (COMPRESSION zstd)")
+            with parquet.open("rb") as written:
+                os.fsync(written.fileno())
+            self.connection.execute(f"CREATE VIEW {table} AS FROM {quoted(parquet)}")
+
+    def disk_bytes(self) -> int:
+        return sum(file.stat().st_size for file in self.directory.rglob("*.parquet"))
 
 
 class Variant(Sampled):
     source = "SELECT json::VARIANT AS doc FROM read_ndjson_objects({file})"
     keeps_order = True
+    stages = Sampled.stages - {Stage.EXPORT}  # Each document would be wrapped in another.
 
     def open(self) -> None:
         super().open()
@@ -103,7 +120,9 @@ class Variant(Sampled):
         return False  # The key is no column of its own.
 
     def is_asked(self, query: Query) -> bool:
-        return False  # `path` can cast to scalars only.
+        """`path` can cast to scalars only."""
+        paths = paths_in(self.template(query) or "")
+        return bool(paths) and paths <= self.workload.kinds.keys()
 
     def path(self, alias: str | None, path: str) -> str:
         return f"{super().path(alias, f'doc.{path}')}::{_TYPES[self.workload.kinds[path]]}"

@@ -29,7 +29,7 @@ _PARAMETERS = {
 
 
 class Mongodb(Server):
-    dialect = "mongodb"
+    dialects = ("mongodb",)
 
     def version(self) -> str:
         banner = subprocess.check_output([find_program("mongod"), "--version"], text=True)
@@ -93,6 +93,7 @@ class Mongodb(Server):
             admin.command({"setParameter": 1, name: value})
 
     def sql(self, query: Query, literals: Literals) -> str:
+        assert self.workload.pipelines
         return orjson.dumps(self.workload.pipelines(literals)[query.name]).decode()
 
     def query(self, sql: str) -> Any:

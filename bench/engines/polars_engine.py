@@ -15,7 +15,7 @@ class FullScan(Engine):
     """The schema comes from every document."""
 
     package = "polars"
-    dialect = "polars"
+    dialects = ("polars",)
     sample_size: ClassVar[int | None] = None
 
     def open(self) -> None:
@@ -31,7 +31,11 @@ class FullScan(Engine):
         frame.sink_parquet(self.parquet, sync_on_close="all")
 
     def query(self, sql: str) -> "pa.Table":
-        return self.context.execute(sql).collect(engine="streaming").to_arrow()
+        frame = self.context.execute(sql).collect(engine="streaming")
+        return frame.to_arrow(compat_level=pl.CompatLevel.newest())  # Strings are not copied.
+
+    def export(self, file: Path) -> None:
+        pl.scan_parquet(self.parquet).sink_ndjson(file)
 
     def file_source(self, file: Path) -> str:
         ignore_errors = self.sample_size is not None

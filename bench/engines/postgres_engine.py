@@ -23,7 +23,7 @@ _WHOLE_LINES = r"FORMAT csv, QUOTE e'\x01', DELIMITER e'\x02'"
 
 
 class Postgres(Server):
-    dialect = "postgres"
+    dialects = ("postgres",)
 
     def version(self) -> str:
         return subprocess.check_output([_program("postgres"), "--version"], text=True).split()[2]

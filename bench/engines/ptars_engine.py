@@ -8,75 +8,77 @@ from multiprocessing.synchronize import Barrier
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import ptars
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bench.engines.base import Engine, quoted
+from bench.engines.base import Stage, quoted
+from bench.engines.duckdb_engine import Parquet
 from bench.engines.shards import cut_into_shards
-from datasets.tweet_protobuf import tweet_class
+from datasets.schemas import Schema, message_class
 
 
-class Ptars(Engine):
-    """Each shard becomes a Parquet file, in a pool of processes. DuckDB answers the queries."""
+class Ptars(Parquet):
+    """Each shard becomes a Parquet file, in a pool of processes. DuckDB does the rest."""
 
     package = "ptars"
-    dialect = "duckdb"
     embedded = False
-    reads_files = False
+    stages = Parquet.stages - {Stage.GZIP}
 
     def settings(self) -> str:
         return (
             f"Parquet with zstd, fsync, on {self.threads} processes; "
-            "they start, and their shards are cut, before the timing"
+            "they start, and their shards are cut, before the timing; "
+            "DuckDB is queried, on a table that is copied from the files, untimed"
         )
 
     def open(self) -> None:
+        super().open()
         self.parquet = self.directory / "parquet"
         self.pool: ProcessPoolExecutor | None = None
 
     def before_load(self, file: Path) -> None:
         self.shards = cut_into_shards(file, self.directory / "shards", self.threads)
         self.parquet.mkdir()
+        assert self.workload.schema
         context = get_context("spawn")
         ready = context.Barrier(self.threads)
-        self.pool = ProcessPoolExecutor(self.threads, context, _start_worker, (ready,))
+        self.pool = ProcessPoolExecutor(
+            self.threads, context, _start_worker, (self.workload.schema, ready)
+        )
         # Each task starts a process, and none ends until all have passed the barrier.
         for task in [self.pool.submit(os.getpid) for _ in range(self.threads)]:
             task.result()
 
     def load(self, file: Path) -> None:
-        assert self.pool
-        list(self.pool.map(partial(_write_parquet, self.parquet), self.shards))
+        assert self.pool and self.workload.schema
+        list(
+            self.pool.map(partial(_write_parquet, self.workload.schema, self.parquet), self.shards)
+        )
 
-    def disk_bytes(self) -> int:
-        return sum(file.stat().st_size for file in self.parquet.iterdir())
-
-    def query(self, sql: str) -> pa.Table:
-        with duckdb.connect() as connection:
-            files = quoted(self.parquet / "*.parquet")
-            connection.execute(f"CREATE VIEW {self.table} AS FROM {files}")
-            return connection.sql(sql).to_arrow_table()
+    def settle(self) -> None:
+        files = quoted(self.parquet / "*.parquet")
+        self.connection.execute(f"CREATE TABLE {self.table} AS FROM {files}")
 
     def close(self) -> None:
+        super().close()
         if self.pool:
             self.pool.shutdown()
 
 
 @cache
-def _handler() -> Any:
-    descriptor = tweet_class().DESCRIPTOR
+def _handler(schema: Schema) -> Any:
+    descriptor = message_class(schema).DESCRIPTOR
     return ptars.HandlerPool([descriptor.file]).get_for_message(descriptor)
 
 
-def _start_worker(ready: Barrier) -> None:
-    _handler()
+def _start_worker(schema: Schema, ready: Barrier) -> None:
+    _handler(schema)
     ready.wait()
 
 
-def _write_parquet(directory: Path, shard: Path) -> None:
-    table = pa.Table.from_batches([_handler().read_size_delimited_file(str(shard))])
+def _write_parquet(schema: Schema, directory: Path, shard: Path) -> None:
+    table = pa.Table.from_batches([_handler(schema).read_size_delimited_file(str(shard))])
     with pa.OSFile(str(directory / f"{shard.stem}.parquet"), "wb") as file:
         # Without dictionaries, these files are both quicker to write and smaller.
         pq.write_table(table, file, compression="zstd", use_dictionary=False)

@@ -13,7 +13,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bench.engines.base import Engine, NotInstalledError
+from bench.engines.base import Engine, NotInstalledError, Stage
+from bench.workloads import Query
 
 HOST = "127.0.0.1"
 Span = tuple[int, int]  # An offset in a file, and a size.
@@ -27,7 +28,7 @@ class Server(Engine):
     """A server of its own runs from `open` to `close`."""
 
     embedded = False
-    reads_files = False
+    stages = frozenset({Stage.QUERIES})
     # A run takes about a second, and the first one fills the cache.
     most_imports = 1
     warm_up_runs = 1
@@ -40,6 +41,9 @@ class Server(Engine):
     @abstractmethod
     def connect(self) -> bool:
         """Connect the client, or say that the server is not ready."""
+
+    def is_asked(self, query: Query) -> bool:
+        return query in self.workload.queries
 
     def process_options(self) -> dict[str, Any]:
         """Give the keywords for `subprocess` that every program of this server runs with."""

@@ -1,14 +1,11 @@
 """Steed in each layout, through its public API, given only a thread count and a memory limit."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import steed
-from bench.engines.base import Engine, quoted
+from bench.engines.base import Engine, Stage, quoted
 from bench.workloads import Query
-from datasets import tpch
-from datasets.tweet_protobuf import MESSAGE, PROTO
 from steed.storage import part_file
 
 if TYPE_CHECKING:
@@ -16,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Steed(Engine):
-    dialect = "steed"
+    dialects = ("steed",)
     fetches = True
     layout: ClassVar[str] = "column"
 
@@ -26,25 +23,39 @@ class Steed(Engine):
     def settings(self) -> str:
         return f"{self.cache_size()} (half of memory_limit)"
 
+    @property
+    def location(self) -> Path:
+        return self.directory / "bench.steed"
+
+    @property
+    def memory_limit(self) -> int:
+        return 2 * self.cache_bytes
+
     def open(self) -> None:
         self.database = steed.connect(
-            self.directory / "bench.steed", threads=self.threads, memory_limit=2 * self.cache_bytes
+            self.location, threads=self.threads, memory_limit=self.memory_limit
         )
 
     def load(self, file: Path) -> None:
-        self.database.import_json(self.table, file, layout=self.layout)
+        for table, source in self.sources(file).items():
+            if schema := self.workload.schema:
+                self.database.import_protobuf(
+                    table, source, proto=schema.file, message=schema.message, layout=self.layout
+                )
+            else:
+                self.database.import_json(table, source, layout=self.layout)
 
     def query(self, sql: str) -> "pa.Table":
         return self.database.sql(sql).to_arrow()
 
     def is_asked(self, query: Query) -> bool:
-        return self.layout == "column"
+        return self.layout == "column" or query in self.workload.queries
 
     def fetch(self, sql: str) -> Any:
         return list(self.database.sql(sql))
 
-    def export(self) -> None:
-        with open(os.devnull, "wb") as sink:
+    def export(self, file: Path) -> None:
+        with file.open("wb") as sink:
             self.database.table(self.table).export(sink)
 
     def file_source(self, file: Path) -> str:
@@ -54,8 +65,15 @@ class Steed(Engine):
         self.database.close()
 
 
+class Scaled(Steed):
+    """For the same work on one thread, or on a tenth of the data."""
+
+    stages = Steed.stages - {Stage.FIRST_RUNS}
+    fetches = False
+
+
 class _Variant(Steed):
-    reads_files = False  # A query on a file is the same whatever a table's layout.
+    stages = Steed.stages - {Stage.FILE, Stage.GZIP}  # Reading is the same whatever the layout.
 
 
 class RowLayout(_Variant):
@@ -64,21 +82,6 @@ class RowLayout(_Variant):
 
 class BothLayouts(_Variant):
     layout = "both"
-
-
-class Protobuf(_Variant):
-    def load(self, file: Path) -> None:
-        self.database.import_protobuf(
-            self.table, file, proto=PROTO, message=MESSAGE, framing="varint", layout=self.layout
-        )
-
-
-class Tpch(_Variant):
-    fetches = False
-
-    def load(self, file: Path) -> None:
-        for table, source in tpch.files(file).items():
-            self.database.import_json(table, source)
 
 
 class GeneralRoute(_Variant):

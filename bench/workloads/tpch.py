@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from bench.workloads.base import Query
+from bench.workloads.base import Query, Workload
 
 # A comment that starts with the query's number names it. Further comments may follow.
 _QUERY = re.compile(r"^-- (\d+) ([^\n]+)\n(?:--[^\n]*\n)*([^;]+);", re.MULTILINE)
@@ -12,3 +12,10 @@ QUERIES = {
     int(number): Query(f"Q{number} {title}", sql, ordered=True)
     for number, title, sql in _QUERY.findall(Path(__file__).with_suffix(".sql").read_text())
 }
+
+_ON_FILE = Query(
+    "group on the raw file",
+    "SELECT l_shipmode, count(*) AS n, sum(l_quantity) AS items FROM {file} GROUP BY l_shipmode",
+)
+
+TPCH = Workload("tpch", "lineitem", tuple(QUERIES.values()), on_file=_ON_FILE)

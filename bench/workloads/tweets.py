@@ -109,9 +109,12 @@ def _literals(file: Path, runs: int, random: Random) -> list[Literals]:
 
 TWEETS = Workload(
     dataset="tweets",
+    table="tweets",
     kinds={
         "id": int,
         "text": str,
+        "lang": str,
+        "source": str,
         "created_at": str,
         "retweeted_status.id": int,
         "retweeted_status.user.id": int,
@@ -123,7 +126,6 @@ TWEETS = Workload(
         "user.friends_count": int,
         "user.statuses_count": int,
     },
-    key="id",
     queries=QUERIES,
     analyst_queries=tweets_analyst.QUERIES,
     pipelines=pipelines,

@@ -1,7 +1,4 @@
-"""Five everyday queries on tweets that the paper's seven do not cover.
-
-Steed and DuckDB's typed tables are asked all five. Another peer is asked those written for it.
-"""
+"""Five everyday queries on tweets that the paper's seven do not cover."""
 
 from bench.workloads.base import Query
 
@@ -34,8 +31,8 @@ _BUCKET = """SELECT time_bucket(INTERVAL 5 MINUTE, `created_at`::TIMESTAMP) AS b
 _MENTIONING = "SELECT count(*) AS n, sum(`user.followers_count`) AS reach FROM tweets WHERE "
 
 QUERIES = (
-    Query("window", _WINDOW, dialects={"clickhouse": _WINDOW, "polars": _WINDOW}),
-    Query("as-of join", _AS_OF, dialects={"clickhouse": _CLICKHOUSE_AS_OF}),
+    Query("window", _WINDOW),
+    Query("as-of join", _AS_OF, dialects={"clickhouse": _CLICKHOUSE_AS_OF, "polars": None}),
     Query(
         "regular expression",
         _REGEX,
