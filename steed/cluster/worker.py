@@ -1,8 +1,10 @@
 """What a task knows of the worker that runs it, and how it is stopped there."""
 
 import asyncio
+import gc
 import pickle
 from collections.abc import Callable
+from ctypes import CDLL
 from functools import cache, partial
 from io import BytesIO
 from pathlib import Path
@@ -52,10 +54,13 @@ def _memory(worker: Worker) -> Memory:
 async def _give_way(worker: Worker, memory: Memory) -> None:
     """A paused worker starts no task, and only a task would make the caches shrink."""
     while worker.status in (Status.running, Status.paused):
-        if worker.status == Status.paused:
+        if worker.status == Status.paused and not _running:
             set_ceiling(0)
             shrink_caches(lambda: True)
+            gc.collect()
             memory.claim()
+            if trim := getattr(CDLL(None), "malloc_trim", None):  # Only glibc needs to be told.
+                trim(0)
         await asyncio.sleep(_PAUSE_SECONDS)
 
 
