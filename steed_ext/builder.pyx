@@ -9,6 +9,10 @@ from steed_ext.text cimport encode_text, text_in
 from steed_ext.tree cimport MAX_KEYS, MAX_PART_NODES
 
 
+cdef enum:
+    TELLING_COUNT = 32  # Fewer instances say little about how many are to come.
+
+
 cdef void* reallocate(void* block, size_t used, size_t size) except NULL nogil:
     cdef void* larger = allocate(size)
     if block:
@@ -19,7 +23,10 @@ cdef void* reallocate(void* block, size_t used, size_t size) except NULL nogil:
 
 cdef int widen(Column* column) except -1 nogil:
     # Just under a power of two, so that the allocator's blocks are nearly full.
-    cdef size_t capacity = 2 * <size_t>column.capacity + (16 if column.capacity < 1500 else 0)
+    return widen_to(column, 2 * <size_t>column.capacity + (16 if column.capacity < 1500 else 0))
+
+
+cdef int widen_to(Column* column, size_t capacity) except -1 nogil:
     if column.kind != NIL and column.kind != OBJECT:
         column.words = <int64_t*>reallocate(column.words, 8 * <size_t>column.count, 8 * capacity)
     if column.slots:
@@ -80,6 +87,22 @@ cdef class Builder:
         for column in (<Column**>self.columns.data)[:self.columns.size // sizeof(Column*)]:
             most = max(most, column.count)
         return most
+
+    def expect(self, double times):
+        """Make room for this many times what it holds. Growing there by steps would touch about
+        twice the memory."""
+        cdef Column* column
+        cdef size_t count
+        times = max(times, 1)
+        with nogil:
+            for column in (<Column**>self.columns.data)[:self.columns.size // sizeof(Column*)]:
+                if column.count < TELLING_COUNT:
+                    continue
+                count = <size_t>(column.count * times)
+                if count > column.capacity:
+                    widen_to(column, count + count // 8)
+                if column.text.size * times > column.text.capacity:
+                    reserve(&column.text, <size_t>(column.text.size * times * 1.125))
 
     def clear(self):
         """Start the next part. It keeps the tree and its buffers, unless keys filled the tree."""

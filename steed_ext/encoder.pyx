@@ -163,10 +163,14 @@ cdef class Encoder:
             self.needs_levels.run.data[id] and self.runs_left > 0
         )
         if has_levels:
-            if column.count == slots_in(column.parent):
-                define_all(levels, depth, instances)
-            else:
+            if column.count < slots_in(column.parent):
                 define(levels, depth, slots, column.count, instances)
+            else:
+                if node.next_sibling < 0:  # No other node needs them.
+                    instances = levels
+                else:
+                    append(instances, levels.data, levels.size)
+                define_all(instances, depth)
             self.runs_left -= instances.size // sizeof(Run)
 
         chunk.start = self.out.position
@@ -193,6 +197,7 @@ cdef class Encoder:
             return self.write_children(id, instances, Depth(depth.repetition, depth.definition + 1))
         chunk.entries = column.elements
         if has_levels:
+            reserve(elements, instances.size + 2 * sizeof(Run) * column.count)
             repeat(instances, depth, column.words, elements)
         return self.write_children(id, elements, Depth(depth.repetition + 1, depth.definition + 2))
 

@@ -90,8 +90,8 @@ cdef int pack_floats(
     cdef size_t i, found = 0, misfits = size
     cdef int64_t* wholes = NULL
     if places != UNSCALED:
-        reserve(scratch, 8 * size)
-        wholes = <int64_t*>scratch.data
+        reserve(&out.words, 8 * size)
+        wholes = <int64_t*>out.words.data
         scale_all(words, size, power_of_ten(places), wholes, &misfits)
     if 2 * misfits >= size:
         places = UNSCALED
@@ -99,8 +99,8 @@ cdef int pack_floats(
     if places == UNSCALED:
         return pack_integers(out, words, size)
 
-    reserve(&out.words, 8 * misfits)
-    cdef int64_t* exceptions = <int64_t*>out.words.data
+    reserve(scratch, 8 * misfits)
+    cdef int64_t* exceptions = <int64_t*>scratch.data
     # An exception's place takes a neighbour's integer, which does not widen the column.
     cdef int64_t* filler = wholes
     while filler[0] == NO_FIT:

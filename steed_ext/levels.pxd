@@ -20,8 +20,8 @@ cdef int define(
     Bytes* runs, Depth depth, const uint32_t* slots, uint32_t count, Bytes* out
 ) except -1 nogil
 
-# The same, for a node that is in every slot.
-cdef int define_all(Bytes* runs, Depth depth, Bytes* out) except -1 nogil
+# The same in place, for a node that is in every slot.
+cdef void define_all(Bytes* runs, Depth depth) noexcept nogil
 
 # From the levels of a repeated node's instances, those of its elements.
 cdef int repeat(Bytes* runs, Depth depth, const int64_t* ends, Bytes* out) except -1 nogil

@@ -4,7 +4,7 @@ Levels stay run-length encoded throughout, so a rare path costs by its runs, not
 """
 
 from steed_ext.intrinsics cimport load64
-from steed_ext.memory cimport extend, new_buffer, new_rows, reserve
+from steed_ext.memory cimport new_buffer, new_rows, reserve
 from steed_ext.packing cimport corrupt, pack_integers, take_bytes, unpack_integers
 from steed_ext.vector cimport Vector, integer_vector
 
@@ -17,14 +17,11 @@ cdef inline Py_ssize_t run_count(Bytes* runs) noexcept nogil:
     return runs.size // sizeof(Run)
 
 
-cdef int define_all(Bytes* runs, Depth depth, Bytes* out) except -1 nogil:
-    cdef Run* defined = <Run*>extend(out, runs.size)
-    cdef Run run
-    for run in first_run(runs)[:run_count(runs)]:
-        run.definition += run.definition >= depth.definition
-        defined[0] = run
-        defined += 1
-    return 0
+cdef void define_all(Bytes* runs, Depth depth) noexcept nogil:
+    cdef Run* run = first_run(runs)
+    cdef Py_ssize_t i
+    for i in range(run_count(runs)):
+        run[i].definition += run[i].definition >= depth.definition
 
 
 cdef int define(

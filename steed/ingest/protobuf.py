@@ -62,6 +62,8 @@ class Decoder:
                     self._builder.clear()
                 break
             outcome.unknown_fields += unknown
+            if len(outcome.reports) == 1 and block.size:
+                shredder.make_room(self._builder, sum(each.size for each in task) / block.size)
         self._write_part(outcome)
         return outcome
 

@@ -36,7 +36,15 @@ MAX_DOCUMENT_BYTES = 1 << 30
 FAULT_BYTES = 8 << 20
 BLOCK_BYTES = (512 - 8) << 10  # Small enough to be in the cache still when it is parsed.
 
+_SAMPLE_BYTES = 1 << 20
 _LINE_END = re.compile(rb"\n")
+
+
+def make_room(builder: Builder, times: float) -> None:
+    """For that many times its documents, or as many as a part takes."""
+    if builder.documents:
+        most = min(PART_DOCUMENTS / builder.documents, PART_COLUMN_VALUES / builder.longest)
+        builder.expect(min(times, most))
 
 
 class PartSink(Protocol):
@@ -184,6 +192,7 @@ class Shredder:
         self._json = JsonStream(self._builder, options.root, options.wrap)
         self._outcome = Outcome()
         self._part_bytes = self._written = 0
+        self._task_bytes = 0  # About how many are left, from the start of this part.
         self._wanted = options.limit
 
     @property
@@ -202,6 +211,7 @@ class Shredder:
     def run(self, task: list[Piece]) -> Outcome:
         outcome = self._outcome = Outcome()
         repeated_before = self._json.repeated_keys
+        self._task_bytes = sum(piece.size for piece in task)
         for piece in task:
             tally = piece.source.tally
             report = Report(
@@ -232,6 +242,7 @@ class Shredder:
             if self._wanted is not None:
                 self._wanted -= self._builder.documents
             self._outcome.parts.append(self._transaction.write(self._builder, self._options.layout))
+        self._task_bytes -= self._part_bytes
         self._part_bytes = 0
 
     def _read(self, piece: Piece, window: _Window) -> bool:
@@ -267,6 +278,9 @@ class Shredder:
             starved = self._builder.documents < limit
             self._part_bytes += window.start - start
             advance("byte", window.start - start, 0)
+            if self._part_bytes - (window.start - start) < _SAMPLE_BYTES <= self._part_bytes:
+                expected = min(self._task_bytes, pieces.PART_BYTES * self._options.scale)
+                make_room(self._builder, expected / self._part_bytes)
             if not starved or self._is_part_full:
                 self._write_part()
             if starved and window.ended:
