@@ -7,8 +7,6 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-import orjson
-
 from steed_ext.objects import from_objects
 from steed_ext.timestamp import Timestamp
 from steed_ext.vector import Vector
@@ -32,13 +30,13 @@ class Placement(NamedTuple):
         return bool(self.partition_by or self.sort_by or self.primary_index)
 
     def to_bytes(self) -> bytes:
-        return b"" if self == UNPLACED else orjson.dumps(list(self))
+        return b"" if self == UNPLACED else json.dumps(self, separators=(",", ":")).encode()
 
     @staticmethod
     def from_bytes(data: bytes) -> "Placement":
         if not data:
             return UNPLACED
-        partition_by, sort_by, index, fallback = orjson.loads(data)
+        partition_by, sort_by, index, fallback = json.loads(data)
         return Placement(partition_by, tuple(map(tuple, sort_by)), index and tuple(index), fallback)
 
 
