@@ -10,6 +10,8 @@ with steed.connect("social.steed") as db:
 
 from importlib import import_module as _import_module
 
+from steed.version import __version__ as __version__
+
 TYPE_CHECKING = False  # As `typing` has it, which is slow to import.
 if TYPE_CHECKING:
     from steed.checking import CheckReport
@@ -34,8 +36,6 @@ if TYPE_CHECKING:
     from steed.table import Table
     from steed.writers import WriteSummary
     from steed_ext.timestamp import Timestamp
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Compaction",

@@ -15,7 +15,7 @@ from steed.model.kinds import plural
 from steed.model.widths import fitted, text_width, wrapped
 from steed.rows import FlatRows
 from steed_ext.json_writer import json_lines
-from steed_ext.memory import row_range
+from steed_ext.memory import Buffer, row_range
 from steed_ext.objects import from_objects
 from steed_ext.vector import Vector
 
@@ -88,6 +88,14 @@ def cells(values: Vector, longest: int = _LONGEST_CELL) -> list[Cell]:
     return [_cell(line, longest) for line in lines]
 
 
+def cells_of(values: Iterable[Any], longest: int = _LONGEST_CELL) -> list[Cell]:
+    return cells(from_objects(values), longest)
+
+
+def json_lines_of(values: Iterable[Any]) -> Buffer:
+    return json_lines(from_objects(values))
+
+
 def excerpt(
     result: Result, rows: int | None, flatten: bool = False, longest: int = _LONGEST_CELL
 ) -> Excerpt:
@@ -122,7 +130,7 @@ def excerpt(
 
 def excerpt_of_dicts(rows: Sequence[dict[str, Any]]) -> Excerpt:
     names = dict.fromkeys(key for row in rows for key in row)
-    columns = [cells(from_objects([row.get(name) for row in rows])) for name in names]
+    columns = [cells_of([row.get(name) for row in rows]) for name in names]
     return Excerpt(list(map(printable, names)), columns, len(rows), len(rows))
 
 

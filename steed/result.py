@@ -12,6 +12,7 @@ from steed.execution.planner import Execution
 from steed.model.errors import UsageError, user_errors
 from steed.plan.nodes import Output
 from steed.rows import RowSource
+from steed.storage.store import Leases, OutdatedError
 from steed.writers import Destination, WriteSummary, writer_for
 from steed_ext.object_writer import iter_objects, to_objects
 
@@ -163,6 +164,22 @@ class Result:
     def write_json_lines(self, file: IO[bytes]) -> None:
         """Stream each row to a binary file as a line of JSON."""
         self.write(file, "json")
+
+
+def let_go(result: Result) -> None:
+    """Keep no replaced part on the disk for it. It must not be read before `take_again`."""
+    if isinstance(leases := result._rows.execution._leases, Leases):
+        leases.clear()
+
+
+def take_again(result: Result) -> bool:
+    """Whether it can still be read. It cannot if parts have left its tables since `let_go`."""
+    try:
+        if isinstance(leases := result._rows.execution._leases, Leases):
+            leases.take_again()
+    except OutdatedError:
+        return False
+    return True
 
 
 def _require(library: str, method: str) -> None:

@@ -18,7 +18,7 @@ from steed.ingest.inputs import Input, Source, find_inputs
 from steed.ingest.ledger import forget_emptied
 from steed.ingest.options import JsonOptions
 from steed.ingest.pace import Pace
-from steed.ingest.series import CommitEvery, Series
+from steed.ingest.series import CommitEvery, Series, parse_commit_every
 from steed.ingest.streams import check_encoding
 from steed.ingest.wire_format import wire_format
 from steed.model.errors import InputError, StorageError, UsageError, user_errors
@@ -26,6 +26,7 @@ from steed.model.messages import MessageSchema
 from steed.model.names import IMPORTS, REJECTS
 from steed.model.paths import parse_paths
 from steed.model.placement import UNPLACED
+from steed.model.urls import is_url
 from steed.storage.catalog import View, wrong_sort
 from steed.storage.part_file import LAYOUTS
 from steed.storage.part_writer import too_few_segments
@@ -226,6 +227,12 @@ class Writing:
         target, _ = self.target(table, layout or "", replace=True)
         with self.change(), self._job(f"Converting {table}"):
             convert(self._store, self._workers, current(), target.layout)
+
+
+def check_before_creating(files: Iterable[str], commit_every: CommitEvery) -> None:
+    """Once made, a database cannot be taken away again, as another process may have opened it."""
+    parse_commit_every(commit_every)
+    find_inputs(file for file in files if not is_url(file))
 
 
 def _check_strings(**options: object) -> None:

@@ -12,7 +12,6 @@ import click
 import steed
 from steed.cli.options import FRAMINGS, LAYOUT, resource_options
 from steed.cli.output import note
-from steed.model.urls import is_url
 
 
 @click.command("import", add_help_option=False)
@@ -92,7 +91,9 @@ def import_command(
     """
     _check_table_name(given["table"])
     if not os.path.exists(db):
-        _check_before_creating(given["files"], given["commit_every"])
+        from steed.writing import check_before_creating
+
+        check_before_creating(given["files"], given["commit_every"])
     if given["commit_every"]:
         signal.signal(signal.SIGTERM, _terminate)
     try:
@@ -102,15 +103,6 @@ def import_command(
             context.invoke(_load, **given)
     except _Terminated:
         context.exit(128 + signal.SIGTERM)
-
-
-def _check_before_creating(files: tuple[str, ...], commit_every: str | None) -> None:
-    """Once made, a database cannot be taken away again, as another process may have opened it."""
-    from steed.ingest.inputs import find_inputs
-    from steed.ingest.series import parse_commit_every
-
-    parse_commit_every(commit_every)
-    find_inputs(file for file in files if not is_url(file))
 
 
 def run_import(database: steed.Database, argv: Sequence[str]) -> None:

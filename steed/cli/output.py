@@ -171,13 +171,11 @@ def listing(database: steed.Database) -> list[dict[str, Any]]:
 def show_dicts(rows: Iterable[dict[str, Any]], style: str) -> None:
     """A report that is no query's result, as a table or as JSON lines."""
     from steed import display
-    from steed_ext.json_writer import json_lines
-    from steed_ext.objects import from_objects
 
     rows, out = iter(rows), sys.stdout
     while lot := list(islice(rows, _SHOWN_DICTS)):
         if style == "jsonl":
-            binary(out).write(json_lines(from_objects(lot)))
+            binary(out).write(display.json_lines_of(lot))
             continue
         lines = display.table_lines(display.excerpt_of_dicts(lot), width_of(out), has_colour(out))
         print_lines(lines, out)

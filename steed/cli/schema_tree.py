@@ -9,13 +9,12 @@ from typing import IO, Any
 
 import steed
 from steed.cli import output
-from steed.display import BOLD, DIM, cells, painted
+from steed.display import BOLD, DIM, cells_of, painted
 from steed.model.errors import printable
 from steed.model.kinds import plural
 from steed.model.paths import closest, format_path, parse_paths
 from steed.model.schema import ANY_KEY, ELEMENT, key_of, steps_of
 from steed.model.widths import clipped, fitted, text_width, wrapped
-from steed_ext.objects import from_objects
 
 _LINES = 80
 _BAR = 10
@@ -178,7 +177,7 @@ def _lines(
     label_width = min(longest_label, max(spare - kind_width - 12, 12))
     scalars = [path.text for path in labels if path.counts.keys() - {"object", "array", "null"}]
     values = table.examples(scalars)
-    texts = cells(from_objects(values.values()), _LONGEST_EXAMPLE)
+    texts = cells_of(values.values(), _LONGEST_EXAMPLE)
     examples = {path: cell.text or '""' for path, cell in zip(values, texts, strict=True)}
 
     def line(label: str, kind: str, presence: str, example: str) -> str:

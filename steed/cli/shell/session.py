@@ -20,7 +20,7 @@ from steed.cli.shell.script import Entry, entries
 from steed.model.errors import user_errors
 from steed.model.kinds import plural
 from steed.model.paths import closest
-from steed.storage.store import Leases, OutdatedError
+from steed.result import let_go, take_again
 from steed.writers import replacing
 
 _POINTER = re.compile(r"\A(\s*line )(\d+)(: .*\n)")
@@ -53,20 +53,13 @@ class Session:
     def last(self) -> steed.Result:
         if self._last is None:
             raise steed.UsageError("there is no result yet", "run a query first")
-        try:
-            if (leases := self._leases()) is not None:
-                leases.take_again()
-        except OutdatedError:
+        if not take_again(self._last):
             if self._last_query is None:
                 problem = "the last result's tables have been rewritten since"
-                raise steed.UsageError(problem, "run the query again") from None
+                raise steed.UsageError(problem, "run the query again")
             output.note("the last result's tables have changed, so its query is run again")
             self._last = self.database.sql(self._last_query)
         return self._last
-
-    def _leases(self) -> Leases | None:
-        leases = self._last._rows.execution._leases if self._last else None
-        return leases if isinstance(leases, Leases) else None
 
     def redirect(self, path: Path | None) -> None:
         """Send results to `path`; or with None to standard output, in the mode that it had."""
@@ -105,8 +98,8 @@ class Session:
                 else:
                     self._run_statement(entry.text)
         finally:
-            if leases := self._leases():  # An idle shell must keep no replaced part on the disk.
-                leases.clear()
+            if self._last is not None:  # The shell may now be idle for long.
+                let_go(self._last)
 
     def run_script(self, lines: Iterable[bytes], name: str = "") -> None:
         """Stops at the first error, which is raised with its place."""
