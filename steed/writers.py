@@ -11,19 +11,21 @@ from typing import IO, Any, NamedTuple, TypeAlias
 
 from steed.execution.planner import Consumer
 from steed.ingest.inputs import plain_name
+from steed.ingest.pieces import PART_BYTES
 from steed.model.errors import UsageError, user_errors
 from steed.model.kinds import join_words
 from steed.rows import FlatRows, RowSource
 from steed_ext import kinds as k
 from steed_ext.csv_writer import csv_lines, markdown_lines
 from steed_ext.json_writer import json_lines
-from steed_ext.memory import Buffer
+from steed_ext.memory import Buffer, row_range
 from steed_ext.objects import from_objects
 from steed_ext.vector import Vector
 
 Destination: TypeAlias = "str | os.PathLike[str] | IO[bytes]"
 
 _FIRST_LOT_ROWS = 256
+_ROWS_PER_SAMPLE = 256
 _TEXT_BYTES = 1_500_000  # Small lots, so that each reuses the last one's memory.
 _SAME_AS = {"jsonl": "json", "ndjson": "json", "tsv": "csv", "md": "markdown"}
 # Each format's options, with their defaults.
@@ -117,7 +119,17 @@ def _rendered(
 def _rendered_documents(
     rows: RowSource, kernel: Callable[[Vector], Buffer]
 ) -> Iterator[tuple[int, Buffer]]:
-    return _rendered(rows, lambda *batch: [rows.as_documents(*batch)], lambda lot: kernel(lot[0]))
+    workers = rows.execution.workers
+    decodes_ahead = workers.threads > 1 and workers.fitting(2 * PART_BYTES) is workers
+
+    def prepare(outputs: list[Vector], size: int) -> list[Vector]:
+        documents = rows.as_documents(outputs, size)
+        if decodes_ahead and documents.whole:
+            # A few rows decode most columns. Left to the lots, all threads would decode each.
+            kernel(documents.take(row_range(0, documents.size // _ROWS_PER_SAMPLE)))
+        return [documents]
+
+    return _rendered(rows, prepare, lambda lot: kernel(lot[0]))
 
 
 def write_documents(
