@@ -18,8 +18,9 @@ from steed_ext.errors import LimitError
 cdef enum:
     LINE = 64
     STEPS = 8  # Sizes of block for each power of two, so that little of one is spare.
-    CLASSES = 26 * STEPS + 1  # Up to 64 MiB; larger blocks are not pooled.
-    POOL_LIMIT = 256 << 20
+    CLASSES = 28 * STEPS + 1  # Up to 256 MiB; larger blocks are not pooled.
+    LEAST_POOL = 256 << 20
+    LARGEST_POOL = 1 << 30
     LARGEST_PAGE = 64 << 10  # Of any system.
     HUGE_PAGE = 2 << 20
     MAPPED = 192 << 10
@@ -42,6 +43,7 @@ cdef size_t region_size = 0
 cdef size_t used = 0
 cdef size_t peak = 0
 cdef size_t pooled = 0
+cdef size_t pool_limit = LEAST_POOL
 cdef size_t allocations = 0
 cdef Py_ssize_t until_failure = 0
 cdef size_t ceiling = SIZE_MAX  # Nothing is pooled while the used and the pooled are over it.
@@ -132,7 +134,7 @@ cdef void drain_pool() noexcept nogil:
     global pooled, last_drained
     cdef Header* header
     lock.lock()
-    while pooled > POOL_LIMIT or (pooled and used + pooled > ceiling):
+    while pooled > pool_limit or (pooled and used + pooled > ceiling):
         last_drained = (last_drained + 1) % CLASSES
         header = free_blocks[last_drained]
         if header:
@@ -158,7 +160,7 @@ cdef void* allocate_in_steps(size_t size, size_t steps) except NULL nogil:
     if UNDER_SANITIZER:  # Exact blocks that are never reused, so that it can see every misuse.
         total = size + PADDING + LINE
     else:
-        total = block_size(total, steps if total < POOL_LIMIT else <size_t>STEPS)
+        total = block_size(total, steps if total < LEAST_POOL else <size_t>STEPS)
         if is_mapped(total):
             total = (total + LARGEST_PAGE - 1) & -<size_t>LARGEST_PAGE
         first_class = class_of(total)
@@ -208,7 +210,7 @@ cdef void release(void* block) noexcept nogil:
         header.next_free = free_blocks[size_class]
         free_blocks[size_class] = header
         pooled += header.size
-    cdef bint is_overfull = pooled > POOL_LIMIT
+    cdef bint is_overfull = pooled > pool_limit
     lock.unlock()
     if not keep:
         give_back(header)
@@ -240,8 +242,9 @@ def take_peak():
 
 
 def set_ceiling(size):
-    global ceiling
+    global ceiling, pool_limit
     ceiling = min(size, SIZE_MAX)
+    pool_limit = min(max(ceiling // 8, <size_t>LEAST_POOL), <size_t>LARGEST_POOL)
 
 
 def bytes_in_use():
