@@ -11,6 +11,7 @@ from steed.plan.nodes import Join, Query, map_inputs, scans_in
 from steed.plan.optimizer import (
     conditions,
     decorrelation,
+    distinct,
     filters,
     joins,
     pruning,
@@ -502,3 +503,17 @@ def test_statistics_prune_stored_times(kind):
             text = f"SELECT count(*) FROM t WHERE {condition}"
             assert f"{parts} of 4 parts" in explained(db, text)[-1]
             assert db.sql(text).fetchall() == [(rows,)]
+
+
+@pytest.mark.parametrize(
+    ("text", "groupings"),
+    [
+        ("SELECT count(DISTINCT s) FROM t", 2),
+        ("SELECT b, count(DISTINCT s), count(*) FROM t GROUP BY b", 2),
+        ("SELECT count(DISTINCT s), count(*) FROM t", 1),
+        ("SELECT count(DISTINCT s), count(DISTINCT b) FROM t", 1),
+        ("SELECT b, count(DISTINCT s), sum(a) FROM t GROUP BY b", 1),
+    ],
+)
+def test_group_distinct_values(bind, text, groupings):
+    assert len(after(distinct.group_distinct_values, bind(text))) == groupings + 1

@@ -9,9 +9,21 @@ from functools import partial
 
 from steed.model.placement import UNPLACED
 from steed.plan.expressions import columns_in
-from steed.plan.nodes import Filter, Join, Limit, Plan, Query, Scan, With, map_inputs, nodes_in
+from steed.plan.nodes import (
+    Aggregate,
+    Filter,
+    Join,
+    Limit,
+    Plan,
+    Query,
+    Scan,
+    With,
+    map_inputs,
+    nodes_in,
+)
 from steed.plan.optimizer.conditions import simplify_filter
 from steed.plan.optimizer.decorrelation import decorrelate
+from steed.plan.optimizer.distinct import group_distinct_values
 from steed.plan.optimizer.estimates import Estimates, Sampler
 from steed.plan.optimizer.filters import push_filter, push_join_terms
 from steed.plan.optimizer.first_rows import number_only_first_rows
@@ -64,4 +76,6 @@ def optimize(
     if Join in kinds:
         estimates = Estimates(plan, sample)
         plan = add_sieves(choose_hashed_sides(order_joins(plan, estimates), estimates))
+    if Aggregate in kinds:
+        plan = _rewrite(plan, {Aggregate: (group_distinct_values,)})
     return share_in_outputs(fetch_from_rows(query._replace(plan=share_subexpressions(plan))))
