@@ -11,6 +11,7 @@ from steed_ext.vector cimport common_size, new_vector, stride_of
 
 cdef enum:
     AHEAD = 24
+    WORTH_RELEASING = 8192  # Rows to copy, for the GIL.
 
 
 @cython.final
@@ -130,16 +131,25 @@ cpdef Vector concat(list vectors):
     cdef Vector out = new_vector(
         sum([vector.size for vector in vectors]), inputs.kinds, inputs.sources
     )
-    cdef Py_ssize_t i, row, start = 0
+    cdef Py_ssize_t i, start = 0
     for i, vector in enumerate(vectors):
-        if inputs.cells[i].moved == NULL:
-            memcpy(out.tags + start, vector.tags, vector.size)
-            memcpy(out.words + start, vector.words, 8 * vector.size)
+        if vector.size > WORTH_RELEASING:
+            with nogil:
+                copy_cells(out, start, inputs.cells[i], vector.size)
         else:
-            for row in range(vector.size):
-                copy_cell(out, start + row, inputs.cells + i, row)
+            copy_cells(out, start, inputs.cells[i], vector.size)
         start += vector.size
     return out
+
+
+cdef void copy_cells(Vector out, Py_ssize_t start, Cells cells, Py_ssize_t size) noexcept nogil:
+    cdef int64_t* words = out.words + start
+    cdef Py_ssize_t i
+    memcpy(out.tags + start, cells.tags, size)
+    memcpy(words, cells.words, 8 * size)
+    for i in range(size if cells.moved else 0):
+        if is_reference(cells.tags[i]):
+            words[i] = reference(cells.moved[source_in(words[i])], index_in(words[i]))
 
 
 def interleave(list vectors not None, Py_ssize_t size):

@@ -306,9 +306,11 @@ cdef class KeyTable:
                 if self.size > CACHED_ROWS:
                     for i in range(count):
                         self.prefetch_row(block.hashes[i], block.stride)
-                # The constant lets the compiler unroll the loops over a single key's row.
+                # The constant lets the compiler unroll the loops over a short row.
                 if block.stride == 2:
                     self.assign_block(block, 2, start, count, ids.at, firsts)
+                elif block.stride == 3:
+                    self.assign_block(block, 3, start, count, ids.at, firsts)
                 else:
                     self.assign_block(block, block.stride, start, count, ids.at, firsts)
                 self.rows.size = 8 * block.stride * self.size

@@ -24,6 +24,8 @@ from steed_ext.vector cimport Strings, Vector, new_vector
 cdef enum:
     FEW = 40  # Insertion sort is faster up to here.
     WAITING = 8
+    # Past this word of a string, costly steps are rare, so that long ties take no quadratic time.
+    SHARED_LEVELS = 8
     CONTINUES = 8  # In a string's word: more bytes follow these seven.
 
 cdef struct Item:
@@ -97,7 +99,8 @@ cdef class Sorter:
     """Orders `size` rows by (vector, descending, nulls first) keys, as far as the first `limit`.
 
     With `runs`, which is (offsets, rows), each run of those rows is put in order alone.
-    Call `split`, then `finish` on each piece, on any threads, then `rows`.
+    Call `split`, then `finish` on each piece, on any threads, then `rows`. Before that, while it
+    `is_unloaded`, threads may share the first step: `load_span` on each span, then `end_loading`.
     """
 
     cdef list vectors
@@ -107,6 +110,7 @@ cdef class Sorter:
     cdef Item* items
     cdef Item* spare
     cdef Py_ssize_t key_count, size, limit
+    cdef Range whole  # Where the work on each run starts.
 
     def __cinit__(self, list keys not None, Py_ssize_t size, Py_ssize_t limit, tuple runs=None):
         cdef Vector vector
@@ -135,6 +139,29 @@ cdef class Sorter:
             for i in range(size):
                 self.items[i].row = at[i] if at else i
 
+    @property
+    def is_unloaded(self):
+        cdef Range whole = self.whole
+        cdef bint has_word = whole.key < self.key_count and whole.level < SHARED_LEVELS
+        return self.offsets.size == 2 and has_word and not whole.loaded
+
+    def load_span(self, tuple span not None):
+        """It returns the rows' word, if they all have the same."""
+        cdef Range todo = self.whole
+        cdef uint64_t differ
+        todo.start, todo.stop = span
+        todo.level = max(todo.level, self.keys[todo.key].first_level)
+        with nogil:
+            self.load(todo)
+            differ = self.differing_bits(todo)
+        return None if differ else self.items[todo.start].word
+
+    def end_loading(self, bint all_tie):
+        self.whole.level = max(self.whole.level, self.keys[self.whole.key].first_level)
+        self.whole.loaded = True
+        if all_tie:
+            self.whole = self.after_tie(self.whole)
+
     def split(self, Py_ssize_t count):
         """Sort until the rest of the work falls into about `count` independent pieces."""
         cdef Buffer pending = new_buffer(0)
@@ -144,7 +171,8 @@ cdef class Sorter:
         cdef Range* ranges
         with nogil:
             for i in range(self.offsets.size - 1):
-                self.push(&pending.run, Range(bounds[i], bounds[i + 1], 0, 0, False))
+                self.whole.start, self.whole.stop = bounds[i], bounds[i + 1]
+                self.push(&pending.run, self.whole)
                 self.work(&pending.run, share, &small.run)
         ranges = <Range*>small.run.data
         pieces = []
@@ -256,7 +284,7 @@ cdef class Sorter:
         cdef Key key = self.keys[todo.key]
         cdef Item* items = self.items + todo.start
         cdef Py_ssize_t n, left = todo.stop - todo.start, skip = 7 * (<Py_ssize_t>todo.level - 1)
-        cdef bint same = True
+        cdef bint same = todo.level & (todo.level - 1) == 0 or todo.level < SHARED_LEVELS
         cdef TextBlock block
         cdef Text text, first = Text(NULL, 0)
         while left:
@@ -275,16 +303,16 @@ cdef class Sorter:
             left -= block.size
         return same
 
-    cdef int push_tie(self, Bytes* pending, Range tie) except -1 nogil:
-        """Queue items that have the same word for their next one."""
+    cdef inline Range after_tie(self, Range tie) noexcept nogil:
+        """The next word of items that have the same one."""
         cdef Key* key = self.keys + tie.key
         cdef Item* first = self.items + tie.start
         cdef uint8_t tag = self.tag_in(tie)
         if tag > NIL and (
             tie.level == 0 or (tag == STRING and <uint8_t>(first.word ^ key.flip) == CONTINUES)
         ):
-            return self.push(pending, Range(tie.start, tie.stop, tie.key, tie.level + 1, False))
-        return self.push(pending, Range(tie.start, tie.stop, tie.key + 1, 0, False))
+            return Range(tie.start, tie.stop, tie.key, tie.level + 1, False)
+        return Range(tie.start, tie.stop, tie.key + 1, 0, False)
 
     cdef bint is_in_order(self, Range todo) noexcept nogil:
         """As when the words are all the same, or are times that were stored as they passed."""
@@ -312,21 +340,26 @@ cdef class Sorter:
         for i in range(todo.start + 1, todo.stop + 1):
             if i == todo.stop or items[i].word != items[start].word:
                 if i - start > 1:
-                    self.push_tie(pending, Range(start, i, todo.key, todo.level, True))
+                    self.push(pending, self.after_tie(Range(start, i, todo.key, todo.level, True)))
                 start = i
         return 0
+
+    cdef uint64_t differing_bits(self, Range todo) noexcept nogil:
+        cdef const Item* items = self.items
+        cdef uint64_t differ = 0
+        cdef Py_ssize_t i
+        for i in range(todo.start, todo.stop):
+            differ |= items[i].word ^ items[todo.start].word
+        return differ
 
     cdef int sort_by_byte(self, Range todo, Bytes* pending) except -1 nogil:
         """Order by the highest eight bits in which the words differ."""
         cdef Item* items = self.items + todo.start
         cdef Item* spare = self.spare + todo.start
         cdef Py_ssize_t i, size = todo.stop - todo.start
-        cdef uint64_t differ = 0
         cdef uint32_t[256] next_place
         cdef uint32_t count, start = 0
-        for i in range(size):
-            differ |= items[i].word ^ items[0].word
-        cdef int shift = max(56 - leading_zeros(differ), 0)
+        cdef int shift = max(56 - leading_zeros(self.differing_bits(todo)), 0)
         memset(next_place, 0, sizeof(next_place))
         for i in range(size):
             next_place[items[i].word >> shift & 255] += 1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from steed.model.vectors import with_errors
@@ -17,6 +17,8 @@ from steed_ext.vector import Vector, tag_vector
 
 # The column, if there is one, of errors that rows carry from the filters they failed in.
 ERRORS = -1
+
+Each = Callable[[list[int], Callable[[int], Vector]], Iterable[Vector]]
 
 
 class Batch:
@@ -76,15 +78,14 @@ def _unpickled(columns: list[int], block: bytes) -> Batch:
     return Batch(size, dict(zip(columns, vectors, strict=True)))
 
 
-def concat_batches(batches: Sequence[Batch]) -> Batch:
-    """One batch from one or more."""
+def concat_batches(batches: Sequence[Batch], each: Each | None = None) -> Batch:
+    """One batch from one or more. `each` may join the columns side by side."""
     if len(batches) == 1:
         return batches[0]
-    ids = {column: None for batch in batches for column in batch.columns}
-    return Batch(
-        sum(batch.size for batch in batches),
-        {
-            column: concat([b.columns.get(column) or tag_vector(k.NIL, b.size) for b in batches])
-            for column in ids
-        },
-    )
+
+    def join(column: int) -> Vector:
+        return concat([b.columns.get(column) or tag_vector(k.NIL, b.size) for b in batches])
+
+    ids = list({column: None for batch in batches for column in batch.columns})
+    vectors = each(ids, join) if each else map(join, ids)
+    return Batch(sum(batch.size for batch in batches), dict(zip(ids, vectors, strict=True)))

@@ -277,7 +277,7 @@ def group(plan: Aggregate, child: Pipeline, room: Room) -> Pipeline:
         while len(own) > 1:
             own[0].add(grouping.finish(own.pop(), final=False))
     finish = partial(grouping.finish, final=True)
-    return Pipeline.of(run.each(own, finish) if len(own) > 1 else list(map(finish, own)))
+    return Pipeline.split(*(run.each(own, finish) if len(own) > 1 else map(finish, own)))
 
 
 def written_name(call: Aggregation | WindowCall) -> str:

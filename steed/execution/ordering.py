@@ -1,6 +1,7 @@
 """ORDER BY, top-N and LIMIT. Rows that tie keep the order that they came in."""
 
 from contextlib import closing
+from itertools import pairwise
 
 from steed.execution.batch import Batch, concat_batches
 from steed.execution.evaluator import compile_checked
@@ -25,6 +26,10 @@ _FIRST_KEY = -(1 << 21)  # Keys travel as columns, counted down from here.
 
 def sorted_rows(sorter: Sorter, size: int, run: Run, threads: int) -> Rows:
     if threads > 1 and size >= PARALLEL_SORT_ROWS:
+        spans = list(pairwise(sorted({size * i // threads for i in range(threads + 1)})))
+        while sorter.is_unloaded:
+            words = set(run.each(spans, sorter.load_span))
+            sorter.end_loading(len(words) == 1 and None not in words)
         run.each(sorter.split(8 * threads), sorter.finish)
     else:
         for piece in sorter.split(1):
@@ -146,7 +151,8 @@ def sort(plan: Sort, child: Pipeline, keep: set[int], room: Room) -> Pipeline:
     )
     if not batches:
         return Pipeline.of([])
-    batch = concat_batches(batches)
+    is_long = sum(batch.size for batch in batches) >= PARALLEL_SORT_ROWS
+    batch = concat_batches(batches, run.each if is_long else None)
     rows = ordering.order(batch, plan.limit or batch.size, run.workers.threads)
     return Pipeline(
         range(0, rows.size, OUTPUT_ROWS),

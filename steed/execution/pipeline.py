@@ -47,15 +47,17 @@ class Pipeline:
         return Pipeline(batches, lambda batch: batch, morsel_rows=rows)
 
     @staticmethod
-    def split(batch: Batch) -> Pipeline:
-        """One batch, in morsels that threads can share."""
-        if batch.size <= MORSEL_ROWS:
-            return Pipeline.of([batch])
-        return Pipeline(
-            range(0, batch.size, MORSEL_ROWS),
-            lambda start: batch.take(row_range(start, min(start + MORSEL_ROWS, batch.size))),
-            morsel_rows=MORSEL_ROWS,
-        )
+    def split(*batches: Batch) -> Pipeline:
+        """Batches, in morsels that threads can share."""
+        if all(batch.size <= MORSEL_ROWS for batch in batches):
+            return Pipeline.of(batches)
+
+        def read(morsel: tuple[Batch, int]) -> Batch:
+            batch, start = morsel
+            return batch.take(row_range(start, min(start + MORSEL_ROWS, batch.size)))
+
+        morsels = [(b, start) for b in batches for start in range(0, b.size, MORSEL_ROWS)]
+        return Pipeline(morsels, read, morsel_rows=MORSEL_ROWS)
 
     @staticmethod
     def union(branches: Sequence[Pipeline]) -> Pipeline:
