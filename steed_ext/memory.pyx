@@ -245,6 +245,7 @@ def set_ceiling(size):
     global ceiling, pool_limit
     ceiling = min(size, SIZE_MAX)
     pool_limit = min(max(ceiling // 8, <size_t>LEAST_POOL), <size_t>LARGEST_POOL)
+    drain_pool()
 
 
 def bytes_in_use():

@@ -114,13 +114,15 @@ def uneven(stored):
     return texts
 
 
-def test_a_sort_that_brings_large_values_together_is_bounded(uneven, small):
+def test_a_sort_that_brings_large_values_together_is_bounded(stored, uneven, small):
+    """On one thread, as the peak of two depends on their timing."""
     expected = sorted(uneven, key=len)
     shrink_caches(lambda: True)
     before, _ = bytes_in_use(), take_peak()
-    rows = small.sql("SELECT text FROM uneven ORDER BY length(text), id")
-    assert all(row["text"] == text for row, text in zip(rows, expected, strict=True))
-    assert take_peak() - before < 4 * LIMIT
+    with steed.connect(stored[0], threads=1, memory_limit=LIMIT) as db:
+        rows = db.sql("SELECT text FROM uneven ORDER BY length(text), id")
+        assert all(row["text"] == text for row, text in zip(rows, expected, strict=True))
+    assert take_peak() - before < 3 * LIMIT
 
 
 @pytest.mark.parametrize("large", [0, 1, 500, 999])
