@@ -104,7 +104,9 @@ def extreme(outcome: int, *choices: Vector) -> Vector:
 
 
 def as_text(values: Vector) -> Vector:
-    return join_text(values, _EMPTY) if values.kinds & k.VALUES & ~k.STRINGS else values
+    if values.kinds & k.VALUES & ~k.STRINGS:
+        return join_text(values, _EMPTY)
+    return retag(values, 1 << k.MISSING, k.NIL)
 
 
 def cast(target: int, bounds: tuple[int, int], lenient: bool, values: Vector) -> Vector:

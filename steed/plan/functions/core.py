@@ -114,7 +114,7 @@ def _read_json(keys: tuple[str, ...], values: Vector) -> Vector:
     """Values other than strings are JSON already."""
     if not values.kinds & ANY & ~k.STRINGS:
         return parse_json(values, keys)
-    return choose(vectors.has_kind(values, k.STRINGS), parse_json(values, keys), values)
+    return choose(vectors.has_kind(values, k.STRINGS | k.ABSENT), parse_json(values, keys), values)
 
 
 def _build(make: Callable[[Sequence[Vector], int], Vector], *items: Vector) -> Vector:
