@@ -48,10 +48,13 @@ demo: build
 		JOIN tweets AS original ON retweet.retweeted_status.id = original.id \
 		GROUP BY ALL ORDER BY retweets DESC LIMIT 5"
 
+# import-linter reads only .py files, so grep does its work on the kernels.
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint $(KERNELS)
+	$(BIN)/lint-imports --no-cache --no-logo
+	! grep -nE '^\s*(from|c?import)\s+steed\b' $(KERNELS) steed_ext/*.pyi
 	$(BIN)/mypy
 
 test: build lint

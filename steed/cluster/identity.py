@@ -5,9 +5,9 @@ from pathlib import Path
 
 from xxhash import xxh3_64
 
-import steed
 from steed.model.errors import Error
 from steed.storage.part_file import FORMAT_VERSION
+from steed.version import __version__
 
 INSTALL_HINT = "install the same Steed and Python for the client, the scheduler and every worker"
 
@@ -15,13 +15,13 @@ INSTALL_HINT = "install the same Steed and Python for the client, the scheduler 
 def _build() -> str:
     """Of the source, so that it is the same on every platform."""
     digest = xxh3_64()
-    for path in sorted(Path(steed.__file__).parent.rglob("*.py")):
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
 IDENTITY = {
-    "Steed": steed.__version__,
+    "Steed": __version__,
     "Python": "{}.{}".format(*sys.version_info),
     "storage format": str(FORMAT_VERSION),
     "Steed build": _build(),
