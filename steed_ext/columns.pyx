@@ -278,7 +278,7 @@ cdef Strings read_strings(Cursor* cursor, const Chunk* chunk, int64_t start, rea
             corrupt("a column's lengths do not add up")
     strings.size = chunk.entries
     cdef size_t width = cursor.at[0] if cursor.at < cursor.end else 0
-    if width:  # Strings asks for one whole page at a time.
+    if width:  # Strings asks for whole pages.
         strings.defer(total, lambda first, size: from_planes(read(start + first, size), width))
     else:
         strings.defer(total, lambda first, size: read(start + first, size))

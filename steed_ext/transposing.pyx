@@ -9,6 +9,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from steed_ext.intrinsics cimport load64
+from steed_ext.packing cimport PAGE_SIZE
 
 
 cdef inline void exchange(uint64_t* a, uint64_t* b, int shift, uint64_t mask) noexcept nogil:
@@ -57,10 +58,13 @@ cdef void to_planes(const uint8_t* data, size_t size, size_t width, uint8_t* out
 
 
 cdef bytes from_planes(bytes planes, size_t width):
-    cdef size_t size = len(planes)
+    cdef size_t page, size = len(planes)
     cdef bytes text = PyBytes_FromStringAndSize(NULL, size)
     cdef const uint8_t* data = planes
     cdef const uint8_t* out = text
     with nogil:
-        transpose(data, size, width, size // width, <uint8_t*>out)
+        while size:
+            page = min(size, <size_t>PAGE_SIZE)
+            transpose(data, page, width, page // width, <uint8_t*>out)
+            data, out, size = data + page, out + page, size - page
     return text
