@@ -10,8 +10,6 @@ with steed.connect("social.steed") as db:
 
 from importlib import import_module as _import_module
 
-from steed.version import __version__ as __version__
-
 TYPE_CHECKING = False  # As `typing` has it, which is slow to import.
 if TYPE_CHECKING:
     from steed.checking import CheckReport
@@ -34,6 +32,7 @@ if TYPE_CHECKING:
     from steed.result import Result
     from steed.segments import SegmentInfo
     from steed.table import Table
+    from steed.version import __version__ as __version__
     from steed.writers import WriteSummary
     from steed_ext.timestamp import Timestamp
 
@@ -88,6 +87,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name == "dbapi":
             return _import_module("steed.dbapi")
+        if name == "__version__":
+            return _import_module("steed.version").__version__
         if name not in __all__:
             raise AttributeError(f"module 'steed' has no attribute {name!r}")
         module = next((m for m, names in _MODULES.items() if name in names), "steed.model.errors")
