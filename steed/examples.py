@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from steed.model.kinds import SCALARS
 from steed.model.paths import quote
 from steed.model.schema import ANY_KEY, ELEMENT, key_of, schema_nodes, steps_of
 from steed.storage.store import TableVersion
@@ -16,7 +17,6 @@ from steed_ext.vector import Vector
 _MOST_PARTS = 8
 _RECORDS = 512  # Of a part with no columns, where each path costs a pass over them.
 _CANDIDATES = 16
-_SCALARS = k.VALUES & ~(k.OBJECTS | k.ARRAYS)
 
 Steps = tuple[str, ...]
 
@@ -53,7 +53,7 @@ def examples(table: TableVersion, paths: Iterable[str]) -> dict[str, Any]:
         while pending:
             parent, steps = pending.pop()
             values = step_into(parent, steps)
-            if steps in wanted and (some := _first(values, _SCALARS)):
+            if steps in wanted and (some := _first(values, SCALARS)):
                 found[wanted.pop(steps)] = next((value for value in some if value != ""), "")
             pending += [(values, child) for child in below.get(steps, ())]
     return found

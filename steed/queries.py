@@ -204,7 +204,7 @@ class Queries:
         if isinstance(command, commands.Describe):
             return self._result(summaries.DESCRIPTION, summaries.describe(query.outputs))
         tables, cache = {scan.table for scan in scans_in(query.plan)}, self._store.cache
-        decoded = sum(p.decoded for table in tables for p in table.parts)
+        decoded = sum(table.decoded for table in tables)
         passes = min(decoded // max(cache.limit, 1) + 1, _MOST_PASSES)
 
         def release() -> None:

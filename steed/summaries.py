@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from steed.model.arrays import make_objects
-from steed.model.kinds import NODE_KINDS
+from steed.model.kinds import NODE_KINDS, SCALARS
 from steed.model.paths import quote
 from steed.model.shapes import Shape
 from steed.model.vectors import constant
@@ -33,7 +33,6 @@ DESCRIPTION = ("column_name", "column_type")
 SUMMARY = ("path", "kinds", "present", "count", "distinct", "min", "max", "commonest")
 
 _COMMONEST = 3
-_SCALARS = k.VALUES & ~(k.ARRAYS | k.OBJECTS)
 _KIND_NAMES = NODE_KINDS | {k.TRUE: "boolean"}
 
 
@@ -87,7 +86,7 @@ def _paths(rows: RowSource) -> Iterator[_Path]:
     pending.reverse()
     while pending:
         path = pending.pop()
-        if path.shape.kinds & ~_SCALARS:
+        if path.shape.kinds & ~SCALARS:
             values = path.read()
             path = path._replace(read=partial(field, values, ()))
             if values.has_tag(k.OBJECT):
@@ -151,7 +150,7 @@ def _summary(path: _Path) -> tuple[Any, ...] | None:
         return None
     share = present / path.places if path.places else None
     head = path.text, kinds or None, share, present - kinds.get("null", 0)
-    scalars = _only(values, _SCALARS)
+    scalars = _only(values, SCALARS)
     if not scalars.size:
         return *head, None if head[-1] else 0, None, None, []
     _, firsts, uses = _tally(scalars)

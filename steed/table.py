@@ -13,10 +13,16 @@ from steed.execution.pipeline import Pipeline
 from steed.execution.planner import Execution
 from steed.execution.threads import Workers
 from steed.inspection import Inspection
-from steed.model.errors import QueryError, UsageError, user_errors, user_errors_in
+from steed.model.errors import UsageError, user_errors, user_errors_in
 from steed.model.kinds import join_words
 from steed.model.messages import FRAMINGS
-from steed.model.paths import closest, format_path, parse_paths, select_paths
+from steed.model.paths import (
+    Selection,
+    no_such_field,
+    parse_path,
+    parse_paths,
+    select_paths,
+)
 from steed.model.placement import Placement
 from steed.model.schema import SchemaNode, schema_nodes
 from steed.plan.expressions import Column
@@ -84,7 +90,8 @@ class Table:
         """The parts, and the encoding and size of each path; with `path`, of those under it."""
         table = self._current()
         with user_errors():
-            return inspection.inspect(table, () if path is None else _one_path(table, path))
+            under = () if path is None else _known_path(table, parse_path(path))
+            return inspection.inspect(table, under)
 
     def examples(self, paths: Iterable[str]) -> dict[str, Any]:
         """A scalar for each of these paths of `schema`. Little is read, so some may get none."""
@@ -99,7 +106,7 @@ class Table:
         If the path has several columns, they come in turn, and each entry has `path` and `kind`.
         """
         table = self._current()
-        return user_errors_in(inspection.levels(table, _one_path(table, path)))
+        return user_errors_in(inspection.levels(table, _known_path(table, parse_path(path))))
 
     def documents(self, paths: str | Iterable[str] | None = None) -> Iterator[dict[str, Any]]:
         """Every document, part by part; with `paths`, just those, nested as they were."""
@@ -134,7 +141,7 @@ class Table:
     def _scan(
         self, table: TableVersion, paths: str | Iterable[str] | None, with_defaults: bool
     ) -> Result:
-        selection = None if paths is None else select_paths(_known_paths(table, paths))
+        selection = None if paths is None else _selection(table, paths)
         with user_errors():
             rules = table.rules_for(selection) if with_defaults else None
 
@@ -166,26 +173,16 @@ def _protobuf_kernel(table: TableVersion, framing: str) -> Callable[[Vector], Bu
     return partial(framed_messages, schema.types, root, FRAMINGS[framing])
 
 
-def _one_path(table: TableVersion, text: str) -> tuple[str, ...]:
-    paths = _known_paths(table, text)
-    if len(paths) != 1:
-        raise UsageError(f"expected one path, not {text!r}")
-    return paths[0]
+def _known_path(table: TableVersion, names: tuple[str, ...]) -> tuple[str, ...]:
+    shape = table.shape
+    for size, name in enumerate(names, 1):
+        shape = shape.flattened
+        if name not in shape.inside.fields and not shape.is_open:
+            raise no_such_field(f'table "{table.name}"', names[:size], shape.inside.fields)
+        shape = shape.field(name)
+    return names
 
 
-def _known_paths(table: TableVersion, paths: str | Iterable[str]) -> list[tuple[str, ...]]:
-    parsed = [
-        p for text in ([paths] if isinstance(paths, str) else paths) for p in parse_paths(text)
-    ]
-    for names in parsed:
-        shape = table.shape
-        for i, name in enumerate(names):
-            shape = shape.flattened
-            if name not in shape.inside.fields and not shape.is_open:
-                near = closest(name, shape.inside.fields)
-                raise QueryError(
-                    f'table "{table.name}" has no field "{format_path(names[: i + 1])}"',
-                    f'did you mean "{format_path((*names[:i], near))}"?' if near else "",
-                )
-            shape = shape.field(name)
-    return parsed
+def _selection(table: TableVersion, paths: str | Iterable[str]) -> Selection:
+    texts = [paths] if isinstance(paths, str) else paths
+    return select_paths(_known_path(table, path) for text in texts for path in parse_paths(text))

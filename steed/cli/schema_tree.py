@@ -12,7 +12,7 @@ from steed.cli import output
 from steed.display import BOLD, DIM, cells_of, painted
 from steed.model.errors import printable
 from steed.model.kinds import plural
-from steed.model.paths import closest, format_path, parse_paths
+from steed.model.paths import no_such_field, parse_path
 from steed.model.schema import ANY_KEY, ELEMENT, key_of, steps_of
 from steed.model.widths import clipped, fitted, text_width, wrapped
 
@@ -70,20 +70,12 @@ def _tree(table: steed.Table, nodes: list[steed.SchemaNode]) -> _Path:
 
 
 def _subtree(top: _Path, text: str | None, table: str) -> _Path:
-    paths = parse_paths(text) if text else [()]
-    if len(paths) != 1:
-        raise steed.UsageError(f"expected one path, not {text!r}")
-    keys = paths[0]
-    for i, key in enumerate(keys):
+    keys = parse_path(text) if text else ()
+    for size, key in enumerate(keys, 1):
         members = {key_of(member.step): member for member in top.members()}
         if key not in members:
-            near = closest(key, members)
-            raise steed.QueryError(
-                f'table "{table}" has no field "{format_path(keys[: i + 1])}"',
-                f'did you mean "{format_path((*keys[:i], near))}"?'
-                if near
-                else "--search finds a key at any depth",
-            )
+            hint = "--search finds a key at any depth"
+            raise no_such_field(f'table "{table}"', keys[:size], members, hint)
         top = members[key]
     return top
 

@@ -35,6 +35,8 @@ TYPE_NAMES = {
     "object": k.OBJECTS,
 }
 
+SCALARS = k.VALUES & ~(k.ARRAYS | k.OBJECTS)
+
 # Values compare only within a domain.
 DOMAINS = (k.BOOLEANS, k.NUMBERS, k.TIMES, k.INTERVALS, k.STRINGS, k.BLOBS, k.ARRAYS, k.OBJECTS)
 

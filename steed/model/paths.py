@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from steed.model.errors import UsageError
+from steed.model.errors import QueryError, UsageError
 
 # The paths to keep: each key maps to those below it, or to None for all of its value.
 Selection: TypeAlias = dict[str, "Selection | None"]
@@ -34,12 +34,26 @@ def closest(text: str, candidates: Iterable[str], likeness: float = 0.65) -> str
     return by_case[found[0]] if found else None
 
 
+def in_quotes(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def quote(name: str) -> str:
-    return name if _PLAIN.fullmatch(name) else '"' + name.replace('"', '""') + '"'
+    """In quotes if it needs them."""
+    return name if _PLAIN.fullmatch(name) else in_quotes(name)
 
 
 def format_path(names: Iterable[str]) -> str:
     return ".".join(map(quote, names))
+
+
+def no_such_field(
+    holder: str, names: tuple[str, ...], keys: Iterable[str], hint: str = ""
+) -> QueryError:
+    """The last of `names` is not among `keys`. The `hint` is for when none is near it."""
+    if near := closest(names[-1], keys):
+        hint = f'did you mean "{format_path((*names[:-1], near))}"?'
+    return QueryError(f'{holder} has no field "{format_path(names)}"', hint)
 
 
 def parse_paths(text: str) -> list[tuple[str, ...]]:
@@ -61,6 +75,13 @@ def parse_paths(text: str) -> list[tuple[str, ...]]:
             names = []
         at = step.end()
     return paths
+
+
+def parse_path(text: str) -> tuple[str, ...]:
+    paths = parse_paths(text)
+    if len(paths) != 1:
+        raise UsageError(f"expected one path, not {text!r}")
+    return paths[0]
 
 
 def select_paths(paths: Iterable[tuple[str, ...]]) -> Selection:

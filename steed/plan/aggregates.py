@@ -26,6 +26,7 @@ from steed.model.aggregates import (
     extreme,
 )
 from steed.model.holding import Distinct
+from steed.model.kinds import SCALARS
 from steed.model.numbers import cast
 from steed.model.shapes import BOOLEAN, FLOAT, INTEGER, STRING, Shape, array_of, object_of
 from steed.model.summaries import Fractions
@@ -38,7 +39,6 @@ from steed_ext.objects import to_objects
 from steed_ext.selection import count_from
 from steed_ext.vector import Vector
 
-SCALARS = k.VALUES & ~(k.ARRAYS | k.OBJECTS)
 _MEASURES = k.NUMBERS | k.TIMES | k.INTERVALS
 
 

@@ -69,12 +69,21 @@ def condition(expr: Expr) -> Expr:
     return call("condition", expr) if expr.shape.kinds & ~k.BOOLEANS else expr
 
 
+def is_null(value: Expr) -> Call:
+    return call("is", value, options=(k.ABSENT,), template="({0} IS NULL)")
+
+
+def is_true(test: Expr) -> Call:
+    """False where the test is null. It shows as the test alone."""
+    return call("is", test, options=(1 << k.TRUE,), template="{0}")
+
+
 def as_filter(test: Expr, under_and: bool = False) -> Expr:
     """To a filter, null is as good as false: under AND, either outweighs an error."""
     if isinstance(test, Call) and test.name in ("and", "or"):
         under_and = under_and or test.name == "and"
         return connect(test.name, [as_filter(arg, under_and) for arg in test.args])
-    return call("is", test, options=(1 << k.TRUE,), template="{0}") if under_and else test
+    return is_true(test) if under_and else test
 
 
 def fold(expr: Expr) -> Expr:

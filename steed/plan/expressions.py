@@ -192,6 +192,11 @@ def is_path(expr: Expr) -> bool:
     return isinstance(expr.base if isinstance(expr, Field) else expr, Column)
 
 
+def text_of(expr: Expr) -> str | None:
+    """The value, if it is a constant string."""
+    return expr.value if isinstance(expr, Literal) and isinstance(expr.value, str) else None
+
+
 def conjuncts(expr: Expr) -> tuple[Expr, ...]:
     if isinstance(expr, Call) and expr.name == "and":
         return tuple(term for arg in expr.args for term in conjuncts(arg))

@@ -36,6 +36,7 @@ from steed.plan.expressions import (
 from steed.plan.functions.reductions import LONG_FORMS, SHORT_FORMS, Reducer
 from steed.sql.comparisons import check_orderable
 from steed.sql.context import Binder, Form
+from steed.sql.ordering import sort_key
 from steed.sql.paths import parameter
 from steed_ext import kinds as k
 
@@ -175,12 +176,7 @@ def _check_within_group(
 
 def _sort_keys(binder: Binder, order: exp.Order) -> list[SortKey]:
     binder.statement.allow_only(order, frozenset(("this", "expressions")))
-    keys = []
-    for item in order.expressions:
-        binder.statement.allow_only(item, frozenset(("this", "desc", "nulls_first")))
-        expr = binder.bind(item.this)
-        keys.append(SortKey(expr, bool(item.args.get("desc")), bool(item.args.get("nulls_first"))))
-    return keys
+    return [sort_key(binder.statement, item, binder.bind(item.this)) for item in order.expressions]
 
 
 def _compose(binder: Binder, written: _Written) -> Expr:

@@ -8,6 +8,7 @@ from sqlglot.tokenizer_core import TokenType as T
 
 from steed.sql.dialect import Steed, parse
 from steed.sql.literals import ParameterValues
+from steed.sql.tokens import CLOSING, OPENING
 
 
 def batched_insert(text: str, sets: Sequence[Any]) -> tuple[str, list[Any]] | None:
@@ -46,8 +47,7 @@ def _cut(text: str) -> list[str] | None:
     parts, depth, first = [text[: tokens[last - 1].end + 1]], 0, last + 2
     for i in range(last + 1, len(tokens)):
         kind = tokens[i].token_type
-        depth += kind in (T.L_PAREN, T.L_BRACKET, T.L_BRACE)
-        depth -= kind in (T.R_PAREN, T.R_BRACKET, T.R_BRACE)
+        depth += (kind in OPENING) - (kind in CLOSING)
         if depth == 0 or (depth == 1 and kind is T.COMMA):
             parts.append(text[tokens[first].start : tokens[i - 1].end + 1])
             first = i + 1

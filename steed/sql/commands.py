@@ -10,8 +10,8 @@ from sqlglot.tokenizer_core import TokenType
 
 from steed.model.errors import QueryError
 from steed.model.kinds import join_words
-from steed.model.paths import quote
-from steed.sql.dialect import Statement, Steed, to_sql
+from steed.model.paths import in_quotes, quote
+from steed.sql.dialect import Statement, Steed, parts_of, to_sql
 from steed.sql.edits import Edit, read_delete, read_truncate, read_update
 from steed.sql.literals import Parameters, ParameterValues
 from steed.sql.scope import Name, name_of
@@ -116,20 +116,16 @@ def take_inner_commands(statement: Statement) -> Iterator[tuple[str, Describe | 
 def bare_file(query: Statement) -> str | None:
     """The file, if the query is all of its documents and no more."""
     tree = query.tree
-    if not isinstance(tree, exp.Select) or _parts(tree) != {"expressions", "from_"}:
+    if not isinstance(tree, exp.Select) or parts_of(tree) != {"expressions", "from_"}:
         return None
     table = tree.args["from_"].this
-    is_whole = tree.expressions == [exp.Star()] and _parts(table) == {"this"}
+    is_whole = tree.expressions == [exp.Star()] and parts_of(table) == {"this"}
     is_file = is_whole and isinstance(table, exp.Table) and query.is_string(table.this)
     return table.name if is_file else None
 
 
 def check_no_parameters(parameters: Parameters | None) -> None:
     ParameterValues(parameters).check_all_used()
-
-
-def _parts(node: exp.Expr) -> set[str]:
-    return {name for name, value in node.args.items() if value}
 
 
 def _allow(statement: Statement, node: exp.Expr, *parts: str) -> None:
@@ -164,7 +160,7 @@ def _query(statement: Statement, node: exp.Expr | None) -> Statement:
         name = exp.Identifier(this=node.name, quoted=True)
         name.meta.update(node.meta)
         node = exp.Table(this=name)
-    while isinstance(node, exp.Subquery) and _parts(node) == {"this"}:
+    while isinstance(node, exp.Subquery) and parts_of(node) == {"this"}:
         node = node.this
     assert node is not None
     node.pop()
@@ -191,7 +187,7 @@ def _create(statement: Statement, node: exp.Create) -> Command:
         raise statement.error(mark, "a view cannot have parameters")
     text = _text_after_as(statement.text)
     if columns:
-        listed = ", ".join('"' + column.text.replace('"', '""') + '"' for column in columns)
+        listed = ", ".join(in_quotes(column.text) for column in columns)
         text = f"SELECT * FROM ({text}) AS {quote('view_' + name.text)}({listed})"
     return CreateView(name, text, *flags)
 

@@ -9,11 +9,21 @@ from steed.model.kinds import TYPE_NAMES, domains_of, join_words
 from steed.model.messages import stored_name
 from steed.model.paths import closest
 from steed.model.shapes import TYPE_NAME, union
-from steed.plan.calls import call, connect, fold, literal
-from steed.plan.expressions import ELEMENT_OF, Call, Column, Expr, Literal, show, verbatim, wrapped
+from steed.plan.calls import call, connect, literal
+from steed.plan.expressions import (
+    ELEMENT_OF,
+    Call,
+    Column,
+    Expr,
+    Literal,
+    show,
+    text_of,
+    verbatim,
+    wrapped,
+)
 from steed.sql.dialect import Statement
 from steed.sql.intervals import spelled
-from steed.sql.time_operands import Site, how_to_get
+from steed.sql.time_operands import Site, cast_to, how_to_get
 from steed_ext import kinds as k
 
 MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -29,7 +39,7 @@ def compare(statement: Statement, node: exp.Expr, sign: str, a: Expr, b: Expr) -
 
 def _other_spelling(a: Expr, b: Expr) -> tuple[str, ...]:
     """As text, '2020-01-01 12:00' comes before each time of that day that is written with T."""
-    time = _TIME_OF_DAY.match(b.value) if isinstance(b, Literal) and _is_text(b) else None
+    time = _TIME_OF_DAY.match(text_of(b) or "")
     if not (time and a.shape.kinds & k.STRINGS) or (isinstance(a, Call) and a.name == "as_string"):
         return ()
     return (time[1] + ("T" if time[2] == " " else " "),)
@@ -102,13 +112,13 @@ def as_alternatives(statement: Statement, node: exp.Expr, values: Sequence[Expr]
     if others.kinds != 1 << k.DATE:
         return times
     return [
-        fold(call("cast", time, options=(k.DATE, (0, 0), False))) if _is_text(value) else time
+        cast_to(k.DATE, time) if _is_text(value) else time
         for value, time in zip(values, times, strict=True)
     ]
 
 
 def _is_text(expr: Expr) -> bool:
-    return isinstance(expr, Literal) and isinstance(expr.value, str)
+    return text_of(expr) is not None
 
 
 def _beside(statement: Statement, node: exp.Expr, expr: Expr, other: Expr) -> Expr:
@@ -123,7 +133,7 @@ def _beside(statement: Statement, node: exp.Expr, expr: Expr, other: Expr) -> Ex
     if domains_of(other.shape.kinds) != k.TIMES:
         return expr
     for kind in (k.NANOTIME, k.TIMESTAMP):  # The finer, if it reaches.
-        if isinstance(time := fold(call("cast", expr, options=(kind, (0, 0), False))), Literal):
+        if isinstance(time := cast_to(kind, expr), Literal):
             return time
     raise statement.error(node, f"{expr.text} is not a time", "write '2018-10-10 20:19:24'")
 
@@ -181,8 +191,8 @@ def _way_out(sign: str, a: Expr, b: Expr) -> str:
         cast = wrapped(a, f"TRY_CAST({{}} AS {'DOUBLE' if kinds >> k.FLOAT & 1 else target})")
         quoted = isinstance(b, Literal) and sign in ("=", "<>")
         return f"write {literal(show(b)).text} in quotes, or {cast}" if quoted else f"write {cast}"
-    if isinstance(b, Literal) and _is_text(b) and not a.shape.kinds & k.OBJECTS:
-        if isinstance(fold(call("cast", b, options=(k.DATE, (0, 0), False))), Literal):
+    if _is_text(b) and not a.shape.kinds & k.OBJECTS:
+        if isinstance(cast_to(k.DATE, b), Literal):
             return f"{show(a)} is no time; if it counts from 1970, compare it with such a number"
         return f"leave out the quotes, or write {wrapped(a, 'CAST({} AS VARCHAR)')}"
     return "compare values of one kind; CAST converts, and a path reaches inside an object"

@@ -65,8 +65,6 @@ class Context:
         self.queries = 0  # Bound so far. A view is bound again at each use, and so are some CTEs.
         self.sizes = Sizes()
 
-    new_column = staticmethod(new_column)
-
     def share(self, plan: Plan) -> int | None:
         """Have `plan` run once for many readers. None if its rows depend on where it stands."""
         reads = {node.key for node in nodes_in(plan) if isinstance(node, Read)}
@@ -90,8 +88,8 @@ class Context:
         return expr
 
     def unnest(self, plan: Plan, source: Expr, name: str) -> Unnest:
-        element = self.new_column(call("listed", source).shape.element, name)
-        return Unnest(plan, source, element, self.new_column(INTEGER, "ordinality"))
+        element = new_column(call("listed", source).shape.element, name)
+        return Unnest(plan, source, element, new_column(INTEGER, "ordinality"))
 
 
 class Binder(Protocol):

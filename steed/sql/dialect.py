@@ -183,6 +183,11 @@ class Statement:
         return start is not None and self.text[start] == "'"
 
 
+def parts_of(node: exp.Expr) -> set[str]:
+    """The clauses and options that it has."""
+    return {name for name, value in node.args.items() if value}
+
+
 def to_sql(node: exp.Expr) -> str:
     text = node.sql(dialect=_DIALECT)
     return text if len(text) <= 60 else f"{text[:57]}..."

@@ -24,7 +24,7 @@ from steed.sql.aggregates import (
     restrict,
 )
 from steed.sql.context import Binder
-from steed.sql.dialect import to_sql
+from steed.sql.dialect import parts_of, to_sql
 from steed.sql.paths import parameter
 from steed_ext import kinds as k
 
@@ -74,7 +74,7 @@ def _is_array_of_query(node: exp.Anonymous) -> bool:
 
 
 def _has_only(node: exp.Expr, parts: Set[str]) -> bool:
-    return all(name in parts for name, value in node.args.items() if value)
+    return parts_of(node) <= parts
 
 
 def _stays_within(clause: exp.Expr) -> bool:

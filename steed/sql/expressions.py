@@ -9,7 +9,17 @@ from sqlglot import exp
 
 from steed.model.texts import glob_as_regex
 from steed.plan.calls import FALSE, NULL, TRUE, call, condition, connect, fold, literal
-from steed.plan.expressions import ELEMENT_OF, Call, Expr, Lambda, Literal, show, verbatim, walk
+from steed.plan.expressions import (
+    ELEMENT_OF,
+    Call,
+    Expr,
+    Lambda,
+    Literal,
+    show,
+    text_of,
+    verbatim,
+    walk,
+)
 from steed.plan.functions.reductions import SHORT_FORMS
 from steed.plan.terms import is_volatile
 from steed.plan.windows import WINDOW_FUNCTIONS
@@ -19,6 +29,7 @@ from steed.sql import (
     comparisons,
     element_queries,
     functions,
+    intervals,
     literals,
     special_calls,
     subqueries,
@@ -231,8 +242,8 @@ class ExpressionBinder:
             last = self.integer(inside.expression, "a slice's end") if inside.expression else END
             return Slice(max(min(first, END), -END), max(min(last, END), -END), node)
         key = self.bind(inside)
-        if isinstance(key, Literal) and isinstance(key.value, str):
-            return Name(key.value, True, inside, checked=False)
+        if (text := text_of(key)) is not None:
+            return Name(text, True, inside, checked=False)
         return Subscript(key, inside)
 
     def _connective(self, node: exp.And | exp.Or) -> Expr:
@@ -332,9 +343,8 @@ class ExpressionBinder:
     def _escape(self, node: exp.Escape) -> Expr:
         if not isinstance(node.this, exp.Like | exp.ILike):
             raise self.statement.unsupported(node)
-        escape = self.bind(node.expression)
-        text = escape.value if isinstance(escape, Literal) else None
-        if not (isinstance(text, str) and len(text) <= 1 and text.isascii()):
+        text = text_of(self.bind(node.expression))
+        if text is None or len(text) > 1 or not text.isascii():
             raise self.statement.error(node.expression, "ESCAPE takes one ASCII character")
         return self._like(node.this, ord(text) if text else -1)
 
@@ -345,10 +355,9 @@ class ExpressionBinder:
         return self._apply(node, _OPERATORS[type(node)], node.this, node.expression)
 
     def _glob(self, node: exp.Glob) -> Expr:
-        pattern = self.bind(node.expression)
-        if not (isinstance(pattern, Literal) and isinstance(pattern.value, str)):
+        if (pattern := text_of(self.bind(node.expression))) is None:
             raise self.statement.error(node, "the pattern of GLOB must be a constant string")
-        args = [self.bind(node.this), literal(glob_as_regex(pattern.value)), literal("s")]
+        args = [self.bind(node.this), literal(glob_as_regex(pattern)), literal("s")]
         return functions.apply(self.statement, node, "regexp_full_match", args)
 
     def _trim(self, node: exp.Trim) -> Expr:
@@ -358,7 +367,7 @@ class ExpressionBinder:
     def _arithmetic(self, node: exp.Expr) -> Expr:
         sign, a, b = _ARITHMETIC[type(node)], self.bind(node.this), self.bind(node.expression)
         return (
-            times.arithmetic(self, node, sign, a, b)
+            intervals.arithmetic(self, node, sign, a, b)
             or literals.fold_exactly(sign, a, b)
             or fold(call(sign, a, b))
         )
@@ -366,7 +375,7 @@ class ExpressionBinder:
     def _negative(self, node: exp.Neg) -> Expr:
         value = self.bind(node.this)
         return (
-            times.arithmetic(self, node, "*", value, literal(-1))
+            intervals.arithmetic(self, node, "*", value, literal(-1))
             or literals.fold_exactly("*", value, literal(-1))
             or fold(call("negative", value))
         )

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from steed.model.paths import fold_case
 from steed.sql.aggregates import AGGREGATE_NAMES
-from steed.sql.dialect import Statement, parse
+from steed.sql.dialect import Statement, parse, parts_of
 from steed_ext.builder import KEEP_ALL, KEEP_NAMED
 
 # Clauses under which a `*` only hands its documents on.
@@ -67,7 +67,7 @@ def _reads_unnamed_keys(node: exp.Expr, root: exp.Expr) -> bool:
     parent = node.parent
     match node:
         case exp.Star() if isinstance(parent, exp.Anonymous):
-            return parent.name.lower() != "count" or bool(_clauses(node))
+            return parent.name.lower() != "count" or bool(parts_of(node))
         case exp.Star():
             return not (isinstance(parent, exp.Bracket) or _only_passes_on(node, root))
         case exp.Join():
@@ -82,7 +82,7 @@ def _reads_unnamed_keys(node: exp.Expr, root: exp.Expr) -> bool:
 def _only_passes_on(star: exp.Star, root: exp.Expr) -> bool:
     """Whether a `*` is that of a view, a CTE or a subquery in FROM, whose reader names its keys."""
     select = star.parent
-    if _clauses(star) or not isinstance(select, exp.Select) or _clauses(select) - _PASSING:
+    if parts_of(star) or not isinstance(select, exp.Select) or parts_of(select) - _PASSING:
         return False
     holder = select.parent
     if holder is None:
@@ -93,10 +93,6 @@ def _only_passes_on(star: exp.Star, root: exp.Expr) -> bool:
         and holder.arg_key == "this"
     )
     return (is_in_from or isinstance(holder, exp.CTE)) and not holder.alias_column_names
-
-
-def _clauses(node: exp.Expr) -> set[str]:
-    return {name for name, value in node.args.items() if value}
 
 
 def _is_followed_by_key(path: exp.Expr) -> bool:
@@ -111,17 +107,17 @@ def _is_followed_by_key(path: exp.Expr) -> bool:
 def documents_needed(statement: Statement) -> int | None:
     """How many documents a query reads if it is only a select list and a LIMIT on one file."""
     tree = statement.tree
-    clauses = _clauses(tree)
+    clauses = parts_of(tree)
     if not {"limit", "from_"} <= clauses <= {"expressions", "from_", "limit", "offset"}:
         return None
     source = tree.args["from_"].this
-    if list(tree.find_all(exp.Table)) != [source] or _clauses(source) - {"this", "alias"}:
+    if list(tree.find_all(exp.Table)) != [source] or parts_of(source) - {"this", "alias"}:
         return None
     calls = {node.name.lower() for node in tree.find_all(exp.Anonymous)}
     if calls & {"unnest", *AGGREGATE_NAMES} or tree.find(exp.Window, exp.AggFunc, exp.WithinGroup):
         return None
     counts = [tree.args[name] for name in ("limit", "offset") if name in clauses]
-    if not statement.is_string(source.this) or any(_clauses(c) != {"expression"} for c in counts):
+    if not statement.is_string(source.this) or any(parts_of(c) != {"expression"} for c in counts):
         return None
     numbers = [count.expression for count in counts]
     if not all(isinstance(number, exp.Literal) and number.this.isdigit() for number in numbers):

@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlglot import exp
 
 from steed.plan.calls import literal
-from steed.plan.expressions import Expr, Literal, show, verbatim
+from steed.plan.expressions import Expr, Literal, show, text_of, verbatim
 from steed.plan.functions.function import INTEGERS
 from steed.plan.functions.times import FUNCTIONS, TEMPORAL, operator_shape
 from steed.sql.context import Binder
@@ -21,7 +21,6 @@ from steed.sql.time_operands import (
     interval_from,
     months_in,
     read_as,
-    text_of,
 )
 from steed_ext import civil
 from steed_ext import kinds as k

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from sqlglot import exp
 
-from steed.plan.calls import NULL, call, literal
+from steed.plan.calls import NULL, call, is_null, literal
 from steed.plan.expressions import Expr, Literal
 from steed.sql.casts import narrowed, read_json
 from steed.sql.context import Binder
@@ -88,6 +88,5 @@ def bind_length(binder: Binder, node: exp.Anonymous) -> Expr:
 
 def _or_empty(binder: Binder, node: exp.Anonymous, kind: str, empty: object) -> Expr:
     value = _reach(binder, node, 1)
-    is_null = call("is", value, options=(k.ABSENT,), template="({0} IS NULL)")
     kept = call("coalesce", call(f"as_{kind}", value), literal(empty))
-    return case(binder.statement, node, [(is_null, NULL)], kept)
+    return case(binder.statement, node, [(is_null(value), NULL)], kept)

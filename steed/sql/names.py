@@ -30,8 +30,8 @@ def bind_known(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Exp
     if not is_alias and scope.merged and (key := match(statement, first, scope.merged)):
         return bind_path(statement, scope.merged[key], steps[1:], scope.depth)
     if not is_alias and (found := find_output(statement, first, scope.relations)):
-        owner = next(r for r in scope.relations if found[0] in r.outputs)
-        return _bind_output(statement, scope, owner, found[0], steps)
+        owner = next(r for r in scope.relations if found in r.outputs)
+        return _bind_output(statement, scope, owner, found, steps)
     if relation is None:
         return None
     if relation.is_series and [getattr(s, "text", None) for s in steps[1:]] in ([], [first.text]):
@@ -41,7 +41,7 @@ def bind_known(statement: Statement, scope: Scope, steps: Sequence[Step]) -> Exp
         return bind_path(statement, relation.documents, steps[1:], scope.depth, holder)
     if len(steps) > 1 and isinstance(steps[1], Name):
         if found := find_output(statement, steps[1], [relation]):
-            return _bind_output(statement, scope, relation, found[0], steps[1:])
+            return _bind_output(statement, scope, relation, found, steps[1:])
         if steps[1].checked:
             return bind_unknown(statement, Scope([relation], depth=scope.depth), steps[1:])
     return bind_path(statement, _row_of(statement, scope, relation, first), steps[1:], scope.depth)

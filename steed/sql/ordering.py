@@ -50,6 +50,12 @@ def output_or_value(binder: Binder, node: exp.Expr, outputs: Sequence[Output], c
     return at_position(binder.statement, node, outputs, clause) or binder.bind(node)
 
 
+def sort_key(statement: Statement, item: exp.Ordered, expr: Expr) -> SortKey:
+    """An item of any ORDER BY, whose expression has been bound."""
+    statement.allow_only(item, _ORDER_PARTS)
+    return SortKey(expr, bool(item.args.get("desc")), bool(item.args.get("nulls_first")))
+
+
 def sort_keys(binder: Binder, query: exp.Expr, outputs: Sequence[Output]) -> list[SortKey]:
     statement, order = binder.statement, query.args.get("order")
     if order is None:
@@ -57,7 +63,6 @@ def sort_keys(binder: Binder, query: exp.Expr, outputs: Sequence[Output]) -> lis
     statement.allow_only(order, frozenset(("expressions",)))
     keys = []
     for item in order.expressions:
-        statement.allow_only(item, _ORDER_PARTS)
         if isinstance(item.this, exp.Var) and item.name.upper() == "ALL":
             exprs = [output.expr for output in as_columns(statement, item, outputs)]
         elif (selected := _as_selected(query, item.this, outputs)) is not None:
@@ -65,10 +70,8 @@ def sort_keys(binder: Binder, query: exp.Expr, outputs: Sequence[Output]) -> lis
         else:
             exprs = [output_or_value(binder, item.this, outputs, "ORDER BY")]
         for expr in exprs:
+            keys.append(sort_key(statement, item, expr))
             check_orderable(statement, item, expr)
-            keys.append(
-                SortKey(expr, bool(item.args.get("desc")), bool(item.args.get("nulls_first")))
-            )
     return keys
 
 

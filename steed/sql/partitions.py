@@ -13,7 +13,7 @@ from steed.plan.expressions import Column, Expr
 from steed.plan.nodes import Output
 from steed.plan.terms import is_volatile
 from steed.sql.context import Context, Tables
-from steed.sql.dialect import Statement, parse
+from steed.sql.dialect import Statement, parse, parts_of
 from steed.sql.expressions import ExpressionBinder
 from steed.sql.literals import ParameterValues
 from steed.sql.scope import Relation, Scope
@@ -57,8 +57,7 @@ def is_same_partition(a: str, b: str) -> bool:
 def _parsed(text: str) -> tuple[Statement, exp.Expr]:
     statement = parse(f"SELECT {text}")
     select = statement.tree
-    clauses = [name for name, value in select.args.items() if value]
-    nodes = select.expressions if clauses == ["expressions"] else []
+    nodes = select.expressions if parts_of(select) == {"expressions"} else []
     if len(nodes) != 1 or isinstance(nodes[0], exp.Alias | exp.Star):
         hint = "for two values, join them in one: concat(a, '/', b)"
         raise QueryError(f"{_OPTION} takes one expression, and {text!r} is not one", hint)

@@ -140,10 +140,8 @@ class Scope:
         return None if found is None else by_alias[found]
 
 
-def find_output(
-    statement: Statement, name: Name, relations: list[Relation]
-) -> tuple[Output, str] | None:
-    """The one output that is known to have this name, and the name as it is spelled there."""
+def find_output(statement: Statement, name: Name, relations: list[Relation]) -> Output | None:
+    """The one output that is known to have this name."""
     known = [relation.names() for relation in relations]
     unlisted = any(o.expr.shape.inside.others for r in relations for o in r.outputs if o.star)
     spelled = match(statement, name, known[0] if len(known) == 1 else set().union(*known), unlisted)
@@ -152,7 +150,7 @@ def find_output(
     holders = [i for i, names in enumerate(known) if spelled in names]
     if len(holders) > 1:
         raise ambiguous(statement, name, [relations[i] for i in holders])
-    return known[holders[0]][spelled], spelled
+    return known[holders[0]][spelled]
 
 
 def ambiguous(statement: Statement, name: Name, relations: list[Relation]) -> Exception:

@@ -235,9 +235,7 @@ class _SelectBinder:
         if not (self._has(Subquery, WindowCall) or is_volatile(*self._expressions())):
             return
         self._answer_subqueries()
-        self._plan, exprs = plan_windows(
-            self._context, self._plan, self._expressions(), self._unnest is not None
-        )
+        self._plan, exprs = plan_windows(self._plan, self._expressions(), self._unnest is not None)
         self._change(lambda *_: exprs.pop(0))
         self._answer_subqueries()
         if is_volatile(*(output.expr for output in self._outputs)):

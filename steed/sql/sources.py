@@ -10,7 +10,7 @@ from steed.model.errors import QueryError
 from steed.model.kinds import join_words
 from steed.model.paths import closest
 from steed.model.urls import CSV_HINT, file_alias, is_url, public_name
-from steed.plan.expressions import Literal, new_column
+from steed.plan.expressions import Literal, new_column, text_of
 from steed.plan.nodes import (
     OneRow,
     Output,
@@ -163,10 +163,10 @@ def _of_function(
         hint = CSV_HINT if name.startswith("read_csv") else hint
         hint = "write unnest(entries(x))" if name == "json_each" else hint
         raise context.statement.error(node, f"the table function {name} is not supported", hint)
-    pattern = binder.bind(args[0]) if len(args) == 1 else None
-    if not (isinstance(pattern, Literal) and isinstance(pattern.value, str)):
+    pattern = text_of(binder.bind(args[0])) if len(args) == 1 else None
+    if pattern is None:
         raise context.statement.error(node, f"{name} takes just a file's name or a glob")
-    return _of_file(context, pattern.value, alias)
+    return _of_file(context, pattern, alias)
 
 
 def _unnest(binder: ExpressionBinder, plan: Plan, array: exp.Expr, name: str) -> Unnest:

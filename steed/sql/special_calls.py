@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from steed.plan.calls import NULL, call, fold
-from steed.plan.expressions import Expr, Literal, verbatim
+from steed.plan.expressions import Expr, text_of, verbatim
 from steed.sql import json_paths, lambdas
 from steed.sql.casts import read_json
 from steed.sql.comparisons import compare
@@ -77,11 +77,10 @@ def bind_object(binder: Binder, node: exp.Expr) -> Expr:
 
 
 def _key(binder: Binder, node: exp.Expr) -> str:
-    key = binder.bind(node)
-    if not (isinstance(key, Literal) and isinstance(key.value, str)):
+    if (key := text_of(binder.bind(node))) is None:
         hint = "object[key] reads a computed key, and map_from_entries makes one"
         raise binder.statement.error(node, "the key must be a constant string", hint)
-    return key.value
+    return key
 
 
 def _json_object(binder: Binder, node: exp.Anonymous) -> Expr:

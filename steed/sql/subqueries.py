@@ -9,7 +9,7 @@ from sqlglot import exp
 from steed.model.kinds import DOMAINS, domains_of, plural
 from steed.model.shapes import BOOLEAN, INTEGER
 from steed.plan.aggregates import aggregation
-from steed.plan.calls import NULL, call, connect, literal
+from steed.plan.calls import NULL, call, connect, is_null, literal
 from steed.plan.expressions import (
     Aggregation,
     Column,
@@ -29,7 +29,7 @@ from steed.plan.nodes import Aggregate, Join, Limit, Output, Plan, Query, filter
 from steed.sql import element_queries, limits
 from steed.sql.comparisons import compare
 from steed.sql.context import Binder, Form
-from steed.sql.dialect import to_sql
+from steed.sql.dialect import parts_of, to_sql
 from steed.sql.stars import as_columns
 from steed_ext import kinds as k
 
@@ -75,9 +75,7 @@ class _Bound:
     def _text(self) -> str:
         """Subqueries with one text get one answer, so it must keep all that tells them apart."""
         node = self._node.copy()
-        while (
-            isinstance(node, exp.Subquery | exp.Paren) and sum(map(bool, node.args.values())) == 1
-        ):
+        while isinstance(node, exp.Subquery | exp.Paren) and len(parts_of(node)) == 1:
             node = node.this
         for join in node.find_all(exp.Join):
             if join.meta.get("comma"):
@@ -166,9 +164,7 @@ def bind_quantified(
         theirs_null = bound.ask("null", filtered(rows, (_any_null(values),)))
         ours_null = connect("and", [_any_null(given), bound.ask("exists", rows)])
     else:
-        undecided = call(
-            "is", connect("and", matching), options=(k.ABSENT,), template="({0} IS NULL)"
-        )
+        undecided = is_null(connect("and", matching))
         theirs_null = bound.ask(f"null {role}", filtered(rows, (_any_null(values), undecided)))
         ours_null = bound.ask(f"open {role}", filtered(rows, (_any_null(ours), undecided)))
     test = connect("or", [found, connect("and", [connect("or", [theirs_null, ours_null]), NULL])])
@@ -185,8 +181,7 @@ def _is_term_of_where(node: exp.Expr) -> bool:
 
 
 def _any_null(values: Sequence[Expr]) -> Expr:
-    tests = [call("is", v, options=(k.ABSENT,), template="({0} IS NULL)") for v in values]
-    return connect("or", tests)
+    return connect("or", list(map(is_null, values)))
 
 
 class Attachment:

@@ -7,12 +7,13 @@ from sqlglot.tokenizer_core import Token
 from sqlglot.tokenizer_core import TokenType as T
 
 from steed.model.paths import closest
+from steed.sql.tokens import CLOSING
 
 _VERBS = ("SELECT", "WITH", "FROM", "CREATE", "INSERT", "DROP", "COPY", "DESCRIBE", "SUMMARIZE")
 _CLAUSES = ("FROM", "WHERE", "GROUP", "HAVING", "QUALIFY", "ORDER", "LIMIT", "OFFSET", "JOIN")
 _CLAUSE_TOKENS = {T.FROM, T.WHERE, T.GROUP_BY, T.HAVING, T.QUALIFY, T.ORDER_BY}
 _CLOSERS = {T.L_PAREN: ")", T.L_BRACKET: "]", T.L_BRACE: "}"}
-_OPERANDS = {T.VAR, T.IDENTIFIER, T.STRING, T.NUMBER, T.R_PAREN, T.R_BRACKET, T.R_BRACE}
+_OPERANDS = {T.VAR, T.IDENTIFIER, T.STRING, T.NUMBER, *CLOSING}
 _QUOTED = r"""--.*|(?s:/\*.*?\*/|\$(\w*)\$.*?\$\1\$|\b[eE]'(?:\\.|[^'\\])*')|'[^']*'|"[^"]*"|"""
 _OPENER = r"""(?P<opener>['"]|/\*|\$\w*\$)"""
 _GENERAL = (
@@ -46,7 +47,7 @@ def guess(tokens: list[Token], start: int, stop: int) -> Guess:
     for token in tokens:
         if token.token_type in _CLOSERS:
             opened.append(token)
-        elif token.token_type in (T.R_PAREN, T.R_BRACKET, T.R_BRACE):
+        elif token.token_type in CLOSING:
             if not opened:
                 return at(token, f"this {token.text} closes nothing")
             if _CLOSERS[opened[-1].token_type] != token.text:

@@ -11,7 +11,7 @@ from steed.model.errors import QueryError
 from steed.model.kinds import join_words, plural_of, type_names
 from steed.model.shapes import Clock, time_shape
 from steed.plan.calls import call, fold, literal
-from steed.plan.expressions import Call, Expr, Literal, show, verbatim, wrapped
+from steed.plan.expressions import Call, Expr, Literal, show, text_of, verbatim, wrapped
 from steed.plan.functions import FUNCTIONS
 from steed.sql.dialect import Statement
 from steed_ext import kinds as k
@@ -34,10 +34,6 @@ def months_in(interval: Expr) -> Months | None:
     if isinstance(interval, Call) and interval.name == "with months":
         return Months(*interval.args)
     return None
-
-
-def text_of(expr: Expr) -> str | None:
-    return expr.value if isinstance(expr, Literal) and isinstance(expr.value, str) else None
 
 
 def on_clock(time: Expr, clock: Clock | None) -> Expr:

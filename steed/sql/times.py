@@ -12,7 +12,7 @@ from steed.model.paths import closest
 from steed.model.shapes import Clock
 from steed.model.zones import find_zone, zone_names
 from steed.plan.calls import call, fold, literal
-from steed.plan.expressions import Expr, Literal, show, verbatim, wrapped
+from steed.plan.expressions import Expr, Literal, show, text_of, verbatim, wrapped
 from steed.plan.functions import ALIASES
 from steed.plan.functions.times import (
     DATES,
@@ -25,7 +25,7 @@ from steed.plan.functions.times import (
 from steed.sql import intervals
 from steed.sql.context import Binder, Form
 from steed.sql.dialect import to_sql
-from steed.sql.intervals import arithmetic, combine, unit_named
+from steed.sql.intervals import combine, unit_named
 from steed.sql.names import make_object
 from steed.sql.time_operands import (
     NO_TIME,
@@ -37,12 +37,9 @@ from steed.sql.time_operands import (
     months_in,
     on_clock,
     read_as,
-    text_of,
 )
 from steed_ext import civil
 from steed_ext import kinds as k
-
-__all__ = ["FORMS", "arithmetic", "bind_call", "cast"]
 
 _Type = exp.DataType.Type
 # Each type's name, and the digits that it keeps of a second's fraction.

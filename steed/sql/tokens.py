@@ -11,8 +11,8 @@ _BEFORE_A_TYPE = {T.DCOLON, T.ALIAS}
 _AFTER_A_TYPE = {T.STRING, T.L_PAREN, T.NUMBER, T.WITH}
 _LAMBDA_TAKERS = ("transform", "apply", "filter", "reduce")
 _LAST_LAMBDA = 2  # No later argument is one, and a long list must not be searched from each.
-_OPENING = (T.L_PAREN, T.L_BRACKET, T.L_BRACE)
-_CLOSING = (T.R_PAREN, T.R_BRACKET, T.R_BRACE)
+OPENING = (T.L_PAREN, T.L_BRACKET, T.L_BRACE)
+CLOSING = (T.R_PAREN, T.R_BRACKET, T.R_BRACE)
 _TIME_TYPES = {T.DATE, T.TIMESTAMP, T.TIMESTAMPNTZ, T.TIMESTAMPTZ, T.TIMESTAMP_NS}
 _BEFORE_AN_OFFSET = {T.BETWEEN, T.INTERVAL, T.NUMBER, T.DASH, T.PLACEHOLDER, T.PARAMETER, T.L_PAREN}
 
@@ -53,7 +53,7 @@ def wants_lambda(tokens: list[Token], argument: int) -> bool:
     depth = commas = 0
     for i in range(argument - 1, 1, -1):
         kind = tokens[i].token_type
-        depth += (kind in _CLOSING) - (kind in _OPENING)
+        depth += (kind in CLOSING) - (kind in OPENING)
         commas += depth == 0 and kind is T.COMMA
         if commas > _LAST_LAMBDA:
             break

@@ -14,6 +14,7 @@ from steed.sql.comparisons import check_orderable
 from steed.sql.context import Binder
 from steed.sql.dialect import Statement
 from steed.sql.intervals import arithmetic, is_forward
+from steed.sql.ordering import sort_key
 from steed.sql.time_operands import read_as
 from steed_ext import kinds as k
 
@@ -53,10 +54,8 @@ def bind_over(binder: Binder, node: exp.Window) -> Over:
     if "order" in clauses:
         statement.allow_only(clauses["order"], frozenset(("expressions",)))
         for item in clauses["order"].expressions:
-            statement.allow_only(item, frozenset(("this", "desc", "nulls_first")))
-            key = _key(binder, item.this)
-            check_orderable(statement, item, key)
-            order.append(SortKey(key, bool(item.args.get("desc")), bool(item.args["nulls_first"])))
+            order.append(sort_key(statement, item, _key(binder, item.this)))
+            check_orderable(statement, item, order[-1].expr)
     frame, targets, text = UP_TO_PEERS, tuple[Expr, ...](), ""
     if "spec" in clauses:
         frame, targets, text = _frame(binder, node, clauses["spec"], order)

@@ -17,6 +17,7 @@ from steed.plan.expressions import (
     columns_in,
     contains,
     map_children,
+    new_column,
     show,
     verbatim,
     walk,
@@ -25,7 +26,7 @@ from steed.plan.nodes import Plan, Unnest, Window
 from steed.plan.windows import WINDOW_FUNCTIONS, WindowOptions
 from steed.sql import aggregates
 from steed.sql.comparisons import as_alternatives
-from steed.sql.context import Binder, Context, Form
+from steed.sql.context import Binder, Form
 from steed.sql.dialect import Statement
 from steed.sql.window_clauses import WINDOW_PARTS, Over, bind_over, check_not_nested
 
@@ -139,9 +140,7 @@ def _window_call(
     return bound
 
 
-def plan_windows(
-    context: Context, plan: Plan, exprs: list[Expr], unnests: bool = False
-) -> tuple[Plan, list[Expr]]:
+def plan_windows(plan: Plan, exprs: list[Expr], unnests: bool = False) -> tuple[Plan, list[Expr]]:
     """Compute the window calls in `exprs` above `plan`, and give `exprs` in terms of those.
 
     If the select list `unnests`, it does so after the windows, unless they read its elements.
@@ -153,7 +152,7 @@ def plan_windows(
             return map_children(expr, lift)
         calls = windows.setdefault((expr.partition, expr.order), {})
         if expr not in calls:
-            calls[expr] = context.new_column(expr.shape, show(expr))
+            calls[expr] = new_column(expr.shape, show(expr))
         return calls[expr]
 
     exprs = [lift(expr) if contains(expr, WindowCall) else expr for expr in exprs]

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import steed
 from steed.cli.shell.tokens import tokenize
+from steed.model.paths import in_quotes
 
 
 class Node:
@@ -81,7 +82,7 @@ class _ViewNode(Node):
         if "object" not in self.kinds:
             return {}
         return {
-            key: _ViewNode(self._database, kinds, self._source, f"{self._prefix}.{quoted(key)}")
+            key: _ViewNode(self._database, kinds, self._source, f"{self._prefix}.{in_quotes(key)}")
             for key, kinds in self._columns(f"SELECT {self._prefix}.* FROM {self._source}")
         }
 
@@ -118,7 +119,7 @@ class Catalog:
 
     def _read(self, name: str) -> Node:
         if self.relations[name] == "view":
-            return _ViewNode(self._database, "object", f"{quoted(name)} AS v", "v")
+            return _ViewNode(self._database, "object", f"{in_quotes(name)} AS v", "v")
         root = Node()
         for node in self._database.table(name).schema:
             root.add(node.path, node.kind)
@@ -129,7 +130,3 @@ def find(nodes: dict[str, Node], name: str) -> Node | None:
     """By the exact name, or else by one that differs only in case."""
     folded = name.lower()
     return nodes.get(name) or next((n for key, n in nodes.items() if key.lower() == folded), None)
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

@@ -7,13 +7,13 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from steed import vocabulary
-from steed.cli.shell.catalog import Catalog, Node, quoted
+from steed.cli.shell.catalog import Catalog, Node
 from steed.cli.shell.outline import Item, outline, path_ending
 from steed.cli.shell.scope import Place, Scope, place_of_cursor
 from steed.cli.shell.tokens import Token, tokenize
 from steed.model.errors import printable
+from steed.model.paths import in_quotes, quote
 
-_PLAIN = re.compile(r"[^\W\d]\w*")
 _REST_OF_NAME = {"word": re.compile(r"\w*"), "quoted": re.compile(r'(?:[^"\s]*")?')}
 _BEFORE_A_TABLE = ("describe", "summarize", "into", "table", "view", "copy", "truncate")
 _BEFORE_A_QUERY = ("explain", "analyze")
@@ -177,8 +177,7 @@ def _is_printable(name: str) -> bool:
 
 def _spelled(name: str, typed: Token | None = None, is_first: bool = False) -> str:
     is_reserved = is_first and name.upper() in vocabulary.RESERVED
-    is_plain = _PLAIN.fullmatch(name) and not is_reserved and not (typed and typed.kind == "quoted")
-    return name if is_plain else quoted(name)
+    return in_quotes(name) if is_reserved or (typed and typed.kind == "quoted") else quote(name)
 
 
 def _in_brackets(key: str) -> str:

@@ -7,7 +7,7 @@ they cannot be, `dependent.flatten` serves, at more cost.
 from dataclasses import replace
 
 from steed.model.shapes import BOOLEAN
-from steed.plan.calls import call, connect
+from steed.plan.calls import call, connect, is_true
 from steed.plan.dependent import flatten, join_totals, limit_each
 from steed.plan.expressions import Expr, columns_in, conjuncts, new_column, show, substitute
 from steed.plan.nodes import (
@@ -32,7 +32,6 @@ from steed.plan.nodes import (
     read_all,
 )
 from steed.plan.terms import Terms, is_volatile, split, split_keys
-from steed_ext import kinds as k
 
 
 class _StaysDependentError(Exception):
@@ -107,7 +106,7 @@ class _Puller:
         tests = tuple(map(self._outside, tests))
         if join.mark is None:
             return filtered(plan, tests)
-        passes = [call("is", test, options=(1 << k.TRUE,), template="{0}") for test in tests]
+        passes = list(map(is_true, tests))
         return Project(plan, ((join.mark, connect("and", passes)),))
 
     def _pull(self, plan: Plan) -> tuple[Plan, Terms]:
