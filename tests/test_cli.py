@@ -18,17 +18,10 @@ from steed.cli.importing import run_import
 from steed.cli.main import cli
 from tests.support.documents import numbered
 from tests.support.oracle import assert_same, dump_lines, load, load_lines
-from tests.support.processes import CHECKOUT, ENVIRONMENT, STEED, run
+from tests.support.processes import CHECKOUT, ENVIRONMENT, STEED, run, steed_command
 from tests.support.routes import assert_holds, part_files, part_layouts
 
 HOSTILE = "\x1b[2J\x07\x9b\x7f\r\u202e\ud83d [bold]x[/nope]"
-
-
-def steed_command(*words, stdin=b"", status=0):
-    done = run([*STEED, *words], stdin)
-    assert b"Traceback" not in done.stderr
-    assert done.returncode == status, done.stderr
-    return done.stdout, done.stderr.decode()
 
 
 def output(*words):

@@ -1,1 +1,1 @@
-"""The `steed` command. It uses only the public API."""
+"""The `steed` command. It reaches data only through the API in steed/*.py."""

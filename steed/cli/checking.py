@@ -1,4 +1,4 @@
-"""The check command."""
+"""The `check` command."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-import steed
-from steed.cli.options import resource_options
+from steed.cli.options import open_existing, resource_options
 
 if TYPE_CHECKING:
     from steed.checking import Problem
@@ -32,8 +31,7 @@ def check_command(db: str, set_aside: bool, **resources: Any) -> None:
     from steed.model.errors import printable
     from steed.model.kinds import plural
 
-    steed.connect(db, read_only=True).close()  # Only an import may create a database.
-    with steed.connect(db, read_only=not set_aside, **resources) as database:
+    with open_existing(db, read_only=not set_aside, **resources) as database:
         report = database.check(set_aside=set_aside)
     lines = [line for problem in report.problems for line in _described(problem)]
     amounts = {"table": report.tables, "part": report.parts, "document": report.documents}

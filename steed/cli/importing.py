@@ -1,4 +1,4 @@
-"""The import command, for the command line and for the shell."""
+"""The `import` command, for the command line and for the shell."""
 
 from __future__ import annotations
 

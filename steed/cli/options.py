@@ -1,10 +1,14 @@
-"""Options that several commands take."""
+"""Options and arguments that several commands take."""
+
+from __future__ import annotations
 
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
+
+import steed
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,3 +42,10 @@ def format_option(styles: tuple[str, ...] = ("table", "jsonl")) -> Callable[[F],
         default=lambda: "table" if sys.stdout.isatty() else "jsonl",
         help="Default: table on a terminal, jsonl in a pipe.",
     )
+
+
+def open_existing(db: str | None, read_only: bool = False, **resources: Any) -> steed.Database:
+    """The argument DB. Only `import` and `shell` may create a database."""
+    if db is not None:
+        steed.connect(db, read_only=True).close()
+    return steed.connect(db, read_only=read_only or db is None, **resources)

@@ -4,9 +4,8 @@ from typing import Any
 
 import click
 
-import steed
 from steed.cli import output
-from steed.cli.options import format_option, resource_options
+from steed.cli.options import format_option, open_existing, resource_options
 
 
 @click.command("segments")
@@ -36,8 +35,7 @@ def segments_command(
         raise click.UsageError(f"{action} needs a DIR")
     if discard and action != "remove":
         raise click.UsageError("--discard goes with remove")
-    steed.connect(db, read_only=True).close()  # Only an import may create a database.
-    with steed.connect(db, read_only=not action, **resources) as database:
+    with open_existing(db, read_only=not action, **resources) as database:
         if directory and action == "add":
             database.add_segment(directory)
         elif directory:
@@ -63,6 +61,5 @@ def rebalance_command(db: str, style: str, **resources: Any) -> None:
     Examples:
       steed rebalance social.steed
     """
-    steed.connect(db, read_only=True).close()  # Only an import may create a database.
-    with steed.connect(db, **resources) as database:
+    with open_existing(db, **resources) as database:
         output.show_dicts(map(vars, database.rebalance()), style)

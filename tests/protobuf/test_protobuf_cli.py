@@ -6,7 +6,7 @@ import steed
 from tests.protobuf.library import class_in, class_of
 from tests.protobuf.wire_format import framed
 from tests.support.oracle import load_lines
-from tests.support.processes import CHECKOUT, STEED, run
+from tests.support.processes import CHECKOUT, steed_command
 from tests.support.routes import EVERY_LAYOUT
 
 ROW = "message Row { int32 n = 1; bytes b = 2; }"
@@ -26,13 +26,6 @@ LEVELS = {
 }
 
 
-def command(*words, stdin=b"", status=0):
-    done = run([*STEED, *words], stdin)
-    assert b"Traceback" not in done.stderr
-    assert done.returncode == status, done.stderr
-    return done.stdout, done.stderr.decode()
-
-
 def test_import_query_and_export(write, tmp_path):
     write(f'syntax = "proto3"; {ROW}', "lib/row.proto")
     text = (
@@ -41,18 +34,20 @@ def test_import_query_and_export(write, tmp_path):
     db, proto = tmp_path / "db", write(text, "page.proto")
     page = write(b"\x0a\x05\x08\x01\x12\x01\xff\x0a\x00", "page.bin")
     options = ["--proto", proto, "-I", tmp_path / "lib", "--message", "A", "--root", "rows"]
-    command("import", db, "t", page, *options, "--framing", "single")
-    _, summary = command("import", db, "t", "-", stdin=framed([b"\x08\x05\x18\x01"]))
+    steed_command("import", db, "t", page, *options, "--framing", "single")
+    _, summary = steed_command("import", db, "t", "-", stdin=framed([b"\x08\x05\x18\x01"]))
     assert "1 unknown field" in summary
 
-    out, _ = command("query", db, "SELECT n, b FROM t WHERE n < 5")
+    out, _ = steed_command("query", db, "SELECT n, b FROM t WHERE n < 5")
     assert load_lines(out) == [{"n": 1, "b": "/w=="}, {"n": 0, "b": ""}]
-    assert b"/w==" in command("query", db, "SELECT b FROM t", "--format", "table")[0]
-    assert load_lines(command("export", db, "t")[0])[1] == {"n": 0, "b": ""}
+    assert b"/w==" in steed_command("query", db, "SELECT b FROM t", "--format", "table")[0]
+    assert load_lines(steed_command("export", db, "t")[0])[1] == {"n": 0, "b": ""}
     messages = [Row(n=1, b=b"\xff"), Row(), b"\x08\x05\x18\x01"]
-    command("export", db, "t", tmp_path / "out.pb", "--framing", "u32be")
+    steed_command("export", db, "t", tmp_path / "out.pb", "--framing", "u32be")
     assert (tmp_path / "out.pb").read_bytes() == framed(messages, "u32be")
-    assert command("export", db, "t", "--framing", "tfrecord")[0] == framed(messages, "tfrecord")
+    assert steed_command("export", db, "t", "--framing", "tfrecord")[0] == framed(
+        messages, "tfrecord"
+    )
 
 
 @pytest.mark.parametrize(
@@ -67,7 +62,7 @@ def test_mistakes(write, tmp_path, status, options, cause):
     with steed.connect(tmp_path / "db") as db:
         db.insert("t", Row())
     data = write(framed([Row(n=1), Row(n=2)]), "rows.bin")
-    assert cause in command("import", tmp_path / "db", "t", data, *options, status=status)[1]
+    assert cause in steed_command("import", tmp_path / "db", "t", data, *options, status=status)[1]
 
 
 @EVERY_LAYOUT
@@ -87,5 +82,5 @@ def test_the_levels_of_the_dremel_paper(tmp_path, layout):
         for path, expected in LEVELS.items():
             assert [tuple(slot.values()) for slot in db.table("t").levels(path)] == expected
     path = "Name.Language.Country"
-    out, _ = command("inspect", tmp_path / "db", "t", path, "--levels")
+    out, _ = steed_command("inspect", tmp_path / "db", "t", path, "--levels")
     assert [(slot["value"], slot["r"], slot["d"]) for slot in load_lines(out)] == LEVELS[path]

@@ -28,6 +28,13 @@ def run(command, stdin=b""):
     return subprocess.run(command, input=stdin, capture_output=True, env=ENVIRONMENT, timeout=120)
 
 
+def steed_command(*words, stdin=b"", status=0):
+    done = run([*STEED, *words], stdin)
+    assert b"Traceback" not in done.stderr
+    assert done.returncode == status, done.stderr
+    return done.stdout, done.stderr.decode()
+
+
 def run_capped(function, *arguments):
     """Call a module-level function there. Its arguments must be literals."""
     path = function.__code__.co_filename
