@@ -13,7 +13,7 @@ SEED ?= 0
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 SANITIZED := $(BIN)/python -m tests.fuzz.sanitize
 
-# cython-lint looks for its helper there.
+# cython-lint runs a second program, which it seeks on the PATH.
 export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: build demo test lint docs bench fuzz fuzz-sql sanitize damage endurance torture test-cluster check-wheel clean
