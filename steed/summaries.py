@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-from steed.model.arrays import make_objects
+from steed.model.arrays import make_objects, order_by
 from steed.model.kinds import NODE_KINDS, SCALARS
 from steed.model.paths import quote
 from steed.model.shapes import Shape
@@ -25,7 +25,6 @@ from steed_ext.memory import Rows
 from steed_ext.nested import elements, field, members
 from steed_ext.objects import to_objects
 from steed_ext.pairing import bucket
-from steed_ext.sorting import Sorter
 from steed_ext.tree import MAX_KEYS
 from steed_ext.vector import Vector
 
@@ -133,14 +132,6 @@ def _tally(values: Vector) -> tuple[Rows, Rows, Vector]:
     return ids, firsts, sizes.finish(firsts.size)
 
 
-def _first_by(keys: list[tuple[Vector, bool, bool]], limit: int) -> Rows:
-    size = keys[0][0].size
-    sorter = Sorter(keys, size, min(limit, size))
-    for piece in sorter.split(1):
-        sorter.finish(piece)
-    return sorter.rows()
-
-
 def _summary(path: _Path) -> tuple[Any, ...] | None:
     values = path.read()
     by_name = _by_name(values.exact_kinds())
@@ -159,9 +150,9 @@ def _summary(path: _Path) -> tuple[Any, ...] | None:
         times = retag(cast_time(distinct, k.TIMESTAMP), k.FAILURES, k.NIL)
         order = choose(retag(distinct, k.STRINGS, k.TRUE, k.FALSE), times, distinct)
     low, high = (
-        to_objects(distinct.take(_first_by([(order, descending, False)], 1)))[0]
+        to_objects(distinct.take(order_by([(order, descending, False)], 1)))[0]
         for descending in (False, True)
     )
-    top = _first_by([(uses, True, False), (order, False, False)], _COMMONEST)
+    top = order_by([(uses, True, False), (order, False, False)], _COMMONEST)
     commonest = make_objects(("value", "count"), [distinct.take(top), uses.take(top)], top.size)
     return *head, distinct.size, low, high, to_objects(commonest)

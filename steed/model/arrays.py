@@ -138,15 +138,21 @@ def _members(values: Vector) -> tuple[Rows, Rows, Vector, Vector]:
     return runs, *members(detach(keep_kinds(values.take(firsts), k.OBJECTS)))
 
 
+def order_by(keys: list[tuple[Vector, bool, bool]], limit: int | None = None) -> Rows:
+    """The rows in order, sorted on this thread. A key is (values, descending, nulls first)."""
+    size = keys[0][0].size
+    sorter = Sorter(keys, size, size if limit is None else min(limit, size))
+    for piece in sorter.split(1):
+        sorter.finish(piece)
+    return sorter.rows()
+
+
 def sort_runs(
     offsets: Rows, keys: Vector, descending: bool = False, nulls_first: bool = False
 ) -> Rows:
     """The members in order, each within its own run."""
     by = [(integer_vector(owners(offsets)), False, False), (keys, descending, nulls_first)]
-    sorter = Sorter(by, keys.size, keys.size)
-    for piece in sorter.split(1):
-        sorter.finish(piece)
-    return sorter.rows()
+    return order_by(by)
 
 
 def _list_members(objects: Vector, item: Callable[[Vector, Vector], Vector]) -> Vector:

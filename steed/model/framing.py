@@ -4,13 +4,12 @@ Each takes the frames and then the operands, and gives None if it cannot take th
 """
 
 from collections.abc import Callable
-from fractions import Fraction
 
 from steed.model.aggregates import Columns, State, as_floats
-from steed.model.arrays import make_arrays
+from steed.model.arrays import make_arrays, order_by
 from steed.model.kinds import DOMAINS, domains_of
 from steed.model.numbers import cast
-from steed.model.summaries import Fractions
+from steed.model.summaries import MEDIAN, Fractions
 from steed.model.vectors import constant, constant_tag, has_kind, with_errors
 from steed.model.windows import nth, only_rows, without_nulls
 from steed_ext import kinds as k
@@ -24,14 +23,12 @@ from steed_ext.nested import even_offsets, owners
 from steed_ext.pairing import integer_rows
 from steed_ext.selection import interpolate
 from steed_ext.shares import invert
-from steed_ext.sorting import Sorter
 from steed_ext.tallies import count_distinct, quantile_ranks
 from steed_ext.vector import Vector, integer_vector
 
 _BLOCK = 4
 _MEMBERS_AT_ONCE = 1 << 16
 _NULL = constant(None)
-_MIDDLE = Fractions(((Fraction(1, 2), False),))
 
 
 def count(frames: Frames, values: Vector) -> Vector:
@@ -73,15 +70,12 @@ def pick(from_end: bool, ignore_nulls: bool, frames: Frames, values: Vector) -> 
 
 
 def quantiles(
-    continuous: bool, frames: Frames, values: Vector, fractions: Fractions = _MIDDLE
+    continuous: bool, frames: Frames, values: Vector, fractions: Fractions = MEDIAN
 ) -> Vector | None:
     if domains_of(values.exact_kinds()) not in DOMAINS:
         return None
     frames, values = without_nulls(frames, as_floats(values) if continuous else values)
-    sorter = Sorter([(values, False, False)], values.size, values.size)
-    for piece in sorter.split(1):
-        sorter.finish(piece)
-    rows = sorter.rows()
+    rows = order_by([(values, False, False)])
     ranks, values, results = invert(rows), values.take(rows), []
     for fraction, descending in fractions.each:
         above, below = fraction.as_integer_ratio()

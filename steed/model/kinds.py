@@ -60,3 +60,9 @@ def plural(count: int, noun: str) -> str:
 
 def plural_of(noun: str) -> str:
     return noun if noun == "bytes" else f"{noun}s"
+
+
+def a_value_of(kinds: int) -> str:
+    """Such as "an array"."""
+    name = type_names(kinds)[0]
+    return f"{'an' if name[0] in 'aio' else 'a'} {name}"

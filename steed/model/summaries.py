@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from steed.model.aggregates import Columns, Count, State, accumulate, as_floats, extreme
-from steed.model.arrays import from_entries, make_arrays, make_objects
+from steed.model.arrays import from_entries, make_arrays, make_objects, order_by
 from steed.model.holding import Distinct, Held
 from steed.model.kinds import DOMAINS, domains_of
 from steed.model.numbers import cast
@@ -30,7 +30,7 @@ from steed_ext.selection import (
     quantile_places,
     rows_at,
 )
-from steed_ext.sorting import Sorter, integers_fit_floats
+from steed_ext.sorting import integers_fit_floats
 from steed_ext.strings import join_runs
 from steed_ext.vector import Vector, integer_vector
 
@@ -49,6 +49,9 @@ class Fractions(NamedTuple):
     as_list: bool = False
 
 
+MEDIAN = Fractions(((Fraction(1, 2), False),))
+
+
 def _keys(order: Order, columns: Columns) -> Keys:
     """Sort keys from the last columns."""
     return [(v, *way) for v, way in zip(columns[-len(order) :], order, strict=True)]
@@ -60,10 +63,7 @@ def _sorted(groups: Rows, size: int, keys: Keys) -> tuple[Rows, Rows]:
     if not keys:
         return offsets, rows
     keys = [(integer_vector(groups), *_RISING), *keys] if size > 1 else keys
-    sorter = Sorter(keys, groups.size, groups.size)
-    for piece in sorter.split(1):
-        sorter.finish(piece)
-    return offsets, sorter.rows()
+    return offsets, order_by(keys)
 
 
 def _in_order(order: Order, groups: Rows, size: int, columns: Columns) -> tuple[Rows, Rows]:

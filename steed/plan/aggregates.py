@@ -6,7 +6,6 @@ FILTER if it has to be told that apart from a null. Its `options` are a `Setting
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -208,7 +207,7 @@ AGGREGATES = {
     "median": AggregateFunction(
         SCALARS,
         _between,
-        partial(summaries.quantiles, True, Fractions(((Fraction(1, 2), False),))),
+        partial(summaries.quantiles, True, summaries.MEDIAN),
         "The middle value. Of two, their mean; or for strings and booleans, the lesser.",
         compares=0,
     ),

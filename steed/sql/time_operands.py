@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from steed.model.errors import QueryError
-from steed.model.kinds import join_words, plural_of, type_names
+from steed.model.kinds import a_value_of, join_words, plural_of, type_names
 from steed.model.shapes import Clock, time_shape
 from steed.plan.calls import call, fold, literal
 from steed.plan.expressions import Call, Expr, Literal, show, text_of, verbatim, wrapped
@@ -91,8 +91,7 @@ def how_to_get(kinds: int, expr: Expr, type_name: str = "TIMESTAMP") -> str:
 def described(expr: Expr) -> str:
     if not isinstance(expr, Literal):
         return f"{show(expr)} holds only {expr.shape.describe()}"
-    name = type_names(expr.shape.kinds)[0]
-    return f"{expr.text} is {'an' if name[0] in 'aio' else 'a'} {name}"
+    return f"{expr.text} is {a_value_of(expr.shape.kinds)}"
 
 
 class Site(NamedTuple):
