@@ -24,7 +24,7 @@ class Setup:
     stages: frozenset[Stage] = frozenset(Stage)
     gzip_file: Path | None = None
     first_runs: int = 1
-    query_seconds: float = 1  # A query is not run again once its runs have taken this long.
+    query_seconds: float = 1  # What the runs of a query may take, after its first.
     timeout: float = 60  # Of one timed pass or run.
 
 

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import click
 
 from bench import stages
-from bench.engines import engine_class, is_peer, is_steed
+from bench.engines import SUBJECT, engine_class, is_peer
 from bench.engines.base import NotInstalledError, Stage
 from bench.figures import EXPORT, GZIP, Figures, QueryFigures, Setup
 from bench.files import drop_page_cache
@@ -22,7 +22,7 @@ from bench.workloads import Query
 
 T = TypeVar("T")
 
-SLOW_SECONDS = 1.5  # A peer's pass over the data that takes longer is not repeated.
+SLOW_SECONDS = 1.5  # A pass over the data that takes longer is repeated only for the subject.
 
 
 def measure_each(setups: Mapping[str, Setup], directory: Path) -> dict[str, Figures]:
@@ -46,17 +46,20 @@ class _Measurement:
         self.directory = directory
         self.rivals = rivals
         self.figures = Figures()
+        self.passes = 0
 
     def run(self) -> Figures:
         workload, figures = self.setup.workload, self.figures
         try:
             (about,) = self._isolated(stages.describe)
-            figures.version = about.version
+            figures.version, self.passes = about.version, about.passes
             if Stage.FILE in about.stages and workload.on_file:
                 self._passes(workload.on_file.name, stages.time_file, on_table=False)
             if Stage.GZIP in about.stages and self.setup.gzip_file:
                 self._passes(GZIP, stages.time_gzip, on_table=False)
-            self._imports(about.imports)
+            if not about.loads:
+                return figures
+            self._imports()
             if about.stages & {Stage.QUERIES, Stage.FIRST_RUNS}:
                 self._queries(about.queries)
             if Stage.EXPORT in about.stages:
@@ -74,18 +77,19 @@ class _Measurement:
             shutil.rmtree(self.directory, ignore_errors=True)
         return figures
 
-    def _imports(self, count: int) -> None:
-        figures = self.figures
+    def _imports(self) -> None:
+        figures, stage, limit = self.figures, "import", self.setup.timeout
         try:
-            while self._wants_more(figures.import_seconds, count):
+            while self._wants_more(figures.import_seconds):
                 self._empty_directory()
                 ((seconds, peak_bytes),) = self._isolated(stages.time_import)
                 figures.import_seconds.append(seconds)
                 if peak_bytes:
                     figures.import_peak_bytes.append(peak_bytes)
-            ((figures.disk_bytes, figures.settings),) = self._isolated(stages.settle)
+            stage, limit = "settling after the import", 3 * limit
+            ((figures.disk_bytes, figures.settings),) = self._isolated(stages.settle, limit=limit)
         except RuntimeError as error:
-            raise RuntimeError(f"import: {_described(error, self.setup.timeout)}") from error
+            raise RuntimeError(f"{stage}: {_described(error, limit)}") from error
 
     def _queries(self, queries: Iterable[Query]) -> None:
         """One process asks them all. If a query ends it, another process takes up the rest."""
@@ -93,7 +97,7 @@ class _Measurement:
         pending = [(query, self._limit(query.name, slack=5)) for query in queries]
         while pending:
             try:
-                for found in self._isolated(stages.time_queries, pending):
+                for found in self._isolated(stages.time_queries, [*pending]):
                     self.figures.queries[pending.pop(0)[0].name] = found
             except RuntimeError as error:
                 if not pending:
@@ -122,7 +126,7 @@ class _Measurement:
     ) -> None:
         """Time a pass over all the data as often as an import."""
         found = self.figures.queries[label] = QueryFigures()
-        while not found.error and self._wants_more(found.seconds, self.setup.imports):
+        while not found.error and self._wants_more(found.seconds):
             if not on_table:
                 self._empty_directory()
             self._pass(label, task, len(found.seconds), *arguments)
@@ -142,9 +146,9 @@ class _Measurement:
             found.seconds.append(seconds)
             found.answers.append(rows)
 
-    def _wants_more(self, seconds: list[float], count: int) -> bool:
-        is_slow = not is_steed(self.name) and max(seconds, default=0) > SLOW_SECONDS
-        return len(seconds) < count and not is_slow
+    def _wants_more(self, seconds: list[float]) -> bool:
+        is_slow = self.name != SUBJECT and max(seconds, default=0) > SLOW_SECONDS
+        return len(seconds) < self.passes and not is_slow
 
     def _best(self, label: str) -> float:
         return min((median(found) for f in self.rivals if (found := f.seconds(label))), default=inf)

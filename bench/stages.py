@@ -30,7 +30,8 @@ class Description:
 
     version: str
     stages: frozenset[Stage]
-    imports: int
+    loads: bool
+    passes: int  # Over all the data, of each kind.
     queries: list[Query]
     fetches: bool
 
@@ -51,7 +52,8 @@ def describe(engine: Engine, setup: Setup) -> Iterator[Description]:
     yield Description(
         engine.version(),
         engine.stages & setup.stages,
-        min(setup.imports, engine.most_imports),
+        engine.loads,
+        min(setup.imports, engine.most_passes),
         list(filter(engine.is_asked, setup.workload.asked)),
         engine.fetches and setup.workload.fetch is not None,
     )
@@ -79,7 +81,7 @@ def _load(engine: Engine, setup: Setup, file: Path) -> float:
 def settle(engine: Engine, setup: Setup) -> Iterator[tuple[int, str | None]]:
     """Put the table in its best shape, and give its size and the engine's settings."""
     with _opened(engine):
-        engine.settle()
+        timed(setup.timeout, engine.settle)
         yield engine.disk_bytes(), engine.settings()
 
 
@@ -166,7 +168,7 @@ def _repeat(
                 if not (query.full_sort and results):
                     results.append(result)
                 del result
-                if len(times) > 1 and sum(times) > setup.query_seconds:
+                if sum(times[1:]) > setup.query_seconds:
                     break
             modules = _imported_modules()
             answers = list(map(to_rows, results))

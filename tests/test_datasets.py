@@ -13,7 +13,8 @@ from google.protobuf import proto
 
 import datasets
 from datasets.__main__ import main
-from datasets.schemas import TWEET, message_class
+from datasets.carts import product
+from datasets.schemas import SPAN, TWEET, message_class
 from datasets.streams import BLOCK_LINES
 from datasets.tweet_protobuf import frames
 
@@ -22,7 +23,7 @@ COUNTS = {"tweets": 4000, "bluesky": 10_000, "github": 4000}
 
 @cache
 def lines(name):
-    return list(datasets.lines(name, count=COUNTS[name]))
+    return list(datasets.lines(name, count=COUNTS.get(name, 2000)))
 
 
 @cache
@@ -58,7 +59,7 @@ def shares(values):
     return {value: count / counts.total() for value, count in counts.items()}
 
 
-@pytest.mark.parametrize("name", COUNTS)
+@pytest.mark.parametrize("name", datasets.GENERATORS)
 def test_output_depends_on_the_seed_but_not_on_the_processes(name, tmp_path):
     count, path = 2 * BLOCK_LINES + 7, tmp_path / "out.jsonl"
     assert datasets.generate(name, path, count=count, processes=2) == count
@@ -210,9 +211,10 @@ def test_a_tweet_that_does_not_fit_the_schema_is_an_error(line, tmp_path):
     assert list(tmp_path.iterdir()) == [source]
 
 
-def test_only_tweets_can_be_protobuf(tmp_path):
-    options = ["--count", "5", "--format", "protobuf"]
-    result = CliRunner().invoke(main, ["github", str(tmp_path / "out.pb"), *options])
+@pytest.mark.parametrize(("name", "format"), [("github", "protobuf"), ("traces", "json")])
+def test_only_tweets_come_in_both_formats(name, format, tmp_path):
+    options = ["--count", "5", "--format", format]
+    result = CliRunner().invoke(main, [name, str(tmp_path / "out.pb"), *options])
     assert result.exit_code == 2
     assert "only tweets" in result.output
 
@@ -233,6 +235,38 @@ def test_github_mix():
     assert {type(event["actor"]) for event in documents("github")} == {str, dict}
     assert len(leaves("github")) >= 600
     assert not b"".join(lines("github")).isascii()
+
+
+def test_logs_are_flat_and_in_order_of_time():
+    assert set(leaves("logs").values()) == {len(lines("logs"))}
+    times = [entry["ts"] for entry in documents("logs")]
+    assert times == sorted(times)
+    assert len({entry["client"] for entry in documents("logs")}) > 0.7 * len(times)
+
+
+def test_parcels_are_closed_rings_and_mostly_coordinates():
+    polygons = [feature["geometry"]["coordinates"] for feature in documents("parcels")]
+    assert all(ring[0] == ring[-1] and len(ring) > 4 for rings in polygons for ring in rings)
+    assert len(json.dumps(polygons, separators=",:")) > 0.6 * sum(map(len, lines("parcels")))
+
+
+def test_carts_have_more_keys_than_columns_could_hold():
+    keys = Counter(key for cart in documents("carts") for key in cart["items"])
+    assert len(keys) > 5000
+    assert keys[product(0)] > 50
+
+
+def test_each_trace_is_a_tree():
+    traces = defaultdict(list)
+    for span in messages(b"".join(lines("traces")), SPAN):
+        traces[span.trace_id].append(span)
+    assert len(traces) > 100
+    for root, *others in traces.values():
+        assert root.parent_id == 0
+        seen = {root.span_id}
+        for span in others:
+            assert span.parent_id in seen and span.span_id not in seen
+            seen.add(span.span_id)
 
 
 def test_command_writes_the_file_and_nothing_else(tmp_path):

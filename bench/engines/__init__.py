@@ -19,6 +19,7 @@ _STEED = {
 _JSON_PEERS = {
     "duckdb": "duckdb_engine.Sampled",
     "chdb": "chdb_engine.Chdb",
+    "duckdb-declared": "duckdb_engine.Declared",
     "duckdb-full": "duckdb_engine.FullScan",
     "duckdb-parquet": "duckdb_engine.Parquet",
     "polars": "polars_engine.Sampled",

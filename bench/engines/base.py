@@ -3,7 +3,9 @@
 import re
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from enum import StrEnum
+from functools import reduce
 from importlib import metadata
 from pathlib import Path
 from typing import Any, ClassVar
@@ -39,9 +41,10 @@ class Engine(ABC):
     embedded: ClassVar[bool] = True  # Whether the memory of this process is the engine's.
     stages: ClassVar[frozenset[Stage]] = frozenset(Stage)
     process_a_query: ClassVar[bool] = False  # If so, it makes as many runs as first runs.
+    loads: ClassVar[bool] = True  # Whether it is to import the file.
     fetches: ClassVar[bool] = False  # Whether it has `fetch`.
     warm_up_runs: ClassVar[int] = WARM_UP_RUNS
-    most_imports: ClassVar[int] = sys.maxsize
+    most_passes: ClassVar[int] = sys.maxsize
     most_runs: ClassVar[int] = sys.maxsize
 
     def __init__(self, directory: Path, threads: int, cache_bytes: int, workload: Workload) -> None:
@@ -125,8 +128,24 @@ class Engine(ABC):
 
     def query_file(self, file: Path, literals: Literals) -> Any:
         assert self.workload.on_file
-        source = {"file": self.file_source(file), "name": quoted(file)}
+        source = {"file": self.file_source(file)}
         return self.query(self.sql(self.workload.on_file, {**literals, **source}))
+
+    def file_fields(self, types: Mapping[type, str], struct: str) -> str:
+        """Spell the type of a document that has just the paths that the query on a file reads."""
+        assert self.workload.on_file
+        tree: dict[str, Any] = {}
+        for path in sorted(paths_in(self.workload.on_file.sql)):
+            *parents, leaf = path.split(".")
+            node = reduce(lambda node, step: node.setdefault(step, {}), parents, tree)
+            node[leaf] = types[self.workload.kinds[path]]
+
+        def spelled(node: dict[str, Any] | str) -> str:
+            if isinstance(node, str):
+                return node
+            return struct.format(", ".join(f'"{key}" {spelled(v)}' for key, v in node.items()))
+
+        return spelled(tree)
 
     def is_asked(self, query: Query) -> bool:
         return self.template(query) is not None

@@ -10,7 +10,7 @@ from chdb.session import Session
 
 from bench.engines.base import Engine, Rows, Stage, quoted
 from bench.engines.shards import cut_into_shards
-from bench.workloads import Query, bluesky
+from bench.workloads import Literals, Query, bluesky
 
 _TYPES = {int: "Int64", float: "Float64", str: "String", bool: "Bool"}
 # Inserts write compact parts: that is quick, and with a file for each path they would exceed the
@@ -26,8 +26,9 @@ class Chdb(Engine):
     package = "chdb"
     dialects: ClassVar[tuple[str, ...]] = ("clickhouse",)
     column = "doc JSON"
+    typed = False  # Whether the paths of `doc` have types of their own.
     sort_by: tuple[str, ...] = ()
-    export_form = "SELECT toJSONString(doc) FROM {table} INTO OUTFILE {file} FORMAT TSVRaw"
+    export_form = "SELECT doc FROM {table} INTO OUTFILE {file} FORMAT TSVRaw"
 
     def open(self) -> None:
         # A merge holds files open for every path, far more than the usual soft limit.
@@ -63,6 +64,11 @@ class Chdb(Engine):
         sql = "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = 'bench'"
         return int(self.query(sql)[0][0].as_py())
 
+    def prepare(self) -> None:
+        # By default the fourth run compiles its expressions, and that run would be timed.
+        for what in ("expression", "aggregate_expression", "sort_description"):
+            self._run(f"SET min_count_to_compile_{what} = 0")
+
     def query(self, sql: str) -> pa.Table:
         # Tables in chDB's own ArrowTable format proved unreadable when kept past later queries.
         return pa.ipc.open_stream(self.session.query(sql, "ArrowStream").bytes()).read_all()
@@ -78,13 +84,23 @@ class Chdb(Engine):
         self._run(self.export_form.format(table=self.table, file=quoted(file)))
 
     def file_source(self, file: Path) -> str:
-        return f"file({quoted(file)}, JSONAsString)"
+        # This takes half the time of any of ClickHouse's JSON formats, even with given types.
+        types = {kind: f"Nullable({name})" for kind, name in _TYPES.items()}
+        fields = quoted(self.file_fields(types, "Tuple({})"))
+        return (
+            f"(SELECT JSONExtract(line, {fields}) AS doc FROM file({quoted(file)}, LineAsString))"
+        )
+
+    def query_file(self, file: Path, literals: Literals) -> Any:
+        self.typed = True
+        return super().query_file(file, literals)
 
     def close(self) -> None:
         self.session.close()
 
     def path(self, alias: str | None, path: str) -> str:
-        return f"{super().path(alias, f'doc.{path}')}.:{_TYPES[self.workload.kinds[path]]}"
+        column = super().path(alias, f"doc.{path}")
+        return column if self.typed else f"{column}.:{_TYPES[self.workload.kinds[path]]}"
 
     def _run(self, sql: str) -> None:
         self.session.query(sql)
@@ -97,6 +113,7 @@ class Tuned(Chdb):
     stages = frozenset({Stage.QUERIES})
     column = """doc JSON(kind LowCardinality(String), commit.operation LowCardinality(String),
         commit.collection LowCardinality(String), did String, time_us UInt64) CODEC(ZSTD(1))"""
+    typed = True
     sort_by = bluesky.SORT_BY
 
     def settings(self) -> str:
@@ -104,9 +121,6 @@ class Tuned(Chdb):
 
     def is_asked(self, query: Query) -> bool:
         return query in bluesky.FIVE
-
-    def path(self, alias: str | None, path: str) -> str:
-        return f"doc.{path}"
 
 
 class Protobuf(Chdb):

@@ -65,6 +65,19 @@ class FullScan(Sampled):
 
     source = "FROM read_ndjson({file}, sample_size = -1)"
     keeps_order = True
+    stages = Sampled.stages - {Stage.FILE}  # `Declared` reads the file once, and this twice.
+
+
+class Declared(Sampled):
+    """For the raw file alone: given the types of the query's paths, it infers nothing."""
+
+    stages = frozenset({Stage.FILE})
+    loads = False
+
+    def file_source(self, file: Path) -> str:
+        columns = quoted(self.file_fields(_TYPES, "STRUCT({})"))
+        rows = f"read_ndjson({quoted(file)}, records = false, columns = {{doc: {columns}}})"
+        return f"(SELECT doc.* FROM {rows})"
 
 
 class Tpch(Sampled):
@@ -83,7 +96,6 @@ class Tpch(Sampled):
 class Parquet(FullScan):
     """Views of Parquet files with zstd, which is DuckDB's smallest form."""
 
-    stages = Sampled.stages - {Stage.FILE}
     fetches = False
 
     def open(self) -> None:
@@ -106,7 +118,7 @@ class Parquet(FullScan):
 class Variant(Sampled):
     source = "SELECT json::VARIANT AS doc FROM read_ndjson_objects({file})"
     keeps_order = True
-    stages = Sampled.stages - {Stage.EXPORT}  # Each document would be wrapped in another.
+    stages = FullScan.stages - {Stage.EXPORT}  # Each document would be wrapped in another.
 
     def open(self) -> None:
         super().open()

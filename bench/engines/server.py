@@ -30,7 +30,7 @@ class Server(Engine):
     embedded = False
     stages = frozenset({Stage.QUERIES})
     # A run takes about a second, and the first one fills the cache.
-    most_imports = 1
+    most_passes = 1
     warm_up_runs = 1
     most_runs = 5
 

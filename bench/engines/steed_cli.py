@@ -19,6 +19,7 @@ class CommandLine(Steed):
     fetches = False
     process_a_query = True
     warm_up_runs = 0
+    most_passes = 1
 
     def open(self) -> None:
         return

@@ -65,10 +65,6 @@ _TIME_RANGE = Query(
 _ON_FILE = Query(
     "group on the raw file",
     "SELECT `commit.collection` AS event, count(*) AS n FROM {file} GROUP BY event",
-    dialects={
-        "clickhouse": """SELECT JSONExtract(json, 'commit', 'collection', 'Nullable(String)')
-        AS event, count(*) AS n FROM {file} GROUP BY event"""
-    },
 )
 
 

@@ -53,11 +53,6 @@ QUERIES = (
 _ON_FILE = Query(
     "group on the raw file",
     "SELECT `country` AS place, count(*) AS n FROM {file} WHERE `state` = 'paid' GROUP BY place",
-    dialects={
-        "clickhouse": """SELECT country AS place, count(*) AS n FROM
-        file({name}, JSONEachRow, 'country String, state String')
-        WHERE state = 'paid' GROUP BY place"""
-    },
 )
 
 CARTS = Workload(

@@ -50,10 +50,6 @@ QUERIES = (
 _ON_FILE = Query(
     "group on the raw file",
     "SELECT `type` AS event, count(*) AS n, max(`repo.id`) AS newest FROM {file} GROUP BY event",
-    dialects={
-        "clickhouse": """SELECT type AS event, count(*) AS n, max(repo.id) AS newest
-        FROM file({name}, JSONEachRow, 'type String, repo Tuple(id Int64)') GROUP BY event"""
-    },
 )
 
 GITHUB = Workload(

@@ -72,6 +72,7 @@ _BLUESKY = (
         "most liked",
         ("`commit.record.subject.uri`", _LIKES),
         duckdb=("`commit.record.subject` ->> 'uri'", _LIKES),
+        polars=("`commit.record.subject` ->> 'uri'", _LIKES),
     ),
     Query(
         "posts with a word",

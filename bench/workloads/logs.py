@@ -34,8 +34,11 @@ QUERIES = (
     ),
 )
 
-_ON_FILE = """SELECT `service` AS name, count(*) AS n, avg(`latency`) AS mean FROM {file}
-    WHERE `status` >= 500 GROUP BY name"""
+_ON_FILE = Query(
+    "group on the raw file",
+    """SELECT `service` AS name, count(*) AS n, avg(`latency`) AS mean FROM {file}
+    WHERE `status` >= 500 GROUP BY name""",
+)
 
 
 def _literals(file: Path, runs: int, random: Random) -> list[Literals]:
@@ -53,13 +56,7 @@ LOGS = Workload(
     queries=QUERIES,
     kinds=dict.fromkeys(["ts", "service", "host", "client", "method", "path", "message"], str)
     | {"seq": int, "status": int, "bytes": int, "latency": float},
-    on_file=Query(
-        "group on the raw file",
-        _ON_FILE,
-        dialects={
-            "clickhouse": _ON_FILE.replace("`", "").replace("{file}", "file({name}, JSONEachRow)")
-        },
-    ),
+    on_file=_ON_FILE,
     literals=_literals,
     gzipped=True,
 )

@@ -58,10 +58,6 @@ QUERIES = (
 _ON_FILE = Query(
     "group on the raw file",
     "SELECT `properties.zone` AS kind, sum(`properties.area`) AS total FROM {file} GROUP BY kind",
-    dialects={
-        "clickhouse": """SELECT properties.zone AS kind, sum(properties.area) AS total FROM
-        file({name}, JSONEachRow, 'properties Tuple(zone String, area Float64)') GROUP BY kind"""
-    },
 )
 
 PARCELS = Workload(

@@ -63,13 +63,6 @@ ON_FILE = Query(
     "group on the raw file",
     """SELECT `user.lang` AS user_lang, count(*) AS n,
     max(`user.followers_count`) + {shift} AS followers FROM {file} GROUP BY `user.lang`""",
-    dialects={
-        # One extraction of both paths takes half the time of ClickHouse's schema inference.
-        "clickhouse": """SELECT user.1 AS user_lang, count(*) AS n,
-        max(user.2) + {shift} AS followers FROM (SELECT JSONExtract(json, 'user',
-        'Tuple(lang Nullable(String), followers_count Nullable(Int64))') AS user FROM {file})
-        GROUP BY user_lang"""
-    },
 )
 
 

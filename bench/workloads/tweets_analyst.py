@@ -28,6 +28,8 @@ _BUCKET = """SELECT time_bucket(INTERVAL 5 MINUTE, `created_at`::TIMESTAMP) AS b
     count(*) AS n, max(`user.followers_count`) + {shift} AS followers
     FROM tweets WHERE `created_at` IS NOT NULL GROUP BY bucket ORDER BY bucket"""
 
+_PARSED = "strptime(`created_at`, '%a %b %d %H:%M:%S +0000 %Y')"
+
 _MENTIONING = "SELECT count(*) AS n, sum(`user.followers_count`) AS reach FROM tweets WHERE "
 
 QUERIES = (
@@ -45,14 +47,16 @@ QUERIES = (
         ordered=True,
         dialects={
             # With %z in place of +0000, DuckDB would take its slower route for time zones.
-            "duckdb": _BUCKET.replace(
-                "`created_at`::TIMESTAMP", "strptime(`created_at`, '%a %b %d %H:%M:%S +0000 %Y')"
-            ),
+            "duckdb": _BUCKET.replace("`created_at`::TIMESTAMP", _PARSED),
             # ClickHouse turned these strings into times as it imported them.
             "clickhouse": """SELECT
             toDateTime64(toStartOfFiveMinutes(doc.created_at.:DateTime), 0, 'UTC') AS bucket,
             count(*) AS n, max(`user.followers_count`) + {shift} AS followers FROM tweets
             WHERE doc.created_at.:DateTime IS NOT NULL GROUP BY bucket ORDER BY bucket""",
+            "polars": _BUCKET.replace(
+                "time_bucket(INTERVAL 5 MINUTE, `created_at`::TIMESTAMP)",
+                f"({_PARSED}::BIGINT // 300000000 * 300000000)::TIMESTAMP",
+            ),
         },
     ),
     Query(
@@ -69,6 +73,10 @@ QUERIES = (
             + """arrayExists((id, name) -> id > {median_account} AND length(name) > 10,
             doc.entities.user_mentions[].id.:Int64,
             doc.entities.user_mentions[].screen_name.:String)""",
+            "polars": """SELECT count(*) AS n, sum(followers) AS reach FROM (
+            SELECT DISTINCT id, followers FROM (SELECT id, `user.followers_count` AS followers,
+            unnest(`entities.user_mentions`) AS m FROM tweets) AS mentions
+            WHERE m.id > {median_account} AND length(m.screen_name) > 10) AS found""",
         },
     ),
 )
