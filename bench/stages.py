@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from bench.isolation import timed
 from bench.workloads import Query
 
 Pass = tuple[float, Rows]  # Its seconds, and an answer to compare.
+
+_HEAD_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -141,9 +144,12 @@ def time_export(engine: Engine, setup: Setup, run: int) -> Iterator[Pass]:
 def time_file(engine: Engine, setup: Setup, run: int) -> Iterator[Pass]:
     """Time the query on the raw file, schema inference included."""
     file = engine.sources(setup.file)[engine.table]
+    head = engine.directory / "head.jsonl"  # A query on this imports the modules.
+    with file.open("rb") as lines:
+        head.write_bytes(b"".join(islice(lines, _HEAD_LINES)))
     warm_page_cache(file)
     with _opened(engine):
-        engine.query("SELECT 1 AS one")  # For the modules that any query imports.
+        engine.query_file(head, setup.literals[run])
         seconds, result = timed(setup.timeout, engine.query_file, file, setup.literals[run])
         yield seconds, engine.rows(result)
 

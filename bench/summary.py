@@ -9,7 +9,7 @@ from bench.engines import BOTH, ENGINES, GENERAL, MONGODB, POSTGRES, ROWS, SUBJE
 from bench.figures import EXPORT, GZIP, Figures
 from bench.workloads import Query, Workload
 
-UNITS = {"s": (1, 2), "ms": (1e3, 2), "MB": (1e-6, 0)}  # The scale and the decimal places.
+UNITS = {"s": (1, 2), "ms": (1e3, 2), "MB": (1e-6, 1)}  # The scale and the decimal places.
 IMPORT, MEMORY, SIZE = "import", "import peak memory", "size on disk"
 WARM_MEAN = "geometric mean"
 FIRST_RUN_MEAN, UNCACHED_MEAN = f"{WARM_MEAN}, first run", f"{WARM_MEAN}, first run from disk"

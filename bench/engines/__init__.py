@@ -27,7 +27,10 @@ _JSON_PEERS = {
     "duckdb-variant": "duckdb_engine.Variant",
 }
 PROTOBUF_PEERS = {"chdb-protobuf": "chdb_engine.Protobuf", "ptars": "ptars_engine.Ptars"}
-_TPCH_PEERS = {"duckdb-tpch": "duckdb_engine.Tpch", "duckdb-parquet": "duckdb_engine.Parquet"}
+_TPCH_PEERS = {
+    "duckdb-tpch": "duckdb_engine.Tpch",
+    **{name: _JSON_PEERS[name] for name in ("duckdb-declared", "duckdb-parquet")},
+}
 _OF_TWEETS = {
     ROWS: "steed_engine.RowLayout",
     BOTH: "steed_engine.BothLayouts",

@@ -15,7 +15,14 @@ QUERIES = {
 
 _ON_FILE = Query(
     "group on the raw file",
-    "SELECT l_shipmode, count(*) AS n, sum(l_quantity) AS items FROM {file} GROUP BY l_shipmode",
+    """SELECT `l_shipmode` AS mode, count(*) AS n, sum(`l_quantity`) AS items FROM {file}
+    GROUP BY mode""",
 )
 
-TPCH = Workload("tpch", "lineitem", tuple(QUERIES.values()), on_file=_ON_FILE)
+TPCH = Workload(
+    dataset="tpch",
+    table="lineitem",
+    queries=tuple(QUERIES.values()),
+    kinds={"l_shipmode": str, "l_quantity": int},
+    on_file=_ON_FILE,
+)
