@@ -22,6 +22,7 @@ _JSON_PEERS = {
     "duckdb-declared": "duckdb_engine.Declared",
     "duckdb-full": "duckdb_engine.FullScan",
     "duckdb-parquet": "duckdb_engine.Parquet",
+    "duckdb-parquet-full": "duckdb_engine.FullScanParquet",
     "polars": "polars_engine.Sampled",
     "polars-full": "polars_engine.FullScan",
     "duckdb-variant": "duckdb_engine.Variant",

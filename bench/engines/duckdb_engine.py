@@ -93,9 +93,11 @@ class Tpch(Sampled):
         return "columns of " + ", ".join(name for (name,) in self.connection.sql(sql).fetchall())
 
 
-class Parquet(FullScan):
+class Parquet(Sampled):
     """Views of Parquet files with zstd, which is DuckDB's smallest form."""
 
+    keeps_order = True
+    stages = FullScan.stages
     fetches = False
 
     def open(self) -> None:
@@ -113,6 +115,12 @@ class Parquet(FullScan):
 
     def disk_bytes(self) -> int:
         return sum(file.stat().st_size for file in self.directory.rglob("*.parquet"))
+
+
+class FullScanParquet(Parquet):
+    """For data that the sample does not describe."""
+
+    source = FullScan.source
 
 
 class Variant(Sampled):
