@@ -141,7 +141,7 @@ def _row_sizes(file: PartFile) -> Iterator[tuple[int, str, float]]:
         chunk = columns.chunk(node)
         width = 0.0
         if kind in (k.INTEGER, k.FLOAT):
-            width = max(abs(chunk["low"]), abs(chunk["high"])).bit_length() / 8
+            width = max(abs(chunk["low"][0]), abs(chunk["high"][0])).bit_length() / 8
         elif chunk["text_size"]:  # Of the distinct values, if the part has columns too.
             width = chunk["text_size"] / (chunk["entries"] or count)
         weights[node] = count * (_MEMBER_BYTES + width)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-from steed.model.arrays import make_objects, order_by
+from steed.model.arrays import make_objects
 from steed.model.kinds import NODE_KINDS, SCALARS
 from steed.model.paths import quote
 from steed.model.shapes import Shape
@@ -25,6 +25,7 @@ from steed_ext.memory import Rows
 from steed_ext.nested import elements, field, members
 from steed_ext.objects import to_objects
 from steed_ext.pairing import bucket
+from steed_ext.sorting import order_by
 from steed_ext.tree import MAX_KEYS
 from steed_ext.vector import Vector
 

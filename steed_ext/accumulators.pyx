@@ -371,6 +371,7 @@ cdef class Extreme:
         cdef int64_t* best_words = best.words
         cdef KeyWriter keys = KeyWriter()
         cdef uint8_t wins
+        cdef double sign = self.sign
         cdef int64_t flip = -<int64_t>(self.sign < 0)  # Inverting reverses the order.
         cdef Py_ssize_t i, g
         best.kinds |= values.kinds & ~ABSENT
@@ -401,6 +402,17 @@ cdef class Extreme:
                     wins = (best_tags[g] == NIL) | (words[i] ^ flip > best_words[g] ^ flip)
                     best_words[g] ^= (best_words[g] ^ words[i]) & -<int64_t>(wins & (tags[i] > NIL))
                     best_tags[g] = max(best_tags[g], tags[i])
+            elif kinds == 1 << FLOAT:
+                for i in range(rows):
+                    g = group[i] if group else 0
+                    if sign * as_double(words[i]) <= sign * as_double(best_words[g]) and (
+                        best_tags[g] == FLOAT
+                    ):
+                        continue
+                    if tags[i] == FLOAT and (
+                        best_tags[g] == NIL or keys.compare(values, i, best, g) == self.sign
+                    ):
+                        best_tags[g], best_words[g] = FLOAT, words[i]
             else:
                 for i in range(rows):
                     g = group[i] if group else 0

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint8_t, uint64_t
 
 from steed_ext.intrinsics cimport unlikely, wide_void
-from steed_ext.kinds cimport ABSENT, BOOLEANS, INTEGER, STRING, STRINGS, TRUE
+from steed_ext.kinds cimport ABSENT, BLOBS, BOOLEANS, BYTES, INTEGER, STRING, TRUE, bit_of
 from steed_ext.memory cimport filled_rows, new_rows
 from steed_ext.vector cimport Strings, Vector
 
@@ -62,17 +62,18 @@ cdef class Codes:
 
 cdef Codes find_codes(list vectors, Py_ssize_t size):
     cdef Vector vector
-    cdef Py_ssize_t i, entries, domain = 1, found = 0
-    cdef Py_ssize_t largest = min(<Py_ssize_t>SMALL_DOMAIN, size // 2)
+    cdef Py_ssize_t i, entries, domain = 1, found = 0, largest = size // 2
     cdef uint8_t tag
     cdef int64_t low
     cdef list codings = []
     for vector in vectors:
-        tag, low, entries = STRING, 0, dictionary_size(vector)
+        tag, low, entries = BYTES if vector.kinds & BLOBS else STRING, 0, dictionary_size(vector)
         if not vector.kinds & ~(ABSENT | BOOLEANS | 1 << INTEGER) and vector.kinds & 1 << INTEGER:
             with nogil:
                 tag, entries = INTEGER, small_range(vector, &low)
-        elif vector.kinds & ~(ABSENT | BOOLEANS | (STRINGS if entries else 0)):
+            if entries == SMALL_DOMAIN:
+                return None
+        elif vector.kinds & ~(ABSENT | BOOLEANS | (bit_of(tag) if entries else 0)):
             return None
         elif len(vectors) == 1:
             largest = 4 * size  # Looking a string up costs ten times what this does.

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport INT32_MAX, uint8_t, uint64_t
 
-from steed_ext.chunk cimport COLUMNS, ROWS
+from steed_ext.chunk cimport COLUMNS, EXTREME_WORDS, ROWS
 from steed_ext.float_packing cimport unpack_floats
 from steed_ext.intrinsics cimport as_double, load64
 from steed_ext.kinds cimport (
@@ -88,18 +88,22 @@ cdef class Columns:
         return self.chunks[id]
 
     def extremes(self, Py_ssize_t id):
-        """The least and greatest value of a node of numbers; of strings, their first 8 bytes;
+        """The least and greatest value of a node of numbers; of strings, their first bytes;
         of times, their words."""
         self.tree.check(id)
         cdef const Chunk* chunk = self.chunks + id
         cdef uint8_t kind = node_at(self.tree, id).kind
         if kind == INTEGER or is_time(kind):
-            return chunk.low, chunk.high
+            return chunk.low[0], chunk.high[0]
         if kind == FLOAT:
-            return as_double(chunk.low), as_double(chunk.high)
+            return as_double(chunk.low[0]), as_double(chunk.high[0])
         if kind == STRING:
-            return int(<uint64_t>chunk.low).to_bytes(8), int(<uint64_t>chunk.high).to_bytes(8)
+            return start_in(chunk.low), start_in(chunk.high)
         return None
+
+
+cdef bytes start_in(const int64_t* words):
+    return b"".join([int(<uint64_t>words[i]).to_bytes(8) for i in range(EXTREME_WORDS)])
 
 
 cdef bint is_utf8(Text text) except -1:

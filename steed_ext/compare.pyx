@@ -4,12 +4,12 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint32_t, uint6
 
 from steed_ext.intrinsics cimport wide_void
 from steed_ext.kinds cimport (
-    ABSENT, BOOLEANS, DATE, FALSE, INTEGER, INTERVALS, NANOTIME, NIL, STRING, TIMESTAMP,
-    WORD_NUMBERS, WRONG_KIND, is_time, is_value, no_value,
+    ABSENT, BOOLEANS, DATE, FALSE, INTEGER, INTERVALS, NANOTIME, NIL, STRING, STRINGS,
+    TIMESTAMP, WORD_NUMBERS, WRONG_KIND, is_time, is_value, no_value,
 )
 from steed_ext.memory cimport Text
 from steed_ext.ordering cimport KeyWriter, compare_numbers, is_word_number, rank_of, to_double
-from steed_ext.text_blocks cimport same_padded
+from steed_ext.text_blocks cimport compare_padded, same_padded
 from steed_ext.times cimport Moment, moment_of
 from steed_ext.vector cimport Vector, fail_row, read_text, result_of, stride_of
 
@@ -63,8 +63,16 @@ def compare(int outcomes, Vector a not None, Vector b not None):
         value = to_double(b.tags[0], b.words[0])
         if -9e15 < value < 9e15:  # No integer rounds onto it, or across it.
             with nogil:
-                compare_to_float(outcomes, a, value, out.tags)
+                if a.kinds & 1 << INTEGER:
+                    compare_to_float(outcomes, a, value, out.tags)
+                else:
+                    compare_floats(outcomes, a, value, out.tags)
             return out
+    if b.constant and b.tags[0] == STRING and not a.kinds & ~(ABSENT | STRINGS):
+        with nogil:
+            read_text(b, 0, &right)
+            compare_to_text(outcomes, a, right, out.tags)
+        return out
     with nogil:
         for i in range(out.size):
             j = i * stride
@@ -122,13 +130,41 @@ cdef wide_void compare_words(int outcomes, Vector a, Vector b, uint8_t* out) noe
         out[i] = truth if min(x_tags[i], y_tags[i]) > NIL else <uint8_t>NIL
 
 
+cdef int compare_to_text(int outcomes, Vector a, Text value, uint8_t* out) except -1 nogil:
+    cdef bint equality = outcomes == EQUAL or outcomes == LESS | GREATER
+    cdef const uint8_t* tags = a.tags
+    cdef Py_ssize_t i
+    cdef Text text
+    cdef int order
+    for i in range(a.size):
+        if tags[i] == STRING:
+            read_text(a, i, &text)
+            order = not same_padded(text, value) if equality else compare_padded(text, value)
+            out[i] = FALSE + (outcomes >> (order + 1) & 1)
+        else:
+            out[i] = NIL
+    return 0
+
+
+cdef wide_void compare_floats(int outcomes, Vector a, double value, uint8_t* out) noexcept nogil:
+    cdef const double* numbers = <double*>a.words
+    cdef const uint8_t* tags = a.tags
+    cdef Py_ssize_t i, size = a.size
+    cdef uint8_t truth
+    for i in range(size):
+        truth = truth_of(outcomes, numbers[i], value)
+        out[i] = truth if tags[i] > NIL else <uint8_t>NIL
+
+
+cdef inline uint8_t truth_of(int outcomes, double number, double value) noexcept nogil:
+    return FALSE + (outcomes >> (2 - (number < value) - (number <= value)) & 1)  # NaN is last.
+
+
 cdef void compare_to_float(int outcomes, Vector a, double value, uint8_t* out) noexcept nogil:
     cdef const int64_t* words = a.words
     cdef const uint8_t* tags = a.tags
     cdef Py_ssize_t i, size = a.size
-    cdef double number
     cdef uint8_t truth
     for i in range(size):
-        number = to_double(tags[i], words[i])
-        truth = FALSE + (outcomes >> (2 - (number < value) - (number <= value)) & 1)  # NaN is last.
+        truth = truth_of(outcomes, to_double(tags[i], words[i]), value)
         out[i] = NIL + (truth - NIL) * (tags[i] > NIL)

@@ -22,6 +22,7 @@ from steed_ext.vector cimport (
 
 from steed_ext.nested import elements
 from steed_ext.objects import from_objects
+from steed_ext.stored import Stored
 
 
 cdef enum:
@@ -137,6 +138,7 @@ cdef class WithDefaults(Source):
     cdef int32_t rule
     cdef Py_ssize_t size
     cdef dict fields
+    cdef Container members
     cdef dict wrappers  # Of the sources below, so that batches share them.
 
     def __cinit__(self, Source inner not None, Rules rules not None, int32_t rule, Py_ssize_t size):
@@ -162,7 +164,8 @@ cdef class WithDefaults(Source):
             return source
         found = self.wrappers.get((source, rule))
         if found is None:
-            found = self.wrappers[source, rule] = WithDefaults(source, self.rules, rule, -1)
+            size = source.references().size if isinstance(source, Stored) else -1
+            found = self.wrappers[source, rule] = WithDefaults(source, self.rules, rule, size)
         return found
 
     cdef Vector wrap(self, Vector values, int32_t rule):
@@ -181,6 +184,12 @@ cdef class WithDefaults(Source):
         if names not in self.fields:
             self.fields[names] = self.follow(whole_vector(self.inner, OBJECT, self.size), names)
         return self.fields[names]
+
+    def container(self):
+        if self.members is None:
+            inner = self.inner.container()
+            self.members = Container(inner.offsets, self.wrap(inner.values, self.rule))
+        return self.members
 
     def field_of(self, Rows rows not None, tuple names not None):
         return self.follow(self.inner_values(rows, OBJECT), names)

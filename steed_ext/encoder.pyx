@@ -5,9 +5,10 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport (
     INT64_MAX, INT64_MIN, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t,
 )
+from libc.string cimport memset
 
 from steed_ext.builder cimport Builder, Column, slots_in
-from steed_ext.chunk cimport COLUMNS, ROWS, Chunk
+from steed_ext.chunk cimport COLUMNS, EXTREME_WORDS, ROWS, Chunk
 from steed_ext.dictionary cimport Dictionary, entry_of
 from steed_ext.float_packing cimport pack_floats
 from steed_ext.interner cimport interned
@@ -284,13 +285,29 @@ cdef uint8_t usual_width(const int64_t* sizes, size_t count) noexcept nogil:
 
 cdef inline void start_text_statistics(TreeNode* node, Chunk* chunk) noexcept nogil:
     node.traits = TWITTER_DATES if node.kind == STRING else 0
-    chunk.low = UINT64_MAX
-    chunk.high = 0
+    memset(chunk.low, 0xFF, sizeof(chunk.low))
+    memset(chunk.high, 0, sizeof(chunk.high))
+
+
+cdef inline uint64_t word_in(Text text, Py_ssize_t i) noexcept nogil:
+    return text_prefix(Text(text.data + 8 * i, max(text.size - 8 * i, 0)))
+
+
+cdef inline void widen_extreme(int64_t* words, uint64_t flip, Text text) noexcept nogil:
+    """The greatest, or with all bits flipped the least."""
+    cdef Py_ssize_t i, j
+    for i in range(EXTREME_WORDS):
+        if word_in(text, i) ^ flip < <uint64_t>words[i] ^ flip:
+            return
+        if word_in(text, i) != <uint64_t>words[i]:
+            for j in range(i, EXTREME_WORDS):
+                words[j] = word_in(text, j)
+            return
 
 
 cdef inline void note_text(TreeNode* node, Chunk* chunk, Text text) noexcept nogil:
-    chunk.low = min(<uint64_t>chunk.low, text_prefix(text))
-    chunk.high = max(<uint64_t>chunk.high, text_prefix(text))
+    widen_extreme(chunk.low, UINT64_MAX, text)
+    widen_extreme(chunk.high, 0, text)
     if node.traits and not is_twitter_date(text):
         node.traits = 0
 
@@ -313,5 +330,5 @@ cdef wide_void find_extremes(Column* column, Chunk* chunk) noexcept nogil:
         for word in column.words[:column.count]:
             low = min(low, word)
             high = max(high, word)
-    chunk.low = low
-    chunk.high = high
+    chunk.low[0] = low
+    chunk.high[0] = high

@@ -12,8 +12,8 @@ from steed_ext.hash_index cimport (
 from steed_ext.interner cimport Interner, hash_bytes
 from steed_ext.intrinsics cimport as_double, fold_multiply, likely, prefetch, trailing_zeros
 from steed_ext.kinds cimport (
-    ABSENT, BOOLEANS, DECIMAL, FLOAT, INTEGER, INTERVALS, NIL, STRING, STRINGS, TIMESTAMP,
-    is_reference, is_time,
+    ABSENT, BLOBS, BOOLEANS, BYTES, DECIMAL, FLOAT, INTEGER, INTERVALS, NIL, STRING, STRINGS,
+    TIMESTAMP, bit_of, is_reference, is_time,
 )
 from steed_ext.memory cimport (
     Buffer, Bytes, Rows, Text, check_row_count, extend, filled_rows, new_rows, release, reserve,
@@ -29,6 +29,7 @@ from steed_ext.vector cimport Vector, new_vector
 
 cdef enum:
     AS_THEY_ARE = ABSENT | BOOLEANS | INTERVALS | 1 << INTEGER | 1 << TIMESTAMP
+    TEXTS = STRINGS | BLOBS
     AHEAD = 16
     CACHED_ROWS = 1 << 17  # Up to here, prefetching the keys' rows gains nothing.
 
@@ -44,14 +45,14 @@ cdef Vector canonical(Vector values, KeyTable table, Mode mode):
     if not values.kinds & ~AS_THEY_ARE:
         return values
     cdef Vector out = new_vector(values.size, 0)
-    if values.kinds & ~(ABSENT | BOOLEANS | STRINGS):
+    if values.kinds & ~(ABSENT | BOOLEANS | TEXTS):
         set_other_words(values, None if table is None else table.interner, mode, out)
     else:
         memcpy(out.tags, values.tags, values.size)
-    if values.kinds & STRINGS and mode == HASH:
+    if values.kinds & TEXTS and mode == HASH:
         with nogil:
-            hash_texts(values, out.words)
-    elif values.kinds & STRINGS:
+            hash_texts(values, TEXTS, out.words)
+    elif values.kinds & TEXTS:
         set_text_words(values, table.texts, mode, out.words)
     return out
 
@@ -59,7 +60,7 @@ cdef Vector canonical(Vector values, KeyTable table, Mode mode):
 cdef int set_text_words(Vector values, TextTable texts, Mode mode, int64_t* words) except -1:
     cdef Codes codes = find_codes([values], values.size)
     cdef Vector asked = values if codes is None else values.take(codes.firsts)
-    cdef Rows ids = texts.find(asked) if mode == FIND else texts.assign(asked)[0]
+    cdef Rows ids = texts.find(asked, TEXTS) if mode == FIND else texts.assign(asked, TEXTS)[0]
     ids = ids if codes is None else codes.spread(ids)
     cdef const uint8_t* tags = values.tags
     cdef const int32_t* at = ids.at
@@ -67,7 +68,7 @@ cdef int set_text_words(Vector values, TextTable texts, Mode mode, int64_t* word
     cdef int64_t mask
     with nogil:
         for i in range(size):
-            mask = -<int64_t>(tags[i] == STRING)
+            mask = -<int64_t>(tags[i] == STRING or tags[i] == BYTES)
             words[i] = at[i] & mask | words[i] & ~mask
     return 0
 
@@ -93,7 +94,7 @@ cdef int set_other_words(Vector values, Interner interner, Mode mode, Vector out
                 moment = moment_of(value.tag, value.word)
                 if moment.nanos == 0:
                     value = Number(TIMESTAMP, moment.micros)
-            elif is_reference(value.tag) and value.tag != STRING:
+            elif is_reference(value.tag) and not TEXTS & bit_of(value.tag):
                 keys.encode(values, i, &text)
                 value.word = identify(interner, mode, value.tag, text)
             out.tags[i] = value.tag
@@ -190,7 +191,8 @@ cdef class KeyTable:
     cdef Bytes rows
     cdef Interner interner
     cdef TextTable texts
-    cdef bint is_text  # There is one key, so far a string or null, and its ID in `texts` serves.
+    # While there is one key, and it is null or of this kind, its ID in `texts` serves. Else 0.
+    cdef uint8_t text_tag
 
     def __cinit__(self, Py_ssize_t expected=0):
         self.interner = Interner()
@@ -241,8 +243,8 @@ cdef class KeyTable:
         cdef Py_ssize_t id
         for id in range(self.size):
             rows[2 * id] = 0 if id == self.texts.null_id else id
-            rows[2 * id + 1] = NIL if id == self.texts.null_id else STRING
-        self.width, self.is_text = 1, False
+            rows[2 * id + 1] = NIL if id == self.texts.null_id else self.text_tag
+        self.width, self.text_tag = 1, 0
         return self.resize(self.size)
 
     cdef inline void prefetch_row(self, uint64_t hash, Py_ssize_t stride) noexcept nogil:
@@ -274,14 +276,17 @@ cdef class KeyTable:
 
     cdef tuple assign_rows(self, list keys, Py_ssize_t size):
         check_row_count(self.size + size)
-        if len(keys) == 1 and not self.width and not keys[0].kinds & ~(ABSENT | STRINGS):
-            self.is_text = True
+        cdef bint may_be_text = len(keys) == 1 and not self.width
+        cdef uint32_t kinds = keys[0].kinds & ~ABSENT if may_be_text else 0
+        cdef uint8_t tag = self.text_tag or (BYTES if kinds == BLOBS else STRING)
+        if may_be_text and not kinds & ~bit_of(tag):
+            self.text_tag = tag
             with nogil:
                 self.texts.expect(self.expected)
-            found = self.texts.assign(keys[0])
+            found = self.texts.assign(keys[0], bit_of(tag))
             self.size = self.texts.size
             return found
-        if self.is_text:
+        if self.text_tag:
             self.make_rows()
         cdef Flattener block = Flattener(keys, self, INTERN)
         cdef Rows ids = new_rows(size)
@@ -345,8 +350,8 @@ cdef class KeyTable:
         self.size = size
 
     cdef Rows find_rows(self, list keys, Py_ssize_t size):
-        if self.is_text:
-            return self.texts.find(keys[0])
+        if self.text_tag:
+            return self.texts.find(keys[0], bit_of(self.text_tag))
         cdef Flattener block = Flattener(keys, self, FIND)
         cdef Rows ids = filled_rows(size, -1)
         cdef Py_ssize_t i, n, count, hopeful, start = 0, stride = block.stride

@@ -5,7 +5,7 @@ Both give their answer for all of the source's values, and the kernels pick from
 that goes `by_row` has `field_of` and `container_of` instead, which answer for a list of its values.
 """
 
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from steed_ext.gather cimport Cells, Gatherer, copy_cell, pick, sources_in_use
 from steed_ext.kinds cimport (
@@ -20,6 +20,8 @@ from steed_ext.vector cimport (
     whole_vector,
 )
 
+from steed_ext.memory import row_range
+
 
 cpdef Vector field(Vector objects, tuple names):
     """The value under a run of keys. Anything that is no object gives missing."""
@@ -33,7 +35,8 @@ cpdef Vector field(Vector objects, tuple names):
         elif isinstance(source, Container):
             known = (<Container>source).fields
             if names not in known:
-                known[names] = field(member(source, names[0]), names[1:])
+                first = known.get(names[:1]) or member(source, names[0])
+                known[names] = field(first, names[1:])
             found[i] = known[names]
         elif source is not None:
             found[i] = source.field(names)
@@ -53,6 +56,8 @@ cdef tuple ask_by_row(Vector vector, uint8_t tag, list sources):
             break
     else:
         return vector, asked
+    if vector.whole:
+        return vector, [row_range(0, vector.size)]
     cdef Buffer memory = zeroed_buffer(len(sources) * sizeof(int32_t*))
     cdef int32_t** lists = <int32_t**>memory.run.data
     cdef Rows counts = filled_rows(len(sources), 0)
@@ -147,10 +152,34 @@ cdef class Members:
         offset = (<int32_t**>self.offsets.run.data)[source_in(word)] + index_in(word)
         return Span(self.inputs.cells + source_in(word), offset[0], offset[1] - offset[0])
 
+    cdef Py_ssize_t take_each(
+        self, const int64_t* positions, Py_ssize_t stride, Vector out
+    ) noexcept nogil:
+        """For arrays of one source. It returns the first row that has no such position."""
+        cdef const int32_t* starts = (<int32_t**>self.offsets.run.data)[0]
+        cdef const uint8_t* kinds = self.rows.tags
+        cdef const int64_t* arrays = self.rows.words
+        cdef Cells cells = self.inputs.cells[0]
+        cdef uint8_t* tags = out.tags
+        cdef int64_t* words = out.words
+        cdef Py_ssize_t i, size = out.size
+        cdef const int32_t* start
+        cdef int64_t position
+        if cells.moved:
+            return 0
+        for i in range(size):
+            if kinds[i] != ARRAY:
+                return i
+            start, position = starts + index_in(arrays[i]), positions[i * stride]
+            if <uint64_t>position >= <uint64_t>(start[1] - start[0]):
+                return i
+            tags[i], words[i] = cells.tags[start[0] + position], cells.words[start[0] + position]
+        return size
+
     cdef tuple all_in_order(self):
         """As in a whole part, where the members need no copy. None for other rows."""
         cdef Vector members = self.vectors[0]
-        if members is None or members.kinds & ARRAYS:
+        if members is None or (members.kinds & ARRAYS and not (members.whole and members.size)):
             return None
         cdef const int32_t* starts = (<int32_t**>self.offsets.run.data)[0]
         cdef const uint8_t* tags = self.rows.tags
@@ -226,14 +255,17 @@ def element_at(Vector arrays not None, Vector positions not None):
     cdef Members found = Members(arrays, ARRAY, 0, False)
     cdef Py_ssize_t size = positions.size if arrays.constant else arrays.size
     cdef Vector out = new_vector(size, found.inputs.kinds | 1 << MISSING, found.inputs.sources)
-    cdef Py_ssize_t i, a, p
+    cdef Py_ssize_t i, a, p, done = 0
     cdef int64_t position
     cdef uint8_t worst
     cdef Span span
     out.kinds |= (arrays.kinds | positions.kinds) & FAILURES
     out.constant = arrays.constant and positions.constant
+    cdef bint is_plain = found.source_count == 1 and found.vectors[0] is not None
     with nogil:
-        for i in range(size):
+        if is_plain and not arrays.constant and positions.kinds == 1 << INTEGER:
+            done = found.take_each(positions.words, stride_of(positions), out)
+        for i in range(done, size):
             a = i * stride_of(arrays)
             p = i * stride_of(positions)
             span = found.span(a)
@@ -272,6 +304,11 @@ def make_nested(uint8_t tag, Rows offsets not None, Vector values not None, Vect
     return out
 
 
+def note_fields(Vector objects not None, dict fields not None):
+    """Tell objects that have just been made what is under some keys, to spare a search for it."""
+    (<Container?>objects.sources[0]).fields.update(fields)
+
+
 def even_offsets(Py_ssize_t size, Py_ssize_t width):
     """The offsets of `size` runs of `width` members each."""
     check_row_count(size * width)
@@ -284,12 +321,16 @@ def even_offsets(Py_ssize_t size, Py_ssize_t width):
 
 def owners(Rows offsets not None):
     """For each member, the run that it is in."""
-    cdef Rows out = new_rows(offsets.at[offsets.size - 1])
-    cdef Py_ssize_t i, row
-    with nogil:
+    cdef Rows out = filled_rows(offsets.at[offsets.size - 1] + 1, 0)
+    cdef int32_t* at = out.at
+    cdef Py_ssize_t i
+    cdef int32_t owner = 0
+    out.size -= 1
+    with nogil:  # No branch depends on a run's length.
         for i in range(offsets.size - 1):
-            for row in range(offsets.at[i], offsets.at[i + 1]):
-                out.at[row] = i
+            at[offsets.at[i]] = i
+        for i in range(out.size):
+            at[i] = owner = max(owner, at[i])
     return out
 
 

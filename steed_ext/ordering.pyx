@@ -12,7 +12,8 @@ from steed_ext.memory cimport append, append_byte, append_word, extend, release
 from steed_ext.numbers cimport (
     chars_format, digits_to_chars, errc, format_number, from_chars, is_digit,
 )
-from steed_ext.text cimport compare_text, text_prefix, same_text
+from steed_ext.text cimport compare_text, same_text
+from steed_ext.text_blocks cimport compare_padded
 from steed_ext.times cimport moment_of
 from steed_ext.vector cimport emit_row, read_text
 
@@ -223,9 +224,7 @@ cdef class KeyWriter(Writer):
         if a.tags[i] == b.tags[j] and STRING <= a.tags[i] <= BYTES:
             read_text(a, i, &x)
             read_text(b, j, &y)
-            if text_prefix(x) != text_prefix(y):
-                return 1 if text_prefix(x) > text_prefix(y) else -1
-            return compare_text(x, y)
+            return compare_padded(x, y)
         self.encode(a, i, &x)
         emit_row(b, j, self)
         return compare_text(

@@ -6,12 +6,15 @@ from libc.stdio cimport snprintf
 from libc.stdlib cimport strtoll
 from libc.string cimport memset
 
-from steed_ext.intrinsics cimport as_double, as_word
-from steed_ext.kinds cimport DECIMAL, FLOAT, INTEGER, NOT_CONVERTIBLE, OUT_OF_RANGE, TRUE
+from steed_ext.intrinsics cimport as_double, as_word, wide_void
+from steed_ext.kinds cimport (
+    ABSENT, DECIMAL, FLOAT, INTEGER, NIL, NOT_CONVERTIBLE, OUT_OF_RANGE, TRUE,
+)
 from steed_ext.memory cimport Text, append, append_byte, extend
 from steed_ext.numbers cimport NUMBER_TEXT_SIZE, Number, format_number, is_digit, scan_number
 from steed_ext.ordering cimport to_double
 from steed_ext.rowwise cimport Row, give_integer, row_kernel
+from steed_ext.vector cimport Vector, result_of
 
 
 cdef enum:
@@ -169,9 +172,34 @@ cdef int decimal_step(Row* row) except -1 nogil:
     return NOT_CONVERTIBLE if tag == OUT_OF_RANGE else tag
 
 
-round_half_away = row_kernel(round_step, <void*>HALF_AWAY)
-round_half_even = row_kernel(round_step, <void*>HALF_EVEN)
-round_to_zero = row_kernel(round_step, <void*>TO_ZERO)
-round_down = row_kernel(round_step, <void*>DOWN)
-round_up = row_kernel(round_step, <void*>UP)
+cdef wide_void round_floats(int mode, Vector values, Vector out) noexcept nogil:
+    cdef const double* numbers = <double*>values.words
+    cdef double* rounded = <double*>out.words
+    cdef Py_ssize_t i, size = values.size
+    for i in range(size):
+        rounded[i] = round_float(mode, numbers[i])
+    for i in range(size):
+        out.tags[i] = max(values.tags[i], <uint8_t>NIL)
+
+
+cdef object rounding(size_t mode):
+    by_row = row_kernel(round_step, <void*>mode)
+
+    def kernel(Vector values not None, Vector places not None):
+        cdef bint to_whole = places.constant and places.tags[0] == INTEGER and places.words[0] == 0
+        if not to_whole or values.kinds & ~(ABSENT | 1 << FLOAT):
+            return by_row(values, places)
+        cdef Vector out = result_of(values, places, 1 << FLOAT)
+        with nogil:
+            round_floats(mode, values, out)
+        return out
+
+    return kernel
+
+
+round_half_away = rounding(HALF_AWAY)
+round_half_even = rounding(HALF_EVEN)
+round_to_zero = rounding(TO_ZERO)
+round_down = rounding(DOWN)
+round_up = rounding(UP)
 to_decimal = row_kernel(decimal_step)

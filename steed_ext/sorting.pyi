@@ -2,6 +2,11 @@ from steed_ext.memory import Rows
 from steed_ext.vector import Vector
 
 def integers_fit_floats(values: Vector) -> bool: ...
+def order_by(
+    keys: list[tuple[Vector, bool, bool]],
+    limit: int | None = None,
+    runs: tuple[Rows, Rows] | None = None,
+) -> Rows: ...
 
 class Sorter:
     def __init__(

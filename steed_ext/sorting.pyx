@@ -376,3 +376,12 @@ cdef class Sorter:
             next_place[items[i].word >> shift & 255] += 1
         memcpy(items, spare, size * sizeof(Item))
         return 0
+
+
+def order_by(list keys not None, limit=None, tuple runs=None):
+    """The rows in order, sorted on this thread."""
+    size = keys[0][0].size
+    sorter = Sorter(keys, size, size if limit is None else limit, runs)
+    for piece in sorter.split(1):
+        sorter.finish(piece)
+    return sorter.rows()

@@ -19,6 +19,9 @@ from steed_ext.vector cimport (
 )
 
 from steed_ext.memory import row_range
+from steed_ext.members import by_key
+from steed_ext.memory import row_range
+from steed_ext.nested import owners
 from steed_ext.runs import find_runs
 
 
@@ -102,10 +105,13 @@ cdef class Stored(Source):
         return (<char*>text.data)[:text.size] if text.size <= SHORT_TEXT else None
 
     def container(self):
-        """The elements of this repeated node."""
+        """The elements of this repeated node; or this object's members, in the order of keys."""
         cdef Tree tree = self.columns.tree
         cdef int32_t id, keys = tree.find(self.node, KEY, no_name())
-        if self.members is None:
+        if self.members is None and node_at(tree, self.node).kind == OBJECT:
+            self.members = by_key(self.columns.slots_under(self.node), self.listed_members())
+            self.columns.held += 18 * self.members.values.size
+        elif self.members is None:
             self.members = Container(
                 self.structure.offsets,
                 self.spread([self.column(id) for id in tree.children(self.node) if id != keys]),
@@ -113,6 +119,28 @@ cdef class Stored(Source):
             )
             self.columns.held += 9 * self.members.values.size
         return self.members
+
+    @property
+    def is_entire(self):
+        return self.wanted is None
+
+    def listed_members(self):
+        """(instances, keys, values) for each child of this object node."""
+        cdef Tree tree = self.columns.tree
+        cdef Structure structure
+        cdef int32_t id
+        cdef Text name
+        cdef list found = []
+        for id in tree.children(self.node):
+            structure, values = self.column(id)
+            rows = row_range(0, values.size) if structure.positions is None else structure.positions
+            if node_at(tree, id).kind == OVERFLOW:
+                extra = self.child(id).container()
+                found.append((rows.take(owners(extra.offsets)), extra.keys, extra.values))
+            else:
+                name = name_of(tree, id)
+                found.append((rows, (<char*>name.data)[:name.size], values))
+        return found
 
     cdef Vector read_field(self, tuple names):
         cdef Tree tree = self.columns.tree

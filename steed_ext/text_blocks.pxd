@@ -1,10 +1,11 @@
 # Reads the strings of many rows at once, so that their misses of the cache overlap.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from steed_ext.intrinsics cimport load64, prefetch
 from steed_ext.kinds cimport bit_of
 from steed_ext.memory cimport Text
+from steed_ext.text cimport text_prefix
 from steed_ext.vector cimport Strings, Vector, index_in, read_string, source_in
 
 
@@ -61,3 +62,13 @@ cdef inline bint same_padded(Text a, Text b) noexcept nogil:
         if load64(a.data + at) != load64(b.data + at):
             return False
     return load64(a.data) == load64(b.data)
+
+
+cdef inline int compare_padded(Text a, Text b) noexcept nogil:
+    """-1, 0 or 1."""
+    cdef Py_ssize_t at = 0, common = min(a.size, b.size)
+    while at + 8 <= common and load64(a.data + at) == load64(b.data + at):
+        at += 8
+    cdef uint64_t x = text_prefix(Text(a.data + at, common - at))
+    cdef uint64_t y = text_prefix(Text(b.data + at, common - at))
+    return (x > y) - (x < y) if x != y else (a.size > b.size) - (a.size < b.size)

@@ -1,4 +1,4 @@
-"""Strings as keys.
+"""Strings and bytes as keys.
 
 A lookup reads a bucket, an entry and its bytes, and each may miss the cache. So a block of rows
 takes each step together, and prefetches for the next.
@@ -13,7 +13,7 @@ from steed_ext.hash_index cimport (
 )
 from steed_ext.interner cimport hash_bytes
 from steed_ext.intrinsics cimport likely, prefetch, trailing_zeros, unlikely
-from steed_ext.kinds cimport STRING, STRINGS
+from steed_ext.kinds cimport STRING, bit_of
 from steed_ext.memory cimport Text, check_row_count, filled_rows, new_rows, release, reserve
 from steed_ext.pacing cimport Pace, keep_pace
 from steed_ext.text_blocks cimport TextBlock, read_block, same_padded
@@ -91,7 +91,7 @@ cdef class TextTable:
                 insert(self.index, widened(known[id].hash), id)
         return 0
 
-    cdef tuple assign(self, Vector values):
+    cdef tuple assign(self, Vector values, uint32_t kinds):
         check_row_count(self.size + values.size)
         cdef Rows ids = new_rows(values.size)
         cdef Rows new = new_rows(values.size)
@@ -114,12 +114,12 @@ cdef class TextTable:
                     if not has_room(self.index, self.size + stop - start):
                         self.expect(next_room(self.size + stop - start))
                     reserve(&self.known, sizeof(Known) * (stop - start))
-                    read_block(values, start, stop, &block, STRINGS)
+                    read_block(values, start, stop, &block, kinds)
                     hash_block(&block, hashes)
                     warm(self, hashes, block.size)
                     known, index, size, n = <Known*>self.known.data, self.index, self.size, 0
                     for i in range(start, stop):
-                        if tags[i] == STRING:
+                        if kinds & bit_of(tags[i]):
                             text = block.texts[n]
                             id = look_up(index, known, hashes[n], text)
                             if id < 0:
@@ -146,7 +146,7 @@ cdef class TextTable:
         new.size = self.size - before
         return ids, new
 
-    cdef Rows find(self, Vector values):
+    cdef Rows find(self, Vector values, uint32_t kinds):
         cdef Rows ids = filled_rows(values.size, -1)
         cdef const Known* known = <Known*>self.known.data
         cdef Py_ssize_t n, start = 0
@@ -156,7 +156,7 @@ cdef class TextTable:
         with nogil:
             while start < values.size:
                 keep_pace(&pace, BLOCK)
-                read_block(values, start, min(start + <int>BLOCK, values.size), &block, STRINGS)
+                read_block(values, start, min(start + <int>BLOCK, values.size), &block, kinds)
                 hash_block(&block, hashes)
                 warm(self, hashes, block.size)
                 for n in range(block.size):
@@ -165,13 +165,13 @@ cdef class TextTable:
         return ids
 
 
-cdef int hash_texts(Vector values, int64_t* words) except -1 nogil:
+cdef int hash_texts(Vector values, uint32_t kinds, int64_t* words) except -1 nogil:
     cdef Py_ssize_t n, start = 0
     cdef TextBlock block
     cdef Pace pace = Pace(0, 0)
     while start < values.size:
         keep_pace(&pace, BLOCK)
-        read_block(values, start, min(start + <int>BLOCK, values.size), &block, STRINGS)
+        read_block(values, start, min(start + <int>BLOCK, values.size), &block, kinds)
         for n in range(block.size):
             words[block.rows[n]] = hash_bytes(block.texts[n].data, block.texts[n].size, STRING) >> 1
         start += BLOCK

@@ -101,6 +101,15 @@ cdef class Vector:
                         out_words[i] = words[at[i]]
         return out
 
+    def slice(self, Py_ssize_t start, Py_ssize_t stop):
+        if not 0 <= start <= stop <= self.size:
+            raise ValueError("the rows are out of range")
+        cdef Vector out = new_vector(stop - start, self.kinds, self.sources)
+        with nogil:
+            memcpy(out.tags, self.tags + start, out.size)
+            memcpy(out.words, self.words + start, 8 * out.size)
+        return out
+
     def repeated(self, Py_ssize_t size):
         """A constant as an ordinary vector of `size` rows; any other vector as it is."""
         return self.take(filled_rows(size, 0)) if self.constant else self

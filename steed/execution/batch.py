@@ -44,6 +44,10 @@ class Batch:
             },
         )
 
+    def slice(self, start: int, stop: int) -> Batch:
+        """None of its columns may be a constant."""
+        return Batch(stop - start, {c: v.slice(start, stop) for c, v in self.columns.items()})
+
     def only(self, keep: set[int]) -> Batch:
         return Batch(self.size, {c: v for c, v in self.columns.items() if c in keep or c == ERRORS})
 

@@ -12,7 +12,7 @@ from steed_ext.compare import EQUAL, compare
 from steed_ext.logic import select
 from steed_ext.matching import found_pairs, mark_rows, narrow_runs
 from steed_ext.memory import Rows, row_range
-from steed_ext.nested import elements, ordinals
+from steed_ext.nested import elements, ordinals, owners
 from steed_ext.pairing import integer_rows, pad_unmatched, pair_up
 from steed_ext.vector import Vector, integer_vector, tag_vector
 
@@ -132,6 +132,7 @@ class Matches(NamedTuple):
     partners: Batch
     pads: bool = True  # False if the same rows are matched again next, and padded then.
     is_unique: bool = False  # Each run is one place, the same as its ID.
+    is_in_order: bool = False  # Row i has run i, and the runs are all of `partners`.
     errors: Vector | None = None  # For each row, one that its pairs carry.
     unhashed: tuple[tuple[Vector, Vector], ...] = ()  # Keys that have yet to be compared.
 
@@ -222,6 +223,9 @@ class _Expansion(NamedTuple):
     def expand(self, whole: Batch) -> Iterator[Batch]:
         marks = None  # Once a pair has failed: whether each row has a partner, or else an error.
         for batch, matches in self.match(whole):
+            if matches.is_in_order and not self.terms and not self.outer:
+                yield from self._in_order(batch.only(self.keep), matches)
+                continue
             bare = batch.without_errors()
             for left, right, errors, span in pairs_of(bare, matches, self.terms, self.read):
                 if self.outer and (marks or errors):
@@ -237,6 +241,14 @@ class _Expansion(NamedTuple):
                 pairs = ours.beside(matches.partners.take(right, self.keep))
                 yield pairs if errors is None else pairs.with_errors(errors)
             marks = None if matches.pads else marks
+
+    def _in_order(self, batch: Batch, matches: Matches) -> Iterator[Batch]:
+        partners = matches.partners.only(self.keep)
+        left = owners(matches.offsets) if batch.columns else None
+        for start in range(0, partners.size, EXPANSION_ROWS):
+            stop = min(start + EXPANSION_ROWS, partners.size)
+            some = partners if stop - start == partners.size else partners.slice(start, stop)
+            yield some if left is None else batch.take(left.slice(start, stop)).beside(some)
 
     def _unmatched(self, batch: Batch, matches: Matches, marks: Vector, rows: Rows) -> Batch:
         """A row whose only pairs have failed may have no partner. It is padded, with the error."""
@@ -254,8 +266,7 @@ def unnest_matcher(source: Evaluator, element: int, ordinal: int | None) -> Matc
         columns = {element: items}
         if ordinal is not None:
             columns[ordinal] = ordinals(offsets)
-        return [
-            (batch, Matches(row_range(0, batch.size), offsets, None, Batch(items.size, columns)))
-        ]
+        ids, partners = row_range(0, batch.size), Batch(items.size, columns)
+        return [(batch, Matches(ids, offsets, None, partners, is_in_order=True))]
 
     return match

@@ -15,7 +15,6 @@ from steed.execution.failures import Failures
 from steed.execution.operators import Branches, Operator, Read, Source
 from steed.execution.profile import Profile
 from steed.execution.threads import Workers
-from steed_ext.memory import row_range
 
 T = TypeVar("T")
 S = TypeVar("S", bound="Sink")
@@ -54,7 +53,7 @@ class Pipeline:
 
         def read(morsel: tuple[Batch, int]) -> Batch:
             batch, start = morsel
-            return batch.take(row_range(start, min(start + MORSEL_ROWS, batch.size)))
+            return batch.slice(start, min(start + MORSEL_ROWS, batch.size))
 
         morsels = [(b, start) for b in batches for start in range(0, b.size, MORSEL_ROWS)]
         return Pipeline(morsels, read, morsel_rows=MORSEL_ROWS)

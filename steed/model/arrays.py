@@ -26,10 +26,13 @@ from steed_ext.nested import (
     identities,
     make_nested,
     members,
+    note_fields,
     owners,
 )
 from steed_ext.objects import from_objects
-from steed_ext.sorting import Sorter
+from steed_ext.pairing import integer_rows
+from steed_ext.sorting import order_by
+from steed_ext.stored import Stored
 from steed_ext.strings import count_characters
 from steed_ext.vector import Vector, integer_vector
 
@@ -64,7 +67,10 @@ def make_objects(names: Sequence[str], columns: Sequence[Vector], size: int) -> 
     words = from_objects(names)
     keys = [words.take(Rows([i])).as_constant() for i in range(len(names))]
     offsets = even_offsets(size, len(names))
-    return make_nested(k.OBJECT, offsets, interleave(list(columns), size), interleave(keys, size))
+    made = make_nested(k.OBJECT, offsets, interleave(list(columns), size), interleave(keys, size))
+    pairs = reversed(list(zip(names, columns, strict=True)))
+    note_fields(made, {(name,): column for name, column in pairs if not column.constant})
+    return made
 
 
 def as_arrays(values: Vector) -> Vector:
@@ -138,27 +144,33 @@ def _members(values: Vector) -> tuple[Rows, Rows, Vector, Vector]:
     return runs, *members(detach(keep_kinds(values.take(firsts), k.OBJECTS)))
 
 
-def order_by(keys: list[tuple[Vector, bool, bool]], limit: int | None = None) -> Rows:
-    """The rows in order, sorted on this thread. A key is (values, descending, nulls first)."""
-    size = keys[0][0].size
-    sorter = Sorter(keys, size, size if limit is None else min(limit, size))
-    for piece in sorter.split(1):
-        sorter.finish(piece)
-    return sorter.rows()
-
-
 def sort_runs(
     offsets: Rows, keys: Vector, descending: bool = False, nulls_first: bool = False
 ) -> Rows:
     """The members in order, each within its own run."""
-    by = [(integer_vector(owners(offsets)), False, False), (keys, descending, nulls_first)]
-    return order_by(by)
+    return order_by([(keys, descending, nulls_first)], runs=(offsets, row_range(0, keys.size)))
+
+
+def _members_by_key(objects: Vector) -> tuple[Rows, Rows, Vector, Vector]:
+    """As `_members`, with each object's in the order of their keys. A part keeps those ready."""
+    source = objects.sources[0] if len(objects.sources) == 1 else None
+    if (
+        isinstance(source, Stored)
+        and source.is_entire
+        and objects.has_tag(k.OBJECT)
+        and 8 * objects.size >= source.references().size
+    ):
+        found = source.container()
+        return integer_rows(identities(objects, k.OBJECT)), found.offsets, found.keys, found.values
+    runs, offsets, keys, values = _members(objects)
+    order = sort_runs(offsets, keys)
+    return runs, offsets, keys.take(order), values.take(order)
 
 
 def _list_members(objects: Vector, item: Callable[[Vector, Vector], Vector]) -> Vector:
     """For each object, an array of `item(keys, values)` in the order of the keys."""
-    runs, offsets, keys, values = _members(objects)
-    arrays = make_nested(k.ARRAY, offsets, item(keys, values).take(sort_runs(offsets, keys)))
+    runs, offsets, keys, values = _members_by_key(objects)
+    arrays = make_nested(k.ARRAY, offsets, item(keys, values))
     return shaped_like(objects, k.OBJECT, arrays.take(runs), k.NIL)
 
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from steed.model.arrays import flat_elements
 from steed.model.vectors import coalesce, constant, fail_where, has_kind, keep_kinds
 from steed_ext import kinds as k
+from steed_ext import patterns
 from steed_ext.casts import parse_numbers
 from steed_ext.compare import EQUAL, GREATER, compare
 from steed_ext.gather import choose
 from steed_ext.hashing import KeyTable
 from steed_ext.logic import combine, combine_runs, negate, retag
 from steed_ext.objects import from_objects
-from steed_ext.strings import starts_with
 from steed_ext.vector import Vector, integer_vector
 
 Test = Callable[[Vector], Vector]
@@ -47,7 +47,7 @@ def equals(a: Vector, b: Vector) -> Vector:
 
 def refusing(start: str, test: Callable[..., Vector], values: Vector, other: Vector) -> Vector:
     """A comparison that fails on the strings which have this start."""
-    found = starts_with(keep_kinds(values, k.STRINGS), constant(start))
+    found = patterns.Sequence([start.encode(), b""])(values)
     return fail_where(found, k.NOT_CONVERTIBLE, test(values, other))
 
 

@@ -6,7 +6,7 @@ Each takes the frames and then the operands, and gives None if it cannot take th
 from collections.abc import Callable
 
 from steed.model.aggregates import Columns, State, as_floats
-from steed.model.arrays import make_arrays, order_by
+from steed.model.arrays import make_arrays
 from steed.model.kinds import DOMAINS, domains_of
 from steed.model.numbers import cast
 from steed.model.summaries import MEDIAN, Fractions
@@ -23,6 +23,7 @@ from steed_ext.nested import even_offsets, owners
 from steed_ext.pairing import integer_rows
 from steed_ext.selection import interpolate
 from steed_ext.shares import invert
+from steed_ext.sorting import order_by
 from steed_ext.tallies import count_distinct, quantile_ranks
 from steed_ext.vector import Vector, integer_vector
 

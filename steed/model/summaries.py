@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from steed.model.aggregates import Columns, Count, State, accumulate, as_floats, extreme
-from steed.model.arrays import from_entries, make_arrays, make_objects, order_by
+from steed.model.arrays import from_entries, make_arrays, make_objects
 from steed.model.holding import Distinct, Held
 from steed.model.kinds import DOMAINS, domains_of
 from steed.model.numbers import cast
@@ -30,7 +30,7 @@ from steed_ext.selection import (
     quantile_places,
     rows_at,
 )
-from steed_ext.sorting import integers_fit_floats
+from steed_ext.sorting import integers_fit_floats, order_by
 from steed_ext.strings import join_runs
 from steed_ext.vector import Vector, integer_vector
 

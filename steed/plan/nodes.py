@@ -82,7 +82,7 @@ class Scan(Plan):
 
     def joining(self, parts: Sequence[PartRecord], bounds: Iterable[Bound]) -> Sequence[PartRecord]:
         """Those of some parts that the catalog cannot rule out by the bounds of a join's keys."""
-        for names, outcomes, keys in bounds:
+        for names, outcomes, keys, _ in bounds:
             if names == self.table.placement.primary_index and outcomes == EQUAL:
                 places = holding_keys({part.place for part in parts}, keys)
                 parts = [part for part in parts if part.place in places]

@@ -41,6 +41,7 @@ class Bound(NamedTuple):
     names: tuple[str, ...]
     outcomes: int
     values: tuple[Limit, ...]
+    refused: str = ""  # Strings that start so fail the comparison, and must be met.
 
 
 class Part:
@@ -98,15 +99,17 @@ class Part:
 
     def may_satisfy(self, bounds: tuple[Bound, ...]) -> bool:
         """False only if, on every document, some comparison is neither true nor an error."""
-        for names, outcomes, values in bounds:
+        for names, outcomes, values, refused in bounds:
             for value in values:
-                if self._may_compare(names, outcomes, value):
+                if self._may_compare(names, outcomes, value, refused):
                     break
             else:
                 return False
         return True
 
-    def _may_compare(self, names: tuple[str, ...], outcomes: int, value: Limit) -> bool:
+    def _may_compare(
+        self, names: tuple[str, ...], outcomes: int, value: Limit, refused: str
+    ) -> bool:
         if names not in self._ranges:
             self._ranges[names] = self._find_ranges(names)
         ranges = self._ranges[names]
@@ -121,9 +124,12 @@ class Part:
                 moment = value if isinstance(value, datetime) else datetime.combine(value, time())
                 key = (moment - _EPOCH) // timedelta(microseconds=1) * 1000 ** (kind == k.NANOTIME)
             if isinstance(value, str):
-                # Only the first eight bytes are known, so a tie on them decides nothing.
-                key = value.encode("utf-8", "surrogatepass")[:8].ljust(8, b"\0")
+                # Only the first bytes are known, so a tie on them decides nothing.
+                key = value.encode("utf-8", "surrogatepass")[: len(low)].ljust(len(low), b"\0")
                 wanted |= EQUAL
+                start = refused.encode()
+                if start and low[: len(start)] <= start <= high[: len(start)]:
+                    return True
             possible = LESS * (low < key) | EQUAL * (low <= key <= high) | GREATER * (high > key)
             if possible & wanted or key != key or high != high:
                 return True

@@ -35,9 +35,12 @@ def drawn(random, pool, size):
 def test_keys_are_numbered_as_a_dict_would(seed):
     random, table, known, places = Random(seed), KeyTable(seed % 3 * 50), {}, {}
     pool, width = [*some_words(random, random.choice([5, 300, 20_000])), None], 1 + seed % 4 // 3
+    words = pool[:]
     for turn in range(5):
         if turn == 3 and seed % 2:
             pool += range(len(pool) // 3 + 1)
+        if seed % 6 == 2 and turn in (0, 3):  # Bytes that spell the same, alone and then mixed.
+            pool = [None if word is None else word.encode() for word in words] + words * turn
         size = random.choice([0, 1, 257, 6000])
         columns, vectors = zip(*(drawn(random, pool, size) for _ in range(width)), strict=True)
         keys, vectors = list(zip(*columns, strict=True)), list(vectors)

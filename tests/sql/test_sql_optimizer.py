@@ -285,7 +285,7 @@ def test_bound_scan(bind):
         "SELECT a FROM t WHERE 5 < o.p AND s IN ('k01', 'z') AND a + 1 > 2 AND (a = 1 OR b = 1)"
     ).plan
     bounded = scans.bound_scan(plan)
-    assert [(names, values) for names, _, values in bounded.child.bounds] == [
+    assert [(names, values) for names, _, values, _ in bounded.child.bounds] == [
         (("o", "p"), (5,)),
         (("s",), ("k01", "z")),
     ]

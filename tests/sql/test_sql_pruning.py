@@ -244,3 +244,14 @@ def test_inspect_counts_each_place(tmp_path):
     assert (len(counts), sum(counts)) == (16, 160)
     assert found.placement.range_skew == max(counts) / 10 >= 8
     assert (found.placement.sort_by, found.segments) == (["key"], [])
+
+
+def test_times_as_text_prune_parts_within_a_day(db):
+    for hour in range(4):
+        db.insert("t", [{"ts": f"2025-03-01T{hour:02}:{minute}:00Z"} for minute in (10, 50)])
+    text = "SELECT count(*) FROM t WHERE ts >= '2025-03-01T02:30' AND ts < '2025-03-01T03:00'"
+    assert db.sql(text).fetchall() == [(1,)]
+    assert "1 of 4 parts" in str(db.sql(f"EXPLAIN {text}").fetchall())
+    db.insert("t", [{"ts": "2025-03-01 02:40:00"}])
+    with pytest.raises(steed.DataError, match="written in another way"):
+        db.sql(text).fetchall()

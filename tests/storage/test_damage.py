@@ -21,7 +21,7 @@ _ONE_EXCEPTION = {"a": [1.5] * 8 + [-0.0]}
 
 
 def _set_entry(node, field, value):
-    return lambda part: struct.pack_into("<q", part.directory, 64 * node + 8 * field, value)
+    return lambda part: struct.pack_into("<q", part.directory, 96 * node + 8 * field, value)
 
 
 def _set_byte(place, value):
@@ -31,7 +31,7 @@ def _set_byte(place, value):
 def _deepen(part):
     for parent in range(len(part.nodes()) - 1, 20_000):
         part.tree += struct.pack("<qiIBB", 1, parent, 0, 14, 0)
-        part.directory += bytes(64)
+        part.directory += bytes(96)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from steed.plan.calls import FALSE, call, fold, literal
 from steed.plan.expressions import Call, Column, Expr, Field
+from steed.plan.functions import COMPARISONS
 from steed.plan.nodes import Filter, Limit, Output, Plan, Query, Scan, Sort, scans_in
 from steed.plan.optimizer.estimates import Estimates
 from steed.plan.terms import constant_test
@@ -45,7 +46,8 @@ def _bound_of(term: Expr) -> Bound | None:
         and fold(replace(term, args=(literal(default), *term.args[1:]))) != FALSE
     ):
         return None
-    return Bound(path.names, outcomes, values)
+    refused = term.options if term.name in COMPARISONS else ()
+    return Bound(path.names, outcomes, values, *refused)
 
 
 def fetch_from_rows(query: Query) -> Query:
