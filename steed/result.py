@@ -168,14 +168,14 @@ class Result:
 
 def let_go(result: Result) -> None:
     """Keep no replaced part on the disk for it. It must not be read before `take_again`."""
-    if isinstance(leases := result._rows.execution._leases, Leases):
+    if isinstance(leases := result._rows.execution.leases, Leases):
         leases.clear()
 
 
 def take_again(result: Result) -> bool:
     """Whether it can still be read. It cannot if parts have left its tables since `let_go`."""
     try:
-        if isinstance(leases := result._rows.execution._leases, Leases):
+        if isinstance(leases := result._rows.execution.leases, Leases):
             leases.take_again()
     except OutdatedError:
         return False

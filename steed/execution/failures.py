@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Hashable
 
 from steed.model.errors import DataError, printable
-from steed.model.kinds import domains_of, join_words, plural_of, type_names
+from steed.model.kinds import a_value_of, domains_of, join_words, plural_of, type_names
 from steed.plan.expressions import ELEMENT_OF, Call, Column, Expr, Lambda, Literal, show, wrapped
 from steed.plan.functions import FUNCTIONS
 from steed_ext import kinds as k
@@ -65,8 +65,7 @@ class Failures:
 
 def _holds(expr: Expr) -> str:
     if isinstance(expr, Literal):
-        name = type_names(expr.shape.kinds)[0]
-        return f"{expr.text} is {'an' if name[0] in 'aio' else 'a'} {name}"
+        return f"{expr.text} is {a_value_of(expr.shape.kinds)}"
     return f"{show(expr)} holds {expr.shape.describe()}"
 
 

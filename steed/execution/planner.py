@@ -64,7 +64,7 @@ class Execution:
         profile: Profile | None = None,
     ) -> None:
         self.workers = workers
-        self._leases = query.leases
+        self.leases = query.leases  # They keep the files that it reads.
         self._run = Run(workers, profile)
         job = current_job()
         self._timeout = job.timeout if job else None
