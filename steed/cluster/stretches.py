@@ -55,20 +55,10 @@ def _packed(stretches: Iterable[Stretch], share: int) -> Generator[list[Stretch]
         yield task
 
 
-def _share(total: int, slots: int, largest: int) -> int:
-    """A whole number of tasks for each slot, so that all finish together."""
-    rounds = -(-total // (largest * slots)) or 1
-    return max(total // (rounds * slots) + 1, pieces.SMALLEST_SHARE)
-
-
-def _held(source: Input) -> int:
-    return source.tally.text.size if source.tally else 0
-
-
 def plan_protobuf(
     inputs: list[Input], form: WireFormat, slots: int, largest: int
 ) -> Generator[list[Stretch], None, None]:
-    share = _share(sum(s.size - _held(s) for s in inputs if s.size), slots, largest)
+    share = pieces.share_of(sum(s.size - s.held for s in inputs if s.size), slots, largest)
     return _packed((s for source in inputs for s in _frame_runs(source, form, share)), share)
 
 
@@ -76,7 +66,7 @@ def _frame_runs(source: Input, form: WireFormat, share: int) -> Iterator[Stretch
     if source.size is None:
         yield Stretch(source, share)
         return
-    start = at = _held(source)
+    start = at = source.held
     size = source.size - start
     if not is_plain(_head(source, HEAD_SIZE).start, "utf-8"):
         yield Stretch(source, source.size * pieces.ASSUMED_COMPRESSION)
@@ -114,8 +104,8 @@ def read_protobuf(form: WireFormat, share: int, task: list[Stretch]) -> Iterator
     blocks: list[Block] = []
     for stretch in task:
         source, tally = stretch.source, stretch.tally
-        start = tally.text.size = stretch.span[0] if stretch.span else _held(source)
-        head = _head(source, _HEAD_BYTES) if start > _held(source) and source.size else None
+        start = tally.text.size = stretch.span[0] if stretch.span else source.held
+        head = _head(source, _HEAD_BYTES) if start > source.held and source.size else None
         with stretch.open() as stream:
             for framed in read_blocks(replace(source, tally=tally), stream, form, share, head):
                 for block in documents_in(framed, form, share):
@@ -134,7 +124,7 @@ def plan_parquet(
     groups = list(map(_row_groups, inputs))
     rows = [rows for found in groups for rows, _ in found]
     expect("document", sum(rows) if all(groups) else None)
-    share = _share(sum(size for found in groups for _, size in found), slots, largest)
+    share = pieces.share_of(sum(size for found in groups for _, size in found), slots, largest)
     sizes = ([size for _, size in found] for found in groups)
     runs = (_group_runs(*pair, share) for pair in zip(inputs, sizes, strict=True))
     return _packed((stretch for run in runs for stretch in run), share)

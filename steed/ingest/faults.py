@@ -84,10 +84,7 @@ class Fault:
         return InputError(message, hint or self.hint, context)
 
     def reject(self, table: str, file: str) -> dict[str, object]:
-        """A document for `steed_rejects`. Bytes that are not UTF-8 become U+DC80 to U+DCFF."""
-        raw = self.raw.decode("utf-8", "surrogateescape")
-        line = self.first_line + 1
-        return {"table": table, "file": file, "line": line, "error": self.cause, "raw": raw}
+        return _reject(self, table, file, line=self.first_line + 1)
 
 
 @dataclass(frozen=True)
@@ -107,14 +104,7 @@ class WireFault:
         return InputError(f"{printable(file)}, byte {self.offset}: {self.cause}", hint or self.hint)
 
     def reject(self, table: str, file: str) -> dict[str, object]:
-        raw = self.raw.decode("utf-8", "surrogateescape")
-        return {
-            "table": table,
-            "file": file,
-            "offset": self.offset,
-            "error": self.cause,
-            "raw": raw,
-        }
+        return _reject(self, table, file, offset=self.offset)
 
 
 @dataclass(frozen=True)
@@ -144,11 +134,16 @@ class Misfit:
 
     def reject(self, table: str, file: str) -> dict[str, object]:
         where = {"offset": self.at} if self.unit == "byte" else {"line": self.at + 1}
-        raw = self.raw.decode("utf-8", "surrogateescape")
-        return {"table": table, "file": file, **where, "error": self.cause, "raw": raw}
+        return _reject(self, table, file, **where)
 
 
 AnyFault = Fault | WireFault | Misfit
+
+
+def _reject(fault: AnyFault, table: str, file: str, **where: int) -> dict[str, object]:
+    """A document for `steed_rejects`. Bytes that are not UTF-8 become U+DC80 to U+DCFF."""
+    raw = fault.raw.decode("utf-8", "surrogateescape")
+    return {"table": table, "file": file, **where, "error": fault.cause, "raw": raw}
 
 
 def explain(error: ParseError, text: memoryview, encoding: str | None) -> tuple[str, str]:

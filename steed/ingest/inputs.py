@@ -39,6 +39,11 @@ class Input:
         """Whether it can be read only once."""
         return self.size is None and self.remote is None
 
+    @property
+    def held(self) -> int:
+        """The bytes of its text that an earlier import took."""
+        return self.tally.text.size if self.tally else 0
+
     def open(self) -> AbstractContextManager[Any]:
         """Its bytes, to be read in order. A file that came open stays open."""
         if self.file is not None:

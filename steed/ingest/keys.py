@@ -8,9 +8,10 @@ from steed.execution.batch import Batch
 from steed.execution.evaluator import compile_expression
 from steed.execution.failures import Failures
 from steed.model.declared import declared_shape, default_rules
-from steed.model.errors import DataError, QueryError, UsageError
+from steed.model.errors import DataError, UsageError
+from steed.model.kinds import SCALARS
 from steed.model.messages import MessageSchema
-from steed.model.paths import closest, format_path
+from steed.model.paths import format_path, no_such_field
 from steed.model.placement import Names, Placement
 from steed.model.shapes import ANYTHING, Shape, shape_of_node
 from steed.model.vectors import constant, or_default
@@ -90,7 +91,7 @@ class Keys:
 
     def fitting(self) -> Rows:
         """The rows that have a partition."""
-        return select(self.partitions, k.ABSENT | k.VALUES & ~(k.ARRAYS | k.OBJECTS))
+        return select(self.partitions, k.ABSENT | SCALARS)
 
     def failures(self) -> Iterator[Failure]:
         """The other rows. Each is computed again alone, so that its error shows its own value."""
@@ -140,9 +141,5 @@ def _check_path(option: str, names: Names, shape: Shape) -> None:
             message = f"{option} cannot step across the array {format_path(names[:i])}"
             raise UsageError(message, "name a path that a document has once")
         if name not in shape.inside.fields and not shape.is_open:
-            near = closest(name, shape.inside.fields)
-            raise QueryError(
-                f'{option}: the input has no field "{format_path(names[: i + 1])}"',
-                f'did you mean "{format_path((*names[:i], near))}"?' if near else "",
-            )
+            raise no_such_field(f"{option}: the input", names[: i + 1], shape.inside.fields)
         shape = shape.field(name)

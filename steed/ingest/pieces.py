@@ -44,6 +44,12 @@ def already_open(stream: io.RawIOBase) -> Callable[[], AbstractContextManager[io
     return lambda: nullcontext(stream)
 
 
+def share_of(total: int, threads: int, largest: int) -> int:
+    """A whole number of tasks for each thread, so that all finish together."""
+    rounds = -(-total // (largest * threads)) or 1
+    return max(total // (rounds * threads) + 1, SMALLEST_SHARE)
+
+
 def plan_tasks(
     inputs: list[Input],
     options: JsonOptions,
@@ -59,13 +65,11 @@ def plan_tasks(
     plain = [head is not None and is_plain(head, options.encoding) for head in heads]
     part_bytes, stream_block = (int(size * options.scale) for size in (PART_BYTES, STREAM_BLOCK))
     sizes = [
-        max((source.size or 0) * (1 if direct else ASSUMED_COMPRESSION) - _held(source), 0)
+        max((source.size or 0) * (1 if direct else ASSUMED_COMPRESSION) - source.held, 0)
         for source, direct in zip(inputs, plain, strict=True)
     ]
     total = sum(sizes)
-    # A whole number of parts for each thread, so that all finish together.
-    rounds = -(-total // (part_bytes * threads)) or 1
-    share = max(total // (rounds * threads) + 1, SMALLEST_SHARE)
+    share = share_of(total, threads, part_bytes)
 
     task: list[Piece] = []
     filled = 0
@@ -73,7 +77,7 @@ def plan_tasks(
         pieces: Iterator[Piece]
         is_whole = threads == 1 or (portable and not direct)
         is_lines = direct and head and STARTS_WITH_OBJECT.match(head) and not options.root
-        if is_lines and not _held(source):
+        if is_lines and not source.held:
             pieces = _cut_file(source, size, share)
         elif is_whole or (head is not None and (size <= share or size * threads <= total)):
             whole = partial(open_text, source, options.encoding)
@@ -83,7 +87,7 @@ def plan_tasks(
         else:
             block = min(share, stream_block) if source.size else stream_block
             pieces = _cut_stream(source, options, block, stack)
-            pieces = _as_ranges(pieces, _held(source)) if portable else pieces
+            pieces = _as_ranges(pieces, source.held) if portable else pieces
         for piece in pieces:
             task.append(piece)
             filled += piece.size
@@ -92,11 +96,6 @@ def plan_tasks(
                 task, filled = [], 0
     if task:
         yield task
-
-
-def _held(source: Input) -> int:
-    """The bytes of its text that an earlier import took."""
-    return source.tally.text.size if source.tally else 0
 
 
 def place_of(source: Input) -> tuple[int, int, int]:
