@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from steed.model.arrays import order_by
 from steed.model.paths import format_path
 from steed.model.placement import BUCKETS, partition_values
 from steed.storage.part_file import PartRecord
 from steed.storage.store import TableVersion
 from steed_ext.objects import to_objects
-from steed_ext.sorting import Sorter
 
 K = TypeVar("K")
 
@@ -69,11 +69,8 @@ def partitions_of(table: TableVersion) -> list[PartitionInfo]:
         return []
     totals = _totals((part.partition for part in table.parts), table.parts)
     values = partition_values(list(totals))
-    sorter = Sorter([(values, False, False)], values.size, values.size)
-    for piece in sorter.split(1):
-        sorter.finish(piece)
     found = [PartitionInfo(v, *t) for v, t in zip(to_objects(values), totals.values(), strict=True)]
-    return [found[row] for row in sorter.rows()]
+    return [found[row] for row in order_by([(values, False, False)])]
 
 
 def ranges_of(table: TableVersion) -> list[RangeInfo]:

@@ -6,6 +6,7 @@ from datetime import timedelta
 from steed.model.numbers import calculate
 from steed.model.vectors import coalesce, constant
 from steed.plan.expressions import Call, Expr, Literal
+from steed.plan.functions.function import INTEGERS
 from steed_ext import kinds as k
 from steed_ext.arithmetic import ADD
 from steed_ext.compare import EQUAL, LESS, compare
@@ -15,8 +16,6 @@ from steed_ext.vector import Vector
 
 Mapping = Callable[[Vector], Vector]
 
-INTEGERS = 1 << k.INTEGER
-WORD_NUMBERS = INTEGERS | 1 << k.FLOAT
 _BITS = 62  # Inputs are sought up to 2 to this power, on both sides of zero.
 
 # With the kinds that the first argument may have. Each gives null only for null, and fails only
@@ -24,9 +23,9 @@ _BITS = 62  # Inputs are sought up to 2 to this power, on both sides of zero.
 _RISING = {
     **dict.fromkeys(("floor time", "floor months", "truncate time"), (k.TIMES,)),
     **dict.fromkeys(("year", "epoch", "epoch_us"), (k.TIMES,)),
-    **dict.fromkeys(("make_timestamp", "to_timestamp", "floor"), (WORD_NUMBERS,)),
+    **dict.fromkeys(("make_timestamp", "to_timestamp", "floor"), (k.WORD_NUMBERS,)),
     **dict.fromkeys(("make_timestamp_ns", "+", "-"), (INTEGERS,)),
-    "epoch_ms": (k.TIMES, WORD_NUMBERS),
+    "epoch_ms": (k.TIMES, k.WORD_NUMBERS),
 }
 
 
@@ -38,11 +37,11 @@ def rises(expr: Call) -> bool:
         case "cast", _, (k.DATE | k.TIMESTAMP, *_):
             takes: tuple[int, ...] = (k.TIMES,)
         case "cast", _, (k.INTEGER, _, False):
-            takes = (WORD_NUMBERS,)
+            takes = (k.WORD_NUMBERS,)
         case "time +" | "time -", [timedelta()], _:
             takes = (k.TIMES,)
         case "/", [int() | float() as divisor], _ if 0 < divisor < 2**_BITS:
-            takes = (WORD_NUMBERS,)
+            takes = (k.WORD_NUMBERS,)
         case "//", [int(divisor)], _ if divisor > 0:  # It would not round a float.
             takes = (INTEGERS,)
         case _:

@@ -19,7 +19,8 @@ from steed.plan.expressions import (
     replace_parts,
 )
 from steed.plan.functions import COMPARISONS
-from steed.plan.monotone import INTEGERS, WORD_NUMBERS, Mapping, inputs_under, plus, preimages
+from steed.plan.functions.function import INTEGERS
+from steed.plan.monotone import Mapping, inputs_under, plus, preimages
 from steed.plan.terms import ConstantTest, constant_test, is_volatile
 from steed_ext import kinds as k
 from steed_ext.casts import cast_time
@@ -116,7 +117,7 @@ class Partitions:
         if source is None or len(test.values) > _MOST_CONSTANTS:
             return None
         kinds = source.shape.kinds
-        if kinds & ~k.TIMES and kinds & ~WORD_NUMBERS:
+        if kinds & ~k.TIMES and kinds & ~k.WORD_NUMBERS:
             return None
         count: Expr = replace(_VALUE, shape=INTEGER)
         counted = {source: call("make_timestamp", count) if kinds & k.TIMES else count}
