@@ -1,6 +1,5 @@
 KEEP_ALL: int
 KEEP_NAMED: int
-KEEP_NONE: int
 
 class Builder:
     def __init__(self, named: dict[str, int] | None = None) -> None: ...
