@@ -84,7 +84,7 @@ def forged(random, data):
             page = random.choice(part.pages)
             _change_byte(random, page, random.randrange(len(page)))
         elif stage == "directory":
-            _change_word(random, part.directory, 64 * node + 8 * random.randrange(8))
+            _change_word(random, part.directory, 96 * node + 8 * random.randrange(12))
         elif stage == "tree" and random.random() < 0.2:
             _change_word(random, part.tree, nodes[node])
         elif stage == "tree":  # The parent, the kind, the traits or the name.

@@ -21,7 +21,7 @@ from steed_ext.gather import concat
 from steed_ext.memory import Rows
 from steed_ext.objects import from_objects, to_objects
 
-from .modes import EVERY_MODE, connect, load
+from .modes import EVERY_MODE, SPILLED, connect, load
 from .rows import SEED, assert_none_failed, order_key, parse_json, scaled
 
 LINES = (Path(__file__).parent / "scalar_calls.txt").read_text(encoding="utf-8").splitlines()
@@ -106,7 +106,7 @@ def test_calls_agree_with_duckdb(engines, table):
     assert_none_failed(failures)
 
 
-@pytest.mark.parametrize("mode", EVERY_MODE[1::7], ids=str)
+@pytest.mark.parametrize("mode", [*EVERY_MODE[1:16:7], SPILLED], ids=str)
 def test_answers_do_not_depend_on_the_mode(engines, mode):
     db, _, rows = engines
     # A sort gathers rows from every part, and so from many dictionaries, into one batch.
