@@ -7,13 +7,13 @@ and a shuffle rests on sizes, not on estimates.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import Any, NamedTuple
 from uuid import uuid4
 
 from steed.cluster.connection import Cluster
 from steed.cluster.sharing import Mark
-from steed.cluster.tasks import Fragment, measure, one_parcel, received, run_fragment
+from steed.cluster.tasks import Fragment, measure, received, run_fragment, some_parcels
 from steed.execution.batch import Batch
 from steed.execution.jobs import advance
 from steed.execution.phases import Merge, Partial
@@ -38,6 +38,8 @@ Future = Any  # Of a list of parcels.
 SMALL_BYTES = 16 << 20
 _TASK_BYTES = 512 << 20  # Of parts, if all of them were decoded.
 _MOST_TASKS = 4096
+_RECEIVER_BYTES = 256 << 20  # Of a shuffle, once it has more than a few receivers.
+FEW_RECEIVERS = 16
 _TASKS_FOR_SLOT = 2
 _AT_ONCE = 1  # The priority of a task that is too slight to be worth moving its input for.
 _BLOCKING = (nodes.Aggregate, nodes.Join, nodes.Window, nodes.Sort)
@@ -75,12 +77,12 @@ class _Stage:
     def whole(self) -> dict[int, list[Future]]:
         return {self.read.key: self.futures}
 
-    def shares(self) -> Iterator[dict[int, list[Future]]]:
-        """For each parcel's number, those parcels. Only they will cross the network."""
-        client, token, count = self.cluster.client, uuid4().hex, len(self.futures)
-        for number in range(self.parcels):
-            keys = [f"parcel-{token}-{number}-{i}" for i in range(count)]
-            pick = one_parcel(number)
+    def shares(self, count: int) -> Iterator[dict[int, list[Future]]]:
+        """For each of `count` runs of numbers, those parcels. Only they will cross the network."""
+        client, token = self.cluster.client, uuid4().hex
+        for start, stop in pairwise(self.parcels * i // count for i in range(count + 1)):
+            keys = [f"parcel-{token}-{start}-{i}" for i in range(len(self.futures))]
+            pick = some_parcels(start, stop)
             yield {self.read.key: client.map(pick, self.futures, key=keys, priority=_AT_ONCE)}
 
 
@@ -216,14 +218,17 @@ class _Stages:
 
     def _shuffled(self, original: Plan, plan: Plan, *stages: _Stage) -> _Flow:
         """A row whose key has failed might belong with any other, so then none are parted."""
-        size = f"{sum(stage.size for stage in stages) / 1e6:,.1f} MB"
+        total = sum(stage.size for stage in stages)
+        size = f"{total / 1e6:,.1f} MB"
         if all(s.is_small for s in stages) or any(
             s.has_failed_key or s.parcels == 1 for s in stages
         ):
             self._remark(original, f"{size} gathered")
             return _Flow(plan, [_Task({}, {k: f for s in stages for k, f in s.whole.items()})])
-        self._remark(original, f"{size} shuffled into {plural(stages[0].parcels, 'task')}")
-        shares = zip(*(stage.shares() for stage in stages), strict=True)
+        # Each receiver costs the scheduler a task for each sender.
+        count = min(stages[0].parcels, max(total // _RECEIVER_BYTES, FEW_RECEIVERS))
+        self._remark(original, f"{size} shuffled into {plural(count, 'task')}")
+        shares = zip(*(stage.shares(count) for stage in stages), strict=True)
         return _Flow(
             plan, [_Task({}, {k: f for one in own for k, f in one.items()}) for own in shares]
         )

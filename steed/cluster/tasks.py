@@ -155,9 +155,9 @@ def _parcels(fragment: Fragment, batches: Iterator[Batch], run: Run) -> list[Par
     return parcels
 
 
-def one_parcel(number: int) -> Callable[[list[Parcel]], list[Parcel]]:
+def some_parcels(start: int, stop: int) -> Callable[[list[Parcel]], list[Parcel]]:
     """A task that needs nothing of Steed's, and so no check of its worker."""
-    return itemgetter(slice(number, number + 1))
+    return itemgetter(slice(start, stop))
 
 
 def measure(parcels: list[Parcel]) -> tuple[int, bool]:

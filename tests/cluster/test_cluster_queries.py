@@ -17,7 +17,7 @@ from bench.answers import difference
 from bench.workloads.tpch import QUERIES
 from datasets import tpch
 from steed.cluster import queries
-from steed.cluster.tasks import one_parcel
+from steed.cluster.tasks import some_parcels
 from tests.sql.modes import load
 from tests.sql.rows import assert_none_failed
 from tests.sql.test_sql_golden import FILES, _fault, read_blocks
@@ -43,6 +43,7 @@ def db(client, tmp_path, monkeypatch):
 def test_goldens(small, client, tmp_path, monkeypatch):
     monkeypatch.setattr("steed.ingest.merging.MOST_SMALL_PARTS", float("inf"))
     monkeypatch.setattr(queries, "SMALL_BYTES", small)
+    monkeypatch.setattr(queries, "FEW_RECEIVERS", 3)  # Fewer than the parcels.
     stages, submit = count(), queries._Stages._stage
     monkeypatch.setattr(queries._Stages, "_stage", lambda *a: (next(stages), submit(*a))[1])
     failures, turns = [], count(small)
@@ -77,6 +78,7 @@ def test_tpch(number, tpch_database, client, monkeypatch):
     path, answers = tpch_database
     for small in (-1, 20_000, queries.SMALL_BYTES) if IS_THOROUGH else [(-1, 20_000)[number % 2]]:
         monkeypatch.setattr(queries, "SMALL_BYTES", small)
+        monkeypatch.setattr(queries, "FEW_RECEIVERS", 3)  # Fewer than the parcels.
         with steed.connect(path, cluster=client) as db:
             rows = db.sql(QUERIES[number].sql).fetchall()
         assert difference(rows, answers[number], ordered=True) is None
@@ -143,9 +145,9 @@ def test_a_worker_that_is_killed_in_mid_query_changes_no_answer(db, client, tmp_
         if number == 1 and not os.path.exists(mark):
             open(mark, "w").close()
             os.kill(os.getpid(), signal.SIGKILL)
-        return one_parcel(number)(parcels)
+        return some_parcels(number, number + 1)(parcels)
 
-    monkeypatch.setattr(queries, "one_parcel", lambda number: partial(deadly, number))
+    monkeypatch.setattr(queries, "some_parcels", lambda number, _: partial(deadly, number))
     rows = db.sql("SELECT t.s, count(*), sum(u.k) FROM t JOIN t AS u ON t.k = u.id GROUP BY ALL")
     expected = {}
     for d in documents:
