@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from steed.model.arrays import order_by
 from steed.model.paths import format_path
 from steed.model.placement import BUCKETS, partition_values
 from steed.storage.part_file import PartRecord
 from steed.storage.store import TableVersion
 from steed_ext.objects import to_objects
+from steed_ext.sorting import order_by
 
 K = TypeVar("K")
 
