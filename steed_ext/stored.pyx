@@ -20,7 +20,6 @@ from steed_ext.vector cimport (
 
 from steed_ext.memory import row_range
 from steed_ext.members import by_key
-from steed_ext.memory import row_range
 from steed_ext.nested import owners
 from steed_ext.runs import find_runs
 
