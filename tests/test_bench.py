@@ -16,6 +16,7 @@ from bench.figures import Figures, QueryFigures, Setup
 from bench.summary import ratios, summarize
 from bench.workloads import WORKLOADS
 from datasets.tweet_protobuf import frames
+from tests.support.processes import SANITIZED
 
 TWEETS = WORKLOADS["tweets"]
 BIG_ID = 864718793212465155
@@ -250,8 +251,8 @@ def test_the_placement_section_agrees_with_a_plain_table(tmp_path):
 
 
 def test_the_placement_section_agrees_with_chdb(tmp_path):
-    if not find_spec("chdb"):
-        pytest.skip("chdb, of the extra bench, is not installed")
+    if SANITIZED or not find_spec("chdb"):
+        pytest.skip("it needs chdb, of the extra bench, which cannot load under AddressSanitizer")
     file = tmp_path / "events.jsonl"
     datasets.generate("bluesky", file, count=600)
     setup = Setup(TWEETS, file, threads=1, cache_bytes=1 << 28, imports=1, runs=1, literals=[])

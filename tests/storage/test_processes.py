@@ -76,6 +76,7 @@ def test_a_timeout_ends_a_wait(db, path, mode):
 
 
 def test_ctrl_c_ends_a_wait(db, path, monkeypatch):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     monkeypatch.setattr(db._store.locks, "waiting", lambda: signal.raise_signal(signal.SIGINT))
     with catalog_locked(path, "IMMEDIATE"), pytest.raises(KeyboardInterrupt):
         db.insert("t", OLD)
