@@ -40,7 +40,6 @@ _TASK_BYTES = 512 << 20  # Of parts, if all of them were decoded.
 _MOST_TASKS = 4096
 _RECEIVER_BYTES = 256 << 20  # Of a shuffle, once it has more than a few receivers.
 FEW_RECEIVERS = 16
-_TASKS_FOR_SLOT = 2
 _AT_ONCE = 1  # The priority of a task that is too slight to be worth moving its input for.
 _BLOCKING = (nodes.Aggregate, nodes.Join, nodes.Window, nodes.Sort)
 
@@ -197,7 +196,9 @@ class _Stages:
         """Runs of the units, of about equal size."""
         sizes = [sum(part.decoded for own in unit.values() for part in own) for unit in units]
         total = sum(sizes)
-        count = min(max(_TASKS_FOR_SLOT * len(self._slots), total // _TASK_BYTES), _MOST_TASKS)
+        # As many for each slot, and few: each task of a grouping sends every key that it has met.
+        slots = len(self._slots)
+        count = min(slots * max(total // (slots * _TASK_BYTES), 1), _MOST_TASKS)
         middles = (end - size // 2 - 1 for end, size in zip(accumulate(sizes), sizes, strict=True))
         numbered = zip((middle * count // total for middle in middles), units, strict=True)
         runs = [[unit for _, unit in run] for _, run in groupby(numbered, lambda pair: pair[0])]

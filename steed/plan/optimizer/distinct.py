@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from steed.plan.expressions import Aggregation, Column, new_column, show
-from steed.plan.nodes import Aggregate, Plan
+from steed.plan.nodes import Aggregate, Plan, scans_in
 
 
 def group_distinct_values(plan: Plan) -> Plan:
     """Group by the keys and the value, and then count those groups.
 
     Threads and machines share out groups by their keys, but one group's values have one owner.
+    A sorted table is left alone: its runs need no hashing, and merge cheaply.
     """
     if not isinstance(plan, Aggregate):
         return plan
@@ -19,6 +20,8 @@ def group_distinct_values(plan: Plan) -> Plan:
     if len(values) != 1 or not all(
         call.name == "count" and not call.options and (call.distinct or plan.keys) for call in calls
     ):
+        return plan
+    if any(scan.table.placement.sort_by for scan in scans_in(plan)):
         return plan
     ((value,),) = values
     keys = [(_twin(column), key) for column, key in plan.keys]
