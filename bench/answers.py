@@ -84,5 +84,5 @@ def _same(value: Any, other: Any) -> bool:
         return isclose(value, other, rel_tol=FLOAT_TOLERANCE)
     for text, time in ((value, other), (other, value)):
         if isinstance(text, str) and isinstance(time, date):  # JSON has no times.
-            return text == time.isoformat()
+            return text in (time.isoformat(), str(time))
     return bool(value == other)
