@@ -162,17 +162,18 @@ def test_an_interrupt_stops_the_fragments_that_have_begun(db, client):
     fill(db, "t", 20_000)
 
     def interrupt_the_join():
-        while not any(client.run(is_joining).values()):
+        while not any(client.run(is_in, "pairs_of").values()):
             sleep(0.01)
         db.interrupt()
 
-    def is_joining():
+    def is_in(function):
         stacks = map(extract_stack, sys._current_frames().values())
-        return any("execution/join" in frame.filename for stack in stacks for frame in stack)
+        return any(frame.name == function for stack in stacks for frame in stack)
 
     (thread := Thread(target=interrupt_the_join, daemon=True)).start()
     with pytest.raises(steed.Interrupted):
-        db.sql("SELECT sum(a.k * b.k % (c.k + 1)) FROM t AS a, t AS b, t AS c")
-    thread.join()
-    assert not any(client.run(is_joining).values())
+        db.sql("SELECT sum(a.k * b.k % (c.k + 1)) FROM t AS a, t AS b, t AS c", timeout=60)
+    thread.join(5)
+    assert not thread.is_alive()
+    assert not any(client.run(is_in, "run_fragment").values())
     assert db.sql("SELECT max(id) FROM t").fetchall() == [(19_999,)]
