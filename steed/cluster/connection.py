@@ -181,9 +181,10 @@ class Cluster:
         try:
             yield
         except BaseException:
-            with suppress(Exception):
-                self._check_open()
-                self._start(self.client.cancel, list(futures)).result(_STOP_SECONDS)
+            # Dask drops what nobody wants. Its `cancel` can fail on a task whose dependents have
+            # been let go, and the scheduler then drops the connection.
+            for future in list(futures):
+                future.release()
             raise
 
     def _check_open(self) -> None:

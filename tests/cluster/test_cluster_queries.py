@@ -157,6 +157,16 @@ def test_a_worker_that_is_killed_in_mid_query_changes_no_answer(db, client, tmp_
     assert os.path.exists(mark)
 
 
+def test_a_failure_after_a_shuffle_keeps_the_connection(db, monkeypatch):
+    monkeypatch.setattr(queries, "SMALL_BYTES", -1)
+    for fee in (1, 2, "n/a"):
+        db.insert("t", [{"id": n, "k": n + 2, "fee": fee} for n in range(4)])
+    for _ in range(3):
+        with pytest.raises(steed.DataError, match="sum takes"):
+            db.sql("SELECT (SELECT sum(fee) FROM t AS u WHERE u.k = t.id + 2) FROM t").fetchall()
+        assert db.sql("SELECT max(id) FROM t").fetchall() == [(3,)]
+
+
 def test_an_interrupt_stops_the_fragments_that_have_begun(db, client):
     """Left alone, they would take hours."""
     fill(db, "t", 20_000)
