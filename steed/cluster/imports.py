@@ -1,6 +1,5 @@
 """An import whose tasks run on workers. They write the parts, and the client commits them."""
 
-import copyreg
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -30,11 +29,9 @@ from steed.ingest.tally import Tally
 from steed.ingest.upgrade import upgrading
 from steed.ingest.wire_format import WireFormat
 from steed.model.errors import InputError, user_errors
-from steed.model.messages import MessageSchema
 from steed.storage.part_writer import PartWriter
 from steed.storage.store import Store
 from steed.storage.transaction import Transaction
-from steed_ext.tree import Tree
 
 _AHEAD = 8  # Tasks for each slot, past the one that is waited for.
 _SLOT_BYTES = 384 << 20  # What a slot needs for parts of the full size.
@@ -43,14 +40,6 @@ _PLACED_PARTS = 4  # A task is larger if it is to be split among places.
 
 Task = Sequence[Piece | Stretch]
 Reader = Callable[[Any], Iterable[Any]]  # Makes a task into those of a local import.
-
-
-def _tree_from(data: bytes) -> Tree:
-    return Tree.from_bytes(data)
-
-
-copyreg.pickle(Tree, lambda tree: (_tree_from, (tree.to_bytes(),)))
-copyreg.pickle(MessageSchema, lambda schema: (MessageSchema.from_bytes, (schema.to_bytes(),)))
 
 
 def import_files(

@@ -29,7 +29,6 @@ from steed.storage.store import TableVersion
 from steed_ext.blocks import pack, relabel, unpack
 from steed_ext.hashing import partition_ids
 from steed_ext.pairing import bucket
-from steed_ext.tree import Tree
 
 _BLOCK_BYTES = 16 << 20
 _SALT = 1 << 16  # Apart from those that a worker splits its own rows by.
@@ -82,8 +81,6 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if id(value) in _SHARED_SHAPES:
             return _shared_shape, (_SHARED_SHAPES[id(value)],)
-        if isinstance(value, Tree):
-            return _tree, (value.to_bytes(),)
         if isinstance(value, TableVersion) and value.parts:
             return _same, (value.without_parts(),)
         return super().reducer_override(value)
@@ -91,10 +88,6 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 def _shared_shape(name: str) -> object:
     return getattr(shapes, name)
-
-
-def _tree(data: bytes) -> Tree:
-    return Tree.from_bytes(data)
 
 
 def _same(value: object) -> object:

@@ -1,6 +1,7 @@
 """What a task knows of the worker that runs it, and how it is stopped there."""
 
 import asyncio
+import copyreg
 import gc
 import pickle
 from collections.abc import Callable
@@ -17,9 +18,11 @@ from steed.cluster.sharing import Mark
 from steed.execution.jobs import CancelledError, Control, Job
 from steed.execution.memory import Memory
 from steed.model.errors import user_errors
+from steed.model.messages import MessageSchema
 from steed.model.sizes import default_memory_limit
 from steed.storage.parts import shrink_caches
 from steed_ext.memory import set_ceiling
+from steed_ext.tree import Tree
 
 # Dask pauses a worker at 80% of its limit, and the results that it holds count too.
 _SHARE_OF_LIMIT = 0.6
@@ -29,6 +32,15 @@ _POLL_SECONDS = 0.005
 
 _running: list[str] = []  # The group of each task.
 _stopped: set[str] = set()
+
+
+def _tree_from(data: bytes) -> Tree:
+    return Tree.from_bytes(data)
+
+
+# The tasks of imports and of queries both carry these.
+copyreg.pickle(Tree, lambda tree: (_tree_from, (tree.to_bytes(),)))
+copyreg.pickle(MessageSchema, lambda schema: (MessageSchema.from_bytes, (schema.to_bytes(),)))
 
 
 def worker_name(worker: Worker | None = None) -> str:
